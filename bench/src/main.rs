@@ -1,0 +1,2 @@
+//! Races farro against other Fortran compilers.
+fn main() {}

@@ -1,0 +1,1 @@
+//! Facts about farro IR: effects, dependences and costs.

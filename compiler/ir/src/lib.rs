@@ -1,0 +1,1 @@
+//! The high and low intermediate representations of farro.

@@ -1,0 +1,1 @@
+//! Typed Fortran program to high IR.

@@ -1,0 +1,1 @@
+//! Diagnostics and loop remarks for terminals and editors.

@@ -1,0 +1,1 @@
+//! Fortran names, types, constants and module files.

@@ -1,0 +1,11 @@
+//! Source files, spans, diagnostics and loop remarks: the vocabulary that every phase shares.
+//!
+//! Everything here is plain data. `farro-report` renders it.
+
+mod diagnostic;
+mod remark;
+mod span;
+
+pub use diagnostic::{Diagnostic, Label, Severity};
+pub use remark::{Remark, Verdict};
+pub use span::{FileId, Position, SourceFile, SourceMap, Span};

@@ -1,0 +1,44 @@
+//! What the optimizer did to a loop, and why.
+
+use crate::Span;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Verdict {
+    Threaded,
+    Vectorized,
+    Fused,
+    Tiled,
+    Unrolled,
+    Removed,
+    Serial,
+}
+
+impl Verdict {
+    pub fn name(self) -> &'static str {
+        match self {
+            Verdict::Threaded => "threaded",
+            Verdict::Vectorized => "vectorized",
+            Verdict::Fused => "fused",
+            Verdict::Tiled => "tiled",
+            Verdict::Unrolled => "unrolled",
+            Verdict::Removed => "removed",
+            Verdict::Serial => "serial",
+        }
+    }
+}
+
+/// One decision about the loop at `span`. A loop may earn several; a report merges them.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Remark {
+    pub span: Span,
+    pub verdict: Verdict,
+    /// A sentence without its full stop. `{0}`, `{1}` and so on stand for the source text of `quotes`.
+    pub reason: String,
+    pub quotes: Vec<Span>,
+}
+
+impl Remark {
+    pub fn new(span: Span, verdict: Verdict, reason: impl Into<String>) -> Self {
+        Remark { span, verdict, reason: reason.into(), quotes: Vec::new() }
+    }
+}

@@ -1,0 +1,1 @@
+//! Fortran source text to syntax tree.

@@ -1,0 +1,2 @@
+//! A Fortran compiler that vectorizes and threads serial programs.
+fn main() {}

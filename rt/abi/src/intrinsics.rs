@@ -1,0 +1,1 @@
+//! Intrinsic procedures that are not expanded in line.

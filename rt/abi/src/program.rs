@@ -1,0 +1,1 @@
+//! Start-up, STOP and run-time errors.

@@ -1,0 +1,1 @@
+//! Machine descriptions for the farro compiler.
