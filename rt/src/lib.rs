@@ -1,1 +1,4 @@
 //! The runtime library of programs that farro compiles.
+
+pub mod io;
+pub mod program;

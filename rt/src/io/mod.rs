@@ -1,0 +1,4 @@
+//! Input and output statements.
+
+/// Writes out the buffers of all units.
+pub fn flush_all() {}
