@@ -1,1 +1,3 @@
 //! Fortran source text to syntax tree.
+
+pub mod ast;
