@@ -16,6 +16,7 @@ pub enum Scalar {
 
 /// What a call may do, from least to most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum Effect {
     /// Computes a value from the argument values alone.
     None,

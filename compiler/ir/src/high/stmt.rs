@@ -1,0 +1,250 @@
+//! Statements, and ways to walk them.
+
+use super::{Expr, Ref, Var};
+use crate::{Effect, ObjectId, Op, Symbol};
+use farro_source::Span;
+use serde::{Deserialize, Serialize};
+
+pub type Block = Vec<Stmt>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Label(pub u32);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Stmt {
+    pub kind: StmtKind,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum StmtKind {
+    Assign(Var, Expr),
+    Store(Ref, Expr),
+    /// As `memmove`. The size is not negative.
+    Copy {
+        to: Ref,
+        from: Ref,
+        bytes: Expr,
+    },
+    /// As `memset`, with an `I8`. The size is not negative.
+    Fill {
+        to: Ref,
+        byte: Expr,
+        bytes: Expr,
+    },
+    Call(Call),
+    /// Starts a new life of a `Local` object, with undefined contents. It need not be there for one with a size, which
+    /// `bytes` then repeats. Lives nest: on every path, the object reserved last is released first.
+    Reserve {
+        object: ObjectId,
+        bytes: Expr,
+    },
+    Release(ObjectId),
+    If {
+        condition: Expr,
+        then: Block,
+        otherwise: Block,
+    },
+    /// The ranges of the cases do not overlap, and no case runs on into the next.
+    Switch {
+        value: Expr,
+        cases: Vec<Case>,
+        default: Block,
+    },
+    Loop(Loop),
+    /// Runs its body until a `Goto` or `Return` leaves it.
+    Repeat(Block),
+    Label(Label),
+    /// May go to any label of the procedure. A jump is *structured* when its label comes later, in its own block or one
+    /// that encloses it. Passes leave code with other jumps alone.
+    Goto(Label),
+    Return(Vec<Expr>),
+    /// Never runs: it follows a call that does not return.
+    Unreachable,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Case {
+    /// Inclusive and signed.
+    pub ranges: Vec<(i64, i64)>,
+    pub body: Block,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum LoopKind {
+    /// A loop that the user wrote.
+    Counted,
+    /// One dimension of an array statement or array intrinsic.
+    Array,
+    /// Bookkeeping, which earns no remark.
+    Generated,
+}
+
+/// Runs `body` with `index` at 0, 1, up to `count - 1`. `count` is evaluated once and may be negative. Both are `I64`.
+/// Only the loop assigns `index`, and only `body` reads it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Loop {
+    pub index: Var,
+    pub count: Expr,
+    pub body: Block,
+    pub kind: LoopKind,
+    /// Set once the iterations are proven independent and chosen to run on vector lanes.
+    pub lanes: Option<Box<Lanes>>,
+}
+
+impl Loop {
+    pub fn new(kind: LoopKind, index: Var, count: Expr, body: Block) -> Loop {
+        Loop { index, count, body, kind, lanes: None }
+    }
+}
+
+/// A variable that a loop only ever combines with other values through `op`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Reduction {
+    pub var: Var,
+    pub op: Op,
+}
+
+/// How a loop runs on vector lanes.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Lanes {
+    /// How many iterations run together, where the result's bits depend on it. Otherwise each target chooses.
+    pub group: Option<u32>,
+    pub reductions: Vec<Reduction>,
+    /// Variables that are read after the loop, and so need the value from the last iteration that assigned them.
+    pub last_values: Vec<Var>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Callee {
+    Direct(Symbol),
+    Indirect(Expr),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Arg {
+    /// Memory is passed as an `Expr::Address`, so that the object is known. The callee may reach all of the object from
+    /// there on, and whatever it owns or lends. An address passed in any other form leads only to targets.
+    pub value: Expr,
+    /// False when the callee cannot write through it.
+    pub writable: bool,
+}
+
+/// The signature is that of the arguments and results, whatever the callee declares.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Call {
+    pub callee: Callee,
+    pub args: Vec<Arg>,
+    pub results: Vec<Var>,
+    /// The most that the callee may do.
+    pub effect: Effect,
+}
+
+impl Call {
+    /// A call into farro's runtime.
+    pub fn runtime(entry: &farro_abi::Entry, args: Vec<Expr>, result: Option<Var>) -> Call {
+        debug_assert!(args.iter().map(Expr::ty).eq(entry.params.iter().map(|p| p.scalar.into())), "{}", entry.symbol);
+        let args = args.into_iter().zip(entry.params).map(|(value, param)| Arg { value, writable: param.writable });
+        let callee = Callee::Direct(Symbol::new(entry.symbol));
+        Call { callee, args: args.collect(), results: result.into_iter().collect(), effect: entry.effect }
+    }
+}
+
+impl StmtKind {
+    pub fn at(self, span: Span) -> Stmt {
+        Stmt { kind: self, span }
+    }
+}
+
+/// Defines a walk for shared and for mutable statements, which differ only in their borrows.
+macro_rules! walks {
+    ($blocks:ident, $exprs:ident, $operands:ident, $iter:ident $(, $mut:tt)?) => {
+        /// The blocks directly inside this statement.
+        pub fn $blocks(&$($mut)? self) -> smallvec::SmallVec<[&$($mut)? Block; 2]> {
+            match &$($mut)? self.kind {
+                StmtKind::If { then, otherwise, .. } => smallvec::smallvec![then, otherwise],
+                StmtKind::Switch { cases, default, .. } => {
+                    cases.$iter().map(|case| &$($mut)? case.body).chain([default]).collect()
+                }
+                StmtKind::Loop(Loop { body, .. }) | StmtKind::Repeat(body) => smallvec::smallvec![body],
+                _ => smallvec::SmallVec::new(),
+            }
+        }
+
+        /// The expressions that this statement itself evaluates, the operands of its references included.
+        pub fn $exprs(&$($mut)? self) -> smallvec::SmallVec<[&$($mut)? Expr; 8]> {
+            match &$($mut)? self.kind {
+                StmtKind::Assign(_, value)
+                | StmtKind::Reserve { bytes: value, .. }
+                | StmtKind::If { condition: value, .. }
+                | StmtKind::Switch { value, .. }
+                | StmtKind::Loop(Loop { count: value, .. }) => smallvec::smallvec![value],
+                StmtKind::Store(place, value) => place.$operands().chain([value]).collect(),
+                StmtKind::Copy { to, from, bytes } => to.$operands().chain(from.$operands()).chain([bytes]).collect(),
+                StmtKind::Fill { to, byte, bytes } => to.$operands().chain([byte, bytes]).collect(),
+                StmtKind::Call(Call { callee, args, .. }) => {
+                    let pointer = match callee {
+                        Callee::Indirect(pointer) => Some(pointer),
+                        Callee::Direct(_) => None,
+                    };
+                    args.$iter().map(|arg| &$($mut)? arg.value).chain(pointer).collect()
+                }
+                StmtKind::Return(values) => values.$iter().collect(),
+                _ => smallvec::SmallVec::new(),
+            }
+        }
+    };
+}
+
+impl Stmt {
+    walks!(blocks, exprs, operands, iter);
+    walks!(blocks_mut, exprs_mut, operands_mut, iter_mut, mut);
+
+    /// The variables that this statement itself assigns.
+    pub fn assigned(&self) -> &[Var] {
+        match &self.kind {
+            StmtKind::Assign(var, _) | StmtKind::Loop(Loop { index: var, .. }) => std::slice::from_ref(var),
+            StmtKind::Call(call) => &call.results,
+            _ => &[],
+        }
+    }
+
+    pub fn assigned_mut(&mut self) -> &mut [Var] {
+        match &mut self.kind {
+            StmtKind::Assign(var, _) | StmtKind::Loop(Loop { index: var, .. }) => std::slice::from_mut(var),
+            StmtKind::Call(call) => &mut call.results,
+            _ => &mut [],
+        }
+    }
+
+    /// Visits each reference of this statement itself, inner ones first.
+    pub fn for_each_ref_mut(&mut self, visit: &mut impl FnMut(&mut Ref)) {
+        for expr in self.exprs_mut() {
+            expr.walk_mut(&mut |expr| {
+                if let Expr::Address(place) | Expr::Load(_, place) = expr {
+                    visit(place);
+                }
+            });
+        }
+        match &mut self.kind {
+            StmtKind::Store(to, _) | StmtKind::Fill { to, .. } => visit(to),
+            StmtKind::Copy { to, from, .. } => [to, from].into_iter().for_each(visit),
+            _ => {}
+        }
+    }
+}
+
+/// Visits every statement in order, each before those inside it.
+pub fn walk<'a>(block: &'a [Stmt], visit: &mut impl FnMut(&'a Stmt)) {
+    for stmt in block {
+        visit(stmt);
+        stmt.blocks().into_iter().for_each(|inner| walk(inner, visit));
+    }
+}
+
+pub fn walk_mut(block: &mut [Stmt], visit: &mut impl FnMut(&mut Stmt)) {
+    for stmt in block {
+        visit(stmt);
+        stmt.blocks_mut().into_iter().for_each(|inner| walk_mut(inner, visit));
+    }
+}
