@@ -1,1 +1,4 @@
-//! Fortran names, types, constants and module files.
+//! Checks a syntax tree and resolves it to a [`typed::Program`].
+
+mod image;
+pub mod typed;

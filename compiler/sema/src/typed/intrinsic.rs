@@ -1,0 +1,379 @@
+//! The intrinsic procedures that can remain after folding, with their arguments in canonical order.
+//!
+//! Specific names and synonyms have become the generic procedure. KIND arguments are gone: the result's type tells.
+//! Arguments in brackets are optional, and may also be optional dummies that are absent at run time.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, strum::Display)]
+#[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
+pub enum Intrinsic {
+    // Elemental, numeric. Arguments that the standard wants alike have been converted to one type and kind.
+    /// `(a)`
+    Abs,
+    /// `(z)`
+    Aimag,
+    /// `(a)`
+    Aint,
+    /// `(a)`
+    Anint,
+    /// `(a)`
+    Ceiling,
+    /// `(a)`
+    Floor,
+    /// `(a)`
+    Nint,
+    /// `(x, y)`: both real, of the result's kind.
+    Cmplx,
+    /// `(z)`
+    Conjg,
+    /// `(x, y)`
+    Dim,
+    /// `(a1, a2, ...)`: numbers or strings.
+    Max,
+    /// `(a1, a2, ...)`: numbers or strings.
+    Min,
+    /// `(a, p)`
+    Mod,
+    /// `(a, p)`
+    Modulo,
+    /// `(a, b)`
+    Sign,
+    /// `(tsource, fsource, mask)`
+    Merge,
+
+    // Elemental, mathematical.
+    /// `(x)`
+    Sqrt,
+    /// `(x)`
+    Exp,
+    /// `(x)`
+    Log,
+    /// `(x)`
+    Log10,
+    /// `(x)`
+    Sin,
+    /// `(x)`
+    Cos,
+    /// `(x)`
+    Tan,
+    /// `(x)`
+    Asin,
+    /// `(x)`
+    Acos,
+    /// `(x)`
+    Atan,
+    /// `(y, x)`
+    Atan2,
+    /// `(x)`
+    Sinh,
+    /// `(x)`
+    Cosh,
+    /// `(x)`
+    Tanh,
+    /// `(x)`
+    Asinh,
+    /// `(x)`
+    Acosh,
+    /// `(x)`
+    Atanh,
+    /// `(x, y)`
+    Hypot,
+    /// `(x)`
+    Erf,
+    /// `(x)`
+    Erfc,
+    /// `(x)`
+    ErfcScaled,
+    /// `(x)`
+    Gamma,
+    /// `(x)`
+    LogGamma,
+    /// `(x)`
+    BesselJ0,
+    /// `(x)`
+    BesselJ1,
+    /// `(n, x)`
+    BesselJn,
+    /// `(x)`
+    BesselY0,
+    /// `(x)`
+    BesselY1,
+    /// `(n, x)`
+    BesselYn,
+
+    // Elemental, on the representation of reals.
+    /// `(x)`
+    Exponent,
+    /// `(x)`
+    Fraction,
+    /// `(x, s)`
+    Nearest,
+    /// `(x)`
+    Rrspacing,
+    /// `(x, i)`
+    Scale,
+    /// `(x, i)`
+    SetExponent,
+    /// `(x)`
+    Spacing,
+    /// `(x)`
+    Isnan,
+
+    // Elemental, on bits.
+    /// `(i, j)`
+    Iand,
+    /// `(i, j)`
+    Ior,
+    /// `(i, j)`
+    Ieor,
+    /// `(i)`
+    Not,
+    /// `(i, pos)`
+    Btest,
+    /// `(i, pos)`
+    Ibclr,
+    /// `(i, pos)`
+    Ibset,
+    /// `(i, pos, len)`
+    Ibits,
+    /// `(i, shift)`
+    Ishft,
+    /// `(i, shift, [size])`
+    Ishftc,
+    /// `(i, shift)`
+    Shiftl,
+    /// `(i, shift)`
+    Shiftr,
+    /// `(i, shift)`
+    Shifta,
+    /// `(i, j, shift)`
+    Dshiftl,
+    /// `(i, j, shift)`
+    Dshiftr,
+    /// `(i)`
+    Leadz,
+    /// `(i)`
+    Trailz,
+    /// `(i)`
+    Popcnt,
+    /// `(i)`
+    Poppar,
+    /// `(i)`
+    Maskl,
+    /// `(i)`
+    Maskr,
+    /// `(i, j, mask)`
+    MergeBits,
+    /// `(i, j)`
+    Bge,
+    /// `(i, j)`
+    Bgt,
+    /// `(i, j)`
+    Ble,
+    /// `(i, j)`
+    Blt,
+
+    // Strings. LGE and its kin become comparisons.
+    /// `(i)`: also ACHAR.
+    Char,
+    /// `(c)`: also IACHAR.
+    Ichar,
+    /// `(string)`
+    Adjustl,
+    /// `(string)`
+    Adjustr,
+    /// `(string, substring, [back])`
+    Index,
+    /// `(string, set, [back])`
+    Scan,
+    /// `(string, set, [back])`
+    Verify,
+    /// `(string)`
+    Len,
+    /// `(string)`
+    LenTrim,
+    /// `(string)`
+    Trim,
+    /// `(string, ncopies)`
+    Repeat,
+    /// `(name)`
+    SelectedCharKind,
+
+    // Inquiries that are not constant.
+    /// `(array, [dim])`
+    Size,
+    /// `(source)`
+    Shape,
+    /// `(array, [dim])`
+    Lbound,
+    /// `(array, [dim])`
+    Ubound,
+    /// `(a)`
+    Rank,
+    /// `(array)`
+    Allocated,
+    /// `(pointer, [target])`
+    Associated,
+    /// `(a)`
+    Present,
+    /// `(array)`
+    IsContiguous,
+    /// `(a)`: in bits.
+    StorageSize,
+    /// `(x)`: in bytes, also C_SIZEOF.
+    Sizeof,
+    /// `(a, b)`
+    SameTypeAs,
+    /// `(a, mold)`
+    ExtendsTypeOf,
+    /// `(x)`: also C_LOC and C_FUNLOC, whose results are derived types.
+    Loc,
+    /// `(r)`
+    SelectedIntKind,
+    /// `([p], [r], [radix])`
+    SelectedRealKind,
+
+    // Reductions.
+    /// `(mask, [dim])`
+    All,
+    /// `(mask, [dim])`
+    Any,
+    /// `(mask, [dim])`
+    Count,
+    /// `(mask, [dim])`
+    Parity,
+    /// `(array, [dim], [mask])`
+    Sum,
+    /// `(array, [dim], [mask])`
+    Product,
+    /// `(array, [dim], [mask])`
+    Maxval,
+    /// `(array, [dim], [mask])`
+    Minval,
+    /// `(array, [dim], [mask])`
+    Iall,
+    /// `(array, [dim], [mask])`
+    Iany,
+    /// `(array, [dim], [mask])`
+    Iparity,
+    /// `(x, [dim])`
+    Norm2,
+    /// `(array, [dim], [mask], [back])`
+    Maxloc,
+    /// `(array, [dim], [mask], [back])`
+    Minloc,
+    /// `(array, value, [dim], [mask], [back])`
+    Findloc,
+    /// `(vector_a, vector_b)`: both of the result's type.
+    DotProduct,
+    /// `(matrix_a, matrix_b)`: both of the result's type.
+    Matmul,
+
+    // Array construction.
+    /// `(matrix)`
+    Transpose,
+    /// `(source, shape, [pad], [order])`
+    Reshape,
+    /// `(source, dim, ncopies)`
+    Spread,
+    /// `(array, mask, [vector])`
+    Pack,
+    /// `(vector, mask, field)`
+    Unpack,
+    /// `(array, shift, [dim])`
+    Cshift,
+    /// `(array, shift, [boundary], [dim])`
+    Eoshift,
+    /// `(source, mold, [size])`
+    Transfer,
+
+    // Standard subroutines, and the functions that go with them.
+    /// `(time)`
+    CpuTime,
+    /// `([count], [count_rate], [count_max])`
+    SystemClock,
+    /// `([date], [time], [zone], [values])`
+    DateAndTime,
+    /// `(harvest)`
+    RandomNumber,
+    /// `([size], [put], [get])`
+    RandomSeed,
+    /// `(repeatable, image_distinct)`
+    RandomInit,
+    /// `(from, frompos, len, to, topos)`
+    Mvbits,
+    /// `(from, to, [stat], [errmsg])`
+    MoveAlloc,
+    /// `()`: also IARGC.
+    CommandArgumentCount,
+    /// `([command], [length], [status])`
+    GetCommand,
+    /// `(number, [value], [length], [status])`: also GETARG.
+    GetCommandArgument,
+    /// `(name, [value], [length], [status], [trim_name])`: also GETENV.
+    GetEnvironmentVariable,
+    /// `(command, [wait], [exitstat], [cmdstat], [cmdmsg])`
+    ExecuteCommandLine,
+
+    // ISO_C_BINDING.
+    /// `(c_ptr_1, [c_ptr_2])`
+    CAssociated,
+    /// `(cptr, fptr, [shape])`
+    CFPointer,
+    /// `(cptr, fptr)`
+    CFProcpointer,
+
+    // GNU extensions. Where one is both a function and a subroutine, the subroutine's last argument is the
+    // function's result, and its slot is `None` in a function reference.
+    /// `()`
+    Abort,
+    /// `([status])`
+    Exit,
+    /// `([unit])`
+    Flush,
+    /// `(seconds)`
+    Sleep,
+    /// `(command, [status])`
+    System,
+    /// `(values, [time])`
+    Etime,
+    /// `(values, [time])`
+    Dtime,
+    /// `([time])`
+    Second,
+    /// `()`
+    Time,
+    /// `([date])`
+    Fdate,
+    /// `(values)`
+    Idate,
+    /// `(values)`
+    Itime,
+    /// `()`
+    Getpid,
+    /// `(c, [status])`
+    Getcwd,
+    /// `(name, [status])`
+    Chdir,
+    /// `(c, [status])`
+    Hostnm,
+    /// `(path, [status])`
+    Unlink,
+    /// `(path1, path2, [status])`
+    Rename,
+    /// `(name, mode)`
+    Access,
+    /// `(unit)`
+    Isatty,
+    /// `([flag])`
+    Rand,
+    /// `([flag])`
+    Irand,
+    /// `(seed)`
+    Srand,
+    /// `(size)`
+    Malloc,
+    /// `(ptr)`
+    Free,
+}
