@@ -1,7 +1,10 @@
 //! Heap and scratch memory.
 
-/// Every array of at least this many bytes starts on a multiple of it.
+/// Scratch memory, and each heap block of at least `ALIGNED_FROM` bytes, starts on a multiple of this.
 pub const ALIGNMENT: i64 = 64;
+
+/// Smaller heap blocks have `malloc`'s alignment: for strings and list nodes, more costs time and gains none.
+pub const ALIGNED_FROM: i64 = 256;
 
 entry_points! {
     /// Memory that C's `free` can release, as gfortran's objects expect. Null when there is none; never null for a

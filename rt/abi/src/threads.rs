@@ -29,4 +29,6 @@ entry_points! {
     ReadsArguments fn team_size() -> i64;
     /// The widest vector kernels to run: 0, `LEVEL_AVX2` or `LEVEL_AVX512`.
     None fn vector_level() -> i32;
+    /// Ends the program with a message unless the processor has x86-64-v`level`. `main` calls it before all else.
+    Ordered fn require_processor(level: i32);
 }
