@@ -1,5 +1,15 @@
 //! Low IR: SSA in basic blocks that take parameters, with vectors and masks.
 
+mod builder;
+mod cfg;
+mod edit;
+mod variables;
+
+pub use builder::Builder;
+pub use cfg::Cfg;
+pub use edit::Substitution;
+pub use variables::{Variable, Variables};
+
 use crate::{Const, Effect, Global, Isa, Linkage, ObjectId, Objects, Op, Symbol, Type};
 use cranelift_entity::{PrimaryMap, entity_impl};
 use farro_source::Span;
