@@ -1,4 +1,6 @@
 //! The runtime library of programs that farro compiles.
 
 pub mod io;
+pub mod memory;
 pub mod program;
+mod threads;

@@ -1,0 +1,43 @@
+//! Heap and scratch memory for compiled code.
+
+mod heap;
+mod huge_pages;
+mod scratch;
+
+pub use heap::{allocate, free};
+pub use huge_pages::prepare_statics;
+
+use farro_abi::implements;
+
+const ALIGNMENT: usize = farro_abi::memory::ALIGNMENT as usize;
+
+/// A negative size belongs to an empty array.
+fn size(bytes: i64) -> usize {
+    bytes.max(0) as usize
+}
+
+implements!(memory::allocate, farro_allocate);
+#[unsafe(no_mangle)]
+extern "C" fn farro_allocate(bytes: i64) -> *mut u8 {
+    allocate(size(bytes))
+}
+
+implements!(memory::free, farro_free);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn farro_free(memory: *mut u8) {
+    // SAFETY: the entry point makes the same demands.
+    unsafe { free(memory) }
+}
+
+implements!(memory::scratch_push, farro_scratch_push);
+#[unsafe(no_mangle)]
+extern "C" fn farro_scratch_push(bytes: i64) -> *mut u8 {
+    scratch::push(size(bytes))
+        .unwrap_or_else(|| crate::program::fail(format_args!("out of memory for a local array of {bytes} bytes")))
+}
+
+implements!(memory::scratch_pop, farro_scratch_pop);
+#[unsafe(no_mangle)]
+extern "C" fn farro_scratch_pop(memory: *mut u8) {
+    scratch::pop(memory);
+}
