@@ -1,0 +1,122 @@
+//! `--explain`: one line for each loop, saying what became of it and why.
+
+use crate::place::Place;
+use farro_source::{Remark, SourceMap, Span};
+use serde::Serialize;
+use std::fmt;
+
+/// All the remarks about one loop. `Display` gives the line for a terminal.
+#[derive(Debug, Serialize)]
+pub struct LoopReport {
+    #[serde(flatten)]
+    place: Place,
+    /// The first of `verdicts`.
+    verdict: &'static str,
+    verdicts: Vec<&'static str>,
+    reason: String,
+}
+
+impl LoopReport {
+    /// One line, with no newline.
+    pub fn to_json(&self) -> String {
+        serde_json::to_string(self).expect("a report holds only strings and numbers")
+    }
+}
+
+impl fmt::Display for LoopReport {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}: {}", self.place, self.verdicts.join(", "))?;
+        if self.reason.is_empty() { Ok(()) } else { write!(f, ": {}", self.reason) }
+    }
+}
+
+/// Reports in source order. Copies of a loop, made by inlining or versioning, count as that one loop.
+pub fn merge_remarks(remarks: &[Remark], sources: &SourceMap) -> Vec<LoopReport> {
+    let start = |remark: &Remark| (remark.span.file, remark.span.start);
+    let mut remarks: Vec<&Remark> = remarks.iter().collect();
+    remarks.sort_by_key(|remark| (start(remark), remark.verdict));
+    remarks.chunk_by(|a, b| start(a) == start(b)).filter_map(|remarks| merge(remarks, sources)).collect()
+}
+
+fn merge(remarks: &[&Remark], sources: &SourceMap) -> Option<LoopReport> {
+    let place = Place::of(remarks[0].span, sources)?;
+    let mut verdicts: Vec<_> = remarks.iter().map(|remark| remark.verdict.name()).collect();
+    verdicts.dedup();
+    let mut reasons = Vec::new();
+    for reason in remarks.iter().map(|remark| fill_in(remark, sources)) {
+        if !reason.is_empty() && !reasons.contains(&reason) {
+            reasons.push(reason);
+        }
+    }
+    Some(LoopReport { place, verdict: verdicts[0], verdicts, reason: reasons.join("; ") })
+}
+
+/// Replaces each `{n}` in one pass, so braces in the quoted source stay text.
+fn fill_in(remark: &Remark, sources: &SourceMap) -> String {
+    let mut parts = remark.reason.split('{');
+    let mut text = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        let quoted =
+            part.split_once('}').and_then(|(n, rest)| Some((remark.quotes.get(n.parse::<usize>().ok()?)?, rest)));
+        match quoted {
+            Some((&span, rest)) => text.extend([&quote(span, sources), rest]),
+            None => text.extend(["{", part]),
+        }
+    }
+    text
+}
+
+/// The source text, cut at the end of its first line.
+fn quote(span: Span, sources: &SourceMap) -> String {
+    if span.is_generated() {
+        return "a value made by the compiler".to_owned();
+    }
+    let text = sources.text(span).trim();
+    match text.split_once('\n') {
+        Some((first, _)) => format!("{} ...", first.trim_end().trim_end_matches('&').trim_end()),
+        None => text.to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::place::span;
+    use farro_source::Verdict;
+
+    fn reports() -> Vec<LoopReport> {
+        let mut sources = SourceMap::default();
+        sources.add("a \"b\".f90".into(), "do j = 1, n\n do i = 2, n\n  a(i) = f('{1}')\n".to_owned());
+        let quotes = vec![span(3, 10..18), span(3, 3..7)];
+        let remarks = [
+            Remark { quotes, ..Remark::new(span(2, 2..13), Verdict::Serial, "{0} may read {1}") },
+            Remark::new(span(1, 1..12), Verdict::Vectorized, "4 lanes"),
+            Remark::new(span(1, 1..12), Verdict::Threaded, "independent"),
+            Remark::new(span(1, 1..12), Verdict::Vectorized, "4 lanes"),
+            Remark::new(Span::default(), Verdict::Vectorized, "generated"),
+        ];
+        merge_remarks(&remarks, &sources)
+    }
+
+    #[test]
+    fn each_loop_gets_one_line_in_source_order() {
+        assert_eq!(
+            reports().iter().map(LoopReport::to_string).collect::<Vec<_>>(),
+            [
+                "a \"b\".f90:1:1: threaded, vectorized: independent; 4 lanes",
+                "a \"b\".f90:2:2: serial: f('{1}') may read a(i)"
+            ]
+        );
+    }
+
+    #[test]
+    fn json_has_the_documented_fields() {
+        assert_eq!(
+            reports()[0].to_json(),
+            concat!(
+                r#"{"file":"a \"b\".f90","line":1,"column":1,"verdict":"threaded","#,
+                r#""verdicts":["threaded","vectorized"],"reason":"independent; 4 lanes"}"#
+            )
+        );
+    }
+}
