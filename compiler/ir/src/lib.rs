@@ -11,6 +11,7 @@ mod fold;
 mod object;
 mod op;
 mod symbol;
+mod text;
 mod types;
 
 pub use constant::Const;

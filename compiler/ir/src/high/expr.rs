@@ -235,6 +235,14 @@ impl Expr {
         visit(self);
     }
 
+    pub fn for_each_var(&self, visit: &mut impl FnMut(Var)) {
+        self.walk(&mut |expr| {
+            if let Expr::Var(var) = expr {
+                visit(*var);
+            }
+        });
+    }
+
     pub fn any(&self, mut test: impl FnMut(&Expr) -> bool) -> bool {
         let mut found = false;
         self.walk(&mut |expr| found = found || test(expr));

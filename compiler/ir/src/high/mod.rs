@@ -3,13 +3,18 @@
 //! Variables are registers that may be assigned many times; one that is read before any assignment is zero.
 //! Expressions have no side effects. Only loads and integer divisions can trap.
 
+mod copy;
 mod expr;
+mod print;
 mod stmt;
+mod verify;
 
 pub use expr::{Dim, Expr, Origin, Ref, Var};
 pub use stmt::{
-    Arg, Block, Call, Callee, Case, Label, Lanes, Loop, LoopKind, Reduction, Stmt, StmtKind, walk, walk_mut,
+    Arg, Block, Call, Callee, Case, Label, Lanes, Loop, LoopKind, Reach, Reduction, Stmt, StmtKind, walk, walk_mut,
 };
+
+pub use verify::verify;
 
 use crate::{Global, Isa, Linkage, Object, ObjectId, Objects, Scalar, Storage, Symbol};
 use farro_source::Span;

@@ -136,17 +136,36 @@ pub struct Call {
     pub callee: Callee,
     pub args: Vec<Arg>,
     pub results: Vec<Var>,
-    /// The most that the callee may do.
+    /// The most that the callee may do, apart from `reaches`.
     pub effect: Effect,
+    /// What a summary of the callee shows that it touches without being given it.
+    pub reaches: Vec<Reach>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Reach {
+    pub object: ObjectId,
+    pub writable: bool,
+    /// The callee reaches all that the object owns, too.
+    pub deep: bool,
 }
 
 impl Call {
+    pub fn new(callee: Callee, args: Vec<Arg>, results: Vec<Var>, effect: Effect) -> Call {
+        Call { callee, args, results, effect, reaches: Vec::new() }
+    }
+
+    /// The most that the callee may do, for those who do not read `reaches`.
+    pub fn whole_effect(&self) -> Effect {
+        if self.reaches.is_empty() { self.effect } else { Effect::Anything }
+    }
+
     /// A call into farro's runtime.
     pub fn runtime(entry: &farro_abi::Entry, args: Vec<Expr>, result: Option<Var>) -> Call {
         debug_assert!(args.iter().map(Expr::ty).eq(entry.params.iter().map(|p| p.scalar.into())), "{}", entry.symbol);
         let args = args.into_iter().zip(entry.params).map(|(value, param)| Arg { value, writable: param.writable });
         let callee = Callee::Direct(Symbol::new(entry.symbol));
-        Call { callee, args: args.collect(), results: result.into_iter().collect(), effect: entry.effect }
+        Call::new(callee, args.collect(), result.into_iter().collect(), entry.effect)
     }
 }
 
