@@ -8,6 +8,7 @@ pub mod low;
 
 mod constant;
 mod fold;
+mod lexicon;
 mod object;
 mod op;
 mod symbol;

@@ -5,6 +5,7 @@
 
 mod copy;
 mod expr;
+mod parse;
 mod print;
 mod stmt;
 mod verify;
