@@ -1,1 +1,5 @@
-//! The pass table and loop plans of farro.
+//! Decides which passes run, in what order, and what becomes of each loop nest.
+
+mod runner;
+
+pub use farro_passes::Settings as Options;
