@@ -85,6 +85,7 @@ fn add_attribute_statements<'a>(table: &mut Table<'a, DeclKind>, e: &Expressions
     }
     table.add("parameter", parenthesized(list(name().then(after("=", e.expr.clone())))).map(DeclKind::Parameter));
     table.refuse(&["codimension"], "coarrays");
+    table.refuse(&["unsigned"], "the UNSIGNED type");
     table.refuse(&["structure", "record", "union", "map"], "DEC structures");
     table.refuse(&["end structure", "end union", "end map"], "DEC structures");
 }

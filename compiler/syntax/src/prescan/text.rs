@@ -171,7 +171,7 @@ impl Builder {
         let is_constant = match before {
             _ if self.label.is_some() && text.starts_with(b"format(") => true,
             [head @ .., b'*'] => !SIZED_TYPES.iter().any(|name| head.ends_with(name)),
-            [.., last] => b"(,=/+-.:<>[".contains(last),
+            [.., last] => b"(),=/+-.:<>[".contains(last),
             [] => false,
         };
         is_constant.then_some(length)
