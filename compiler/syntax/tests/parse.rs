@@ -148,6 +148,7 @@ fn check_endless_nesting() {
         let source = format!("x = {}1\nend", piece.repeat(50_000));
         assert_eq!(errors("t.f90", &source), ["1:1 not supported yet: expressions nested over 250 deep"], "{piece}");
     }
+    assert_eq!(errors("t.f90", &format!("x = {}1\nend", "-a*b**2+c".repeat(1000))), [""; 0]);
     assert_eq!(errors("t.F90", "#define f(x) f(x)\nf(1)"), ["2:1 macro `f` expands without end"]);
 }
 

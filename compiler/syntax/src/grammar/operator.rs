@@ -90,7 +90,8 @@ fn binary_level(op: BinaryOp) -> Level {
     }
 }
 
-fn operator<'a>(level: Level) -> impl Piece<'a, Operator> {
+/// An operator of `level`, and the depth to go back to after its operand.
+fn operator<'a>(level: Level) -> impl Piece<'a, (Operator, usize)> {
     let found = token(Expected::Unsaid, move |state, at| {
         let (before, rest) = state.text.split_at(at);
         let (spelling, length) = scan_operator(rest)?;
@@ -114,15 +115,15 @@ fn operator<'a>(level: Level) -> impl Piece<'a, Operator> {
     found.try_map_with(|operator, matched| {
         let state = matched.state();
         state.depth += 1;
-        if state.depth > MAX_DEPTH { Err(state.too_deep()) } else { Ok(operator) }
+        if state.depth > MAX_DEPTH { Err(state.too_deep()) } else { Ok((operator, state.depth - 1)) }
     })
 }
 
 /// Expressions (R1022) over `primary`.
 pub fn operations<'a>(primary: Rule<'a, Expr>) -> Rule<'a, Expr> {
     let unary = |level| {
-        prefix(level as u16, operator(level), |operator, operand, matched: &mut Matched<'a, '_>| {
-            matched.state().depth -= 1;
+        prefix(level as u16, operator(level), |(operator, depth), operand, matched: &mut Matched<'a, '_>| {
+            matched.state().depth = depth;
             let kind = match operator {
                 Operator::Unary(op) => ExprKind::Unary(op, Box::new(operand)),
                 Operator::Defined(name) => ExprKind::DefinedUnary(name, Box::new(operand)),
@@ -133,8 +134,8 @@ pub fn operations<'a>(primary: Rule<'a, Expr>) -> Rule<'a, Expr> {
     };
     let binary = |level| {
         let grouping = if level == Level::Power { right(level as u16) } else { left(level as u16) };
-        infix(grouping, operator(level), |a: Expr, operator, b: Expr, matched: &mut Matched<'a, '_>| {
-            matched.state().depth -= 1;
+        infix(grouping, operator(level), |a: Expr, (operator, depth), b: Expr, matched: &mut Matched<'a, '_>| {
+            matched.state().depth = depth;
             let span = a.span.to(b.span);
             let kind = match operator {
                 Operator::Binary(op) => ExprKind::Binary(op, Box::new(a), Box::new(b)),
