@@ -112,18 +112,14 @@ fn operator<'a>(level: Level) -> impl Piece<'a, (Operator, usize)> {
         Some((operator, at + length))
     });
     // The operator counts as nesting until its operand has been parsed.
-    found.try_map_with(|operator, matched| {
-        let state = matched.state();
-        state.depth += 1;
-        if state.depth > MAX_DEPTH { Err(state.too_deep()) } else { Ok((operator, state.depth - 1)) }
-    })
+    found.try_map_with(|operator, matched| Ok((operator, matched.state().descend()?)))
 }
 
 /// Expressions (R1022) over `primary`.
 pub fn operations<'a>(primary: Rule<'a, Expr>) -> Rule<'a, Expr> {
     let unary = |level| {
         prefix(level as u16, operator(level), |(operator, depth), operand, matched: &mut Matched<'a, '_>| {
-            matched.state().depth = depth;
+            matched.state().ascend(depth);
             let kind = match operator {
                 Operator::Unary(op) => ExprKind::Unary(op, Box::new(operand)),
                 Operator::Defined(name) => ExprKind::DefinedUnary(name, Box::new(operand)),
@@ -135,7 +131,7 @@ pub fn operations<'a>(primary: Rule<'a, Expr>) -> Rule<'a, Expr> {
     let binary = |level| {
         let grouping = if level == Level::Power { right(level as u16) } else { left(level as u16) };
         infix(grouping, operator(level), |a: Expr, (operator, depth), b: Expr, matched: &mut Matched<'a, '_>| {
-            matched.state().depth = depth;
+            matched.state().ascend(depth);
             let span = a.span.to(b.span);
             let kind = match operator {
                 Operator::Binary(op) => ExprKind::Binary(op, Box::new(a), Box::new(b)),

@@ -14,7 +14,7 @@ use farro_source::{Diagnostic, Span};
 use itertools::Itertools;
 use std::ops::Range;
 
-pub const MAX_DEPTH: usize = 250;
+const MAX_DEPTH: usize = 250;
 
 pub type Text<'a> = &'a [u8];
 pub type Extra<'a> = extra::Full<EmptyErr, SimpleState<State<'a>>, ()>;
@@ -40,7 +40,7 @@ pub struct State<'a> {
     pub form: Form,
     pub backslash: bool,
     /// How many brackets and pending operators the current rule is inside.
-    pub depth: usize,
+    depth: usize,
     furthest: usize,
     expected: Vec<Expected>,
     /// A better explanation than `expected`, should the statement fail.
@@ -97,9 +97,21 @@ impl<'a> State<'a> {
         EmptyErr::default()
     }
 
-    pub fn too_deep(&mut self) -> EmptyErr {
+    /// Goes one level deeper, and gives the depth to come back to.
+    pub fn descend(&mut self) -> Result<usize, EmptyErr> {
+        self.depth += 1;
+        if self.depth <= MAX_DEPTH {
+            return Ok(self.depth - 1);
+        }
         let feature = format!("expressions nested over {MAX_DEPTH} deep");
-        self.complain(Diagnostic::unsupported(span_of(self.characters), feature))
+        Err(self.complain(Diagnostic::unsupported(span_of(self.characters), feature)))
+    }
+
+    /// There is no way back from too deep, or the rest would be parsed with the wrong grouping.
+    pub fn ascend(&mut self, depth: usize) {
+        if self.depth <= MAX_DEPTH {
+            self.depth = depth;
+        }
     }
 
     /// Why the statement failed, unless no rule got past its start.
@@ -234,13 +246,9 @@ pub fn end_of_statement<'a>() -> impl Piece<'a, ()> {
 /// `rule`, unless rules like this one already nest so deeply that the stack is at risk.
 pub fn limited<'a, T: 'a>(rule: Rule<'a, T>) -> impl Piece<'a, T> {
     custom(move |input: &mut Reader<'a, '_>| {
-        if input.state().depth >= MAX_DEPTH {
-            return Err(input.state().too_deep());
-        }
-        let depth = input.state().depth;
-        input.state().depth += 1;
+        let depth = input.state().descend()?;
         let result = input.parse(&rule);
-        input.state().depth = depth;
+        input.state().ascend(depth);
         result
     })
 }

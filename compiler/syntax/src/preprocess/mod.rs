@@ -173,7 +173,7 @@ impl Preprocessor<'_, '_> {
                     Branch::Taken | Branch::Done => Branch::Done,
                 };
             }
-            b"endif" => drop(open.pop().ok_or_else(unmatched)?),
+            b"endif" => _ = open.pop().ok_or_else(unmatched)?,
             _ if !is_live(open) => {}
             b"define" => self.macros.define(definition)?,
             b"undef" => self.macros.undefine(split_identifier(operand).0),

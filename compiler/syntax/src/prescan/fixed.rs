@@ -43,11 +43,11 @@ impl Scanner<'_, '_> {
         } else if let Some(at) = label.next() {
             self.files.error(line.span(at..label_end), "a continuation line cannot have a label");
         }
-        for at in code_start..code_end {
-            if self.builder.starts_comment(text[at]) {
+        for (at, &byte) in text[..code_end].iter().enumerate().skip(code_start) {
+            if self.builder.starts_comment(byte) {
                 return;
             }
-            self.builder.push(text[at], line, at);
+            self.builder.push(byte, line, at);
         }
         // A short line counts as padded with blanks, which only a literal notices.
         for _ in code_end..full_end.unwrap_or(0) {
