@@ -1,6 +1,7 @@
 //! Parsers for what the text forms of both IRs share. Each skips the blanks and `;` comments that follow it.
 
-use crate::{Const, Global, Image, Object, ObjectId, Storage, Symbol};
+use crate::text::EFFECTS;
+use crate::{Const, Effect, Global, Image, Object, ObjectId, Storage, Symbol};
 use chumsky::prelude::*;
 use std::str::FromStr;
 
@@ -54,6 +55,10 @@ pub(crate) fn integer<'a, T: FromStr + 'a>() -> Rule<'a, T> {
 pub(crate) fn constant<'a>() -> Rule<'a, Const> {
     let rest = just("e-").ignored().or(word_character().or(just('.')).ignored()).repeated();
     converted(just('-').or_not().then(word_character()).then(rest).to_slice())
+}
+
+pub(crate) fn effect<'a>() -> Rule<'a, Effect> {
+    choice(EFFECTS.map(|(effect, name)| keyword(name).to(effect))).boxed()
 }
 
 pub(crate) fn symbol<'a>() -> Rule<'a, Symbol> {

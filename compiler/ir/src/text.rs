@@ -1,6 +1,6 @@
 //! The text of what both IRs share: operations, constants, objects and globals.
 
-use crate::{Const, Global, Object, Op, Scalar, Storage};
+use crate::{Const, Effect, Global, Object, Op, Scalar, Storage, Type};
 use itertools::Itertools;
 use std::fmt::{self, Display, Formatter};
 use std::str::FromStr;
@@ -46,6 +46,32 @@ const OP_NAMES: [(Op, &str); 38] = [
     (Op::Reverse, "reverse"),
     (Op::Any, "any"),
 ];
+
+pub(crate) const EFFECTS: [(Effect, &str); 6] = [
+    (Effect::None, "pure"),
+    (Effect::ReadsArguments, "reads"),
+    (Effect::WritesArguments, "writes"),
+    (Effect::Ordered, "ordered"),
+    (Effect::Exits, "exits"),
+    (Effect::Anything, "anything"),
+];
+
+pub(crate) fn effect_name(effect: Effect) -> &'static str {
+    EFFECTS.iter().find(|(named, _)| *named == effect).map_or("", |(_, name)| name)
+}
+
+pub(crate) fn identifier(name: Option<&String>) -> String {
+    name.map_or("", String::as_str).replace(|c: char| !c.is_ascii_alphanumeric(), "_")
+}
+
+impl FromStr for Type {
+    type Err = String;
+    fn from_str(text: &str) -> Result<Type, String> {
+        let (scalar, lanes) = text.split_once('x').unwrap_or((text, "1"));
+        let parts = scalar.parse().ok().zip(lanes.parse().ok());
+        parts.map(|(scalar, lanes)| Type { scalar, lanes }).ok_or_else(|| format!("`{text}` is not a type"))
+    }
+}
 
 impl Display for Op {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {

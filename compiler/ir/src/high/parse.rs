@@ -1,9 +1,9 @@
 //! Reads the text form of high IR.
 
-use super::print::{EFFECTS, INFIX};
+use super::print::INFIX;
 use super::*;
+use crate::Op;
 use crate::lexicon::*;
-use crate::{Effect, Op};
 use chumsky::pratt::{infix, left};
 use chumsky::prelude::*;
 use farro_source::Position;
@@ -89,14 +89,13 @@ fn expr<'a>() -> Rule<'a, Expr> {
 }
 
 fn call<'a>() -> Rule<'a, Call> {
-    let effect: Rule<Effect> = choice(EFFECTS.map(|(effect, name)| keyword(name).to(effect))).boxed();
     let callee = symbol().map(Callee::Direct).or(bracketed(expr()).map(Callee::Indirect));
     let arg = flag("mut").then(expr()).map(|(writable, value)| Arg { value, writable });
     let reach = group((flag("mut"), flag("deep"), object_id()));
     let reach = reach.map(|(writable, deep, object)| Reach { object, writable, deep });
     let reaches = keyword("reaches").ignore_then(list("(", reach.boxed(), ")")).or_not();
     let results = sign("->").ignore_then(list("(", typed_var(), ")")).or_not();
-    group((keyword("call"), effect, callee, list("(", arg.boxed(), ")"), reaches, results))
+    group((keyword("call"), effect(), callee, list("(", arg.boxed(), ")"), reaches, results))
         .map(|(_, effect, callee, args, reaches, results)| Call {
             reaches: reaches.unwrap_or_default(),
             ..Call::new(callee, args, results.unwrap_or_default(), effect)

@@ -1,7 +1,8 @@
 //! Prints high IR in the text form that `parse` reads back.
 
 use super::{Call, Callee, Expr, Lanes, Loop, LoopKind, Module, Proc, Ref, Stmt, StmtKind, Var};
-use crate::{Cond, Effect, Isa, ObjectId, Op};
+use crate::text::{effect_name, identifier};
+use crate::{Cond, Isa, ObjectId, Op};
 use itertools::Itertools;
 use std::fmt::{self, Display, Formatter, from_fn};
 
@@ -17,15 +18,6 @@ pub(super) const INFIX: [(Op, &str, u16); 10] = [
     (Op::Sub, "-", 2),
     (Op::Mul, "*", 3),
     (Op::Div, "/", 3),
-];
-
-pub(super) const EFFECTS: [(Effect, &str); 6] = [
-    (Effect::None, "pure"),
-    (Effect::ReadsArguments, "reads"),
-    (Effect::WritesArguments, "writes"),
-    (Effect::Ordered, "ordered"),
-    (Effect::Exits, "exits"),
-    (Effect::Anything, "anything"),
 ];
 
 impl Display for Module {
@@ -85,10 +77,6 @@ impl Display for Stmt {
 #[derive(Clone, Copy)]
 struct Printer<'a> {
     proc: Option<&'a Proc>,
-}
-
-fn identifier(name: Option<&String>) -> String {
-    name.map_or("", String::as_str).replace(|c: char| !c.is_ascii_alphanumeric(), "_")
 }
 
 impl Printer<'_> {
@@ -220,7 +208,7 @@ impl Printer<'_> {
 
     fn call(self, f: &mut Formatter, call: &Call) -> fmt::Result {
         let mutable = |writable| if writable { "mut " } else { "" };
-        let effect = EFFECTS.iter().find(|(effect, _)| *effect == call.effect).map_or("", |(_, name)| name);
+        let effect = effect_name(call.effect);
         match &call.callee {
             Callee::Direct(symbol) => write!(f, "call {effect} @{symbol}"),
             Callee::Indirect(pointer) => write!(f, "call {effect} ({})", self.expr(pointer)),

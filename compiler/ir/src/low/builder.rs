@@ -1,6 +1,6 @@
 //! Builds a function one instruction at a time, with mutable variables in place of block parameters.
 
-use super::{Block, BlockId, Function, Inst, InstKind, Terminator, Value, Values, Variable, Variables};
+use super::{Block, BlockId, Function, Inst, InstKind, Substitution, Terminator, Value, Values, Variable, Variables};
 use crate::{Const, Op, Type};
 use farro_source::Span;
 
@@ -96,7 +96,7 @@ impl Builder {
 
     /// The function in SSA form, without its unreachable blocks.
     pub fn finish(mut self) -> Function {
-        self.variables.resolve(&mut self.function);
+        self.variables.resolve(&mut self.function, Substitution::default());
         self.function
     }
 }

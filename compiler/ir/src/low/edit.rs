@@ -38,6 +38,23 @@ impl Function {
         self.layout.iter().flat_map(|&block| &self.blocks[block].insts)
     }
 
+    /// Drops the other parameters of every block but the entry, with their arguments. Returns whether there were any.
+    pub fn retain_params(&mut self, keep: impl Fn(Value) -> bool) -> bool {
+        if self.layout[1..].iter().all(|&block| self.blocks[block].params.iter().all(|&param| keep(param))) {
+            return false;
+        }
+        for &block in &self.layout {
+            let mut terminator = std::mem::take(&mut self.blocks[block].terminator);
+            for edge in terminator.edges_mut() {
+                let mut params = self.blocks[edge.to].params.iter();
+                edge.args.retain(|_| params.next().is_some_and(|&param| keep(param)));
+            }
+            self.blocks[block].terminator = terminator;
+        }
+        self.layout[1..].iter().for_each(|&block| self.blocks[block].params.retain(|&param| keep(param)));
+        true
+    }
+
     /// Empties the blocks that the entry does not reach, and takes them out of the layout.
     pub fn remove_unreachable(&mut self, cfg: &Cfg) {
         for block in self.layout.extract_if(.., |block| !cfg.is_reachable(*block)) {

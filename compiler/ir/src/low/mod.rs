@@ -3,12 +3,16 @@
 mod builder;
 mod cfg;
 mod edit;
+mod parse;
+mod print;
 mod variables;
+mod verify;
 
 pub use builder::Builder;
 pub use cfg::Cfg;
 pub use edit::Substitution;
 pub use variables::{Variable, Variables};
+pub use verify::verify;
 
 use crate::{Const, Effect, Global, Isa, Linkage, ObjectId, Objects, Op, Symbol, Type};
 use cranelift_entity::{PrimaryMap, entity_impl};

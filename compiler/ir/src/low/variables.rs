@@ -47,12 +47,12 @@ impl Variables {
         }
     }
 
-    /// Drops unreachable blocks, and gives each read the value that reaches it: zero where none does.
-    pub fn resolve(self, function: &mut Function) {
+    /// Drops unreachable blocks, and gives each read the value that reaches it: zero where none does. Applies
+    /// `substitution` along the way.
+    pub fn resolve(self, function: &mut Function, mut substitution: Substitution) {
         let cfg = Cfg::new(function);
         function.remove_unreachable(&cfg);
         let frontiers = cfg.frontiers();
-        let mut substitution = Substitution::default();
         let mut zeros = FxHashMap::default();
         let mut zero_insts = Vec::new();
         // The last variable for which each block was found to be a join.
