@@ -21,7 +21,8 @@ fn decode(code: &Code) -> Vec<Instruction> {
         }
         inst.next_ip() <= end
     };
-    let mut insts: Vec<_> = Decoder::new(64, &code.bytes, DecoderOptions::NONE).into_iter().take_while(is_code).collect();
+    let mut insts: Vec<_> =
+        Decoder::new(64, &code.bytes, DecoderOptions::NONE).into_iter().take_while(is_code).collect();
     while insts.last().is_some_and(|inst| inst.flow_control() == FlowControl::Next || inst.is_invalid()) {
         insts.pop();
     }
@@ -49,7 +50,11 @@ fn x86(code: &Code) -> String {
         match relocations.next_if(|relocation| u64::from(relocation.offset) < inst.next_ip()) {
             Some(relocation) if relocation.kind == elf::R_X86_64_PLT32 => text = format!("call {}", relocation.symbol),
             Some(relocation) => {
-                text = format!("mov {}, [rip+{}@GOTPCREL]", formatter.format_register(inst.op0_register()), relocation.symbol);
+                text = format!(
+                    "mov {}, [rip+{}@GOTPCREL]",
+                    formatter.format_register(inst.op0_register()),
+                    relocation.symbol
+                );
             }
             None if is_jump(inst) => {
                 formatter.format_mnemonic(inst, &mut text);

@@ -164,7 +164,9 @@ impl Translator<'_> {
     fn name(&mut self, symbol: &Symbol) -> ir::ExternalName {
         ir::ExternalName::User(*self.names.entry(symbol.clone()).or_insert_with(|| {
             self.symbols.push(symbol.clone());
-            self.builder.func.declare_imported_user_function(ir::UserExternalName::new(0, self.symbols.len() as u32 - 1))
+            self.builder
+                .func
+                .declare_imported_user_function(ir::UserExternalName::new(0, self.symbols.len() as u32 - 1))
         }))
     }
 
@@ -198,7 +200,11 @@ impl Translator<'_> {
 
     /// Cranelift drops an unused load unless it may trap.
     fn flags(&self, access: Access) -> MemFlagsData {
-        if self.source.objects[access.object].volatile { MemFlagsData::new() } else { MemFlagsData::new().with_notrap() }
+        if self.source.objects[access.object].volatile {
+            MemFlagsData::new()
+        } else {
+            MemFlagsData::new().with_notrap()
+        }
     }
 
     fn load(&mut self, access: Access, ty: Type, address: Value) -> ir::Value {
@@ -223,7 +229,8 @@ impl Translator<'_> {
     fn call(&mut self, callee: Option<&Symbol>, operands: &[Value], results: &[Value]) {
         let args = &operands[..operands.len() - usize::from(callee.is_none())];
         let signature = signature(args.iter().map(|&arg| self.ty(arg)), results.iter().map(|&value| self.ty(value)));
-        let signature = *self.signatures.entry(signature).or_insert_with_key(|s| self.builder.import_signature(s.clone()));
+        let signature =
+            *self.signatures.entry(signature).or_insert_with_key(|s| self.builder.import_signature(s.clone()));
         let values = self.values(operands);
         let call = match callee {
             Some(symbol) => {

@@ -29,7 +29,8 @@ impl Translator<'_> {
     /// The 32-bit words of `value`, in this order.
     fn shuffle(&mut self, ty: ir::Type, value: ir::Value, words: [u8; 4]) -> ir::Value {
         let bytes = self.reinterpret(types::I8X16, value);
-        let order = self.builder.func.dfg.immediates.push(words.iter().flat_map(|word| 4 * word..4 * word + 4).collect());
+        let order =
+            self.builder.func.dfg.immediates.push(words.iter().flat_map(|word| 4 * word..4 * word + 4).collect());
         let shuffled = self.builder.ins().shuffle(bytes, bytes, order);
         self.reinterpret(ty, shuffled)
     }
@@ -48,7 +49,8 @@ impl Translator<'_> {
     pub fn lane_op(&mut self, op: Op, ty: Type, args: &[Value]) -> ir::Value {
         let register = register_type(ty);
         let Some(&first) = args.first() else {
-            return self.vector_constant(register, |lane| Const::number(ty.scalar, lane as i32 % i32::from(ty.lanes)).bits());
+            return self
+                .vector_constant(register, |lane| Const::number(ty.scalar, lane as i32 % i32::from(ty.lanes)).bits());
         };
         let value = self.value(first);
         match op {

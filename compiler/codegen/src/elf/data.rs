@@ -77,8 +77,10 @@ pub fn mark_large_commons(file: &mut [u8]) -> object::Result<()> {
     let sections = elf::FileHeader64::<LittleEndian>::parse(&*file)?.sections(LittleEndian, &*file)?;
     let symbols = sections.symbols(LittleEndian, &*file, elf::SHT_SYMTAB)?;
     let table = sections.section(symbols.section())?.sh_offset(LittleEndian) as usize;
-    let is_large = |symbol: &Symbol| symbol.is_common(LittleEndian) && symbol.st_size(LittleEndian) >= LARGE_COMMON_BYTES;
-    let large: Vec<usize> = symbols.enumerate().filter(|(_, symbol)| is_large(symbol)).map(|(index, _)| index.0).collect();
+    let is_large =
+        |symbol: &Symbol| symbol.is_common(LittleEndian) && symbol.st_size(LittleEndian) >= LARGE_COMMON_BYTES;
+    let large: Vec<usize> =
+        symbols.enumerate().filter(|(_, symbol)| is_large(symbol)).map(|(index, _)| index.0).collect();
     for index in large {
         let field = table + index * size_of::<Symbol>() + std::mem::offset_of!(Symbol, st_shndx);
         file[field..field + 2].copy_from_slice(&SHN_X86_64_LCOMMON.to_le_bytes());

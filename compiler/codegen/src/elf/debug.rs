@@ -7,7 +7,9 @@ use crate::code::{Code, function_address};
 use farro_ir::Linkage;
 use farro_ir::low::{Function, Module};
 use farro_source::Span;
-use gimli::write::{AttributeValue, DwarfUnit, FileId, LineProgram, LineString, Range, RangeList, Sections, UnitEntryId};
+use gimli::write::{
+    AttributeValue, DwarfUnit, FileId, LineProgram, LineString, Range, RangeList, Sections, UnitEntryId,
+};
 use object::SectionKind;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -64,7 +66,8 @@ impl Describer {
         let (folder, file) = (LineString::String(path_bytes(directory)), LineString::String(name.clone()));
         let mut program = LineProgram::new(ENCODING, gimli::LineEncoding::default(), folder, None, file, None);
         let folder = program.default_directory();
-        let files = sources.iter().map(|path| program.add_file(LineString::String(path_bytes(path)), folder, None)).collect();
+        let files =
+            sources.iter().map(|path| program.add_file(LineString::String(path_bytes(path)), folder, None)).collect();
         dwarf.unit.line_program = program;
         let range = |(index, code): (usize, &Code)| Range::StartLength {
             begin: function_address(index),

@@ -4,7 +4,9 @@ use super::{Writer, relocation_flags};
 use crate::Error;
 use crate::code::Code;
 use gimli::LittleEndian;
-use gimli::write::{CommonInformationEntry, EhFrame, EndianVec, FrameTable, RelocateWriter, Relocation, RelocationTarget};
+use gimli::write::{
+    CommonInformationEntry, EhFrame, EndianVec, FrameTable, RelocateWriter, Relocation, RelocationTarget,
+};
 use object::write::{SectionId, SymbolId};
 use object::{RelocationKind, SectionKind};
 

@@ -89,7 +89,8 @@ impl Legalizer<'_> {
                 let (address, mut args) = (self.base(slot), call.args.clone());
                 args.insert(0, address);
                 self.push(call.kind.clone(), &args, &[]);
-                let results = [self.plain_load(slot, address, 0, first), self.plain_load(slot, address, offset, second)];
+                let results =
+                    [self.plain_load(slot, address, 0, first), self.plain_load(slot, address, offset, second)];
                 return Some(results[..].into());
             }
             Passing::Integers => self.push(call.kind.clone(), &call.args, &carriers),

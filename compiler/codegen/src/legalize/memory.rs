@@ -28,7 +28,8 @@ impl Legalizer<'_> {
     pub(super) fn expand_load(&mut self, access: Access, ty: Type, args: &[Value]) -> Option<Value> {
         let lanes = Lanes::new(access, ty, args);
         // An AVX2 gather beats scalar loads only when it also saves the handling of a mask.
-        let gathers = self.function.isa == Isa::Avx2 && access.masked && matches!(access.spread, Spread::Indexed { .. });
+        let gathers =
+            self.function.isa == Isa::Avx2 && access.masked && matches!(access.spread, Spread::Indexed { .. });
         if gathers || self.is_legal(lanes) {
             return None;
         }
