@@ -1,4 +1,8 @@
-//! Starts and ends the program. Every way out flushes the files first.
+//! Starts and ends the program. Every way out flushes the files first, and fails if that loses data.
+
+mod crash;
+mod entry;
+mod traps;
 
 use std::ffi::CStr;
 use std::fmt::Display;
@@ -14,15 +18,55 @@ pub fn fail(message: impl Display) -> ! {
 
 /// Reports a run-time error at a place in the source and exits with status 2.
 pub fn fail_at(place: Place, message: impl Display) -> ! {
-    crate::io::flush_all();
-    let _ = writeln!(std::io::stderr(), "{place}Fortran runtime error: {message}");
+    report_error(place, message);
     exit(ERROR_STATUS)
+}
+
+fn report_error(place: Place, message: impl Display) {
+    report(format!("{place}Fortran runtime error: {message}\n").as_bytes());
+}
+
+/// Writes to standard error, after all that the program has written.
+fn report(message: &[u8]) {
+    crate::io::flush_all();
+    // There is nowhere left to report a failure.
+    let _ = std::io::stderr().write_all(message);
+}
+
+/// Returns whether all output reached its file.
+fn finish_files() -> bool {
+    let losses = crate::io::finish();
+    losses.iter().for_each(|message| report_error(Place::UNKNOWN, message));
+    losses.is_empty()
 }
 
 /// Flushes the files and exits.
 pub fn exit(status: i32) -> ! {
-    crate::io::flush_all();
-    std::process::exit(status)
+    std::process::exit(if finish_files() || status != 0 { status } else { ERROR_STATUS })
+}
+
+/// Arranges for the files to be flushed when C code ends the program.
+pub(crate) fn finish_at_exit() {
+    extern "C" fn handler() {
+        if !finish_files() {
+            // SAFETY: both are always safe to call. An exit handler has no other way to change the status.
+            unsafe {
+                libc::fflush(std::ptr::null_mut());
+                libc::_exit(ERROR_STATUS);
+            }
+        }
+    }
+    // SAFETY: the handler is a plain function.
+    unsafe { libc::atexit(handler) };
+}
+
+/// A Fortran string.
+///
+/// # Safety
+/// Unless `length` is zero or less, `text` must point to that many bytes.
+pub(crate) unsafe fn text_at<'a>(text: *const u8, length: i64) -> &'a [u8] {
+    // SAFETY: passed on from the caller.
+    if length <= 0 { &[] } else { unsafe { std::slice::from_raw_parts(text, length as usize) } }
 }
 
 /// A `file:line` in the Fortran source. It displays as a prefix for a message.

@@ -1,0 +1,98 @@
+//! On a fatal signal: flushes the files, says what happened and where, and dies of that signal.
+//!
+//! The handler is not async-signal-safe. The program is lost anyway, and an alarm ends it if the report hangs.
+
+use std::backtrace::Backtrace;
+use std::ffi::{c_int, c_void};
+use std::ptr::null_mut;
+
+use super::report;
+
+/// Room for the handler when the program has overflowed its own stack. Untouched until then.
+const STACK_BYTES: usize = 1 << 20;
+const REPORT_SECONDS: u32 = 10;
+const MOST_FRAMES: usize = 20;
+
+const SIGNALS: [(c_int, &str); 5] = [
+    (libc::SIGSEGV, "SIGSEGV: invalid memory reference"),
+    (libc::SIGBUS, "SIGBUS: access to an undefined portion of a memory object"),
+    (libc::SIGFPE, "SIGFPE: erroneous arithmetic operation"),
+    (libc::SIGILL, "SIGILL: illegal instruction"),
+    (libc::SIGABRT, "SIGABRT: process abort signal"),
+];
+
+pub fn install() {
+    // SAFETY: the structures are fully set, the stack is never freed, and the handler has the SA_SIGINFO signature.
+    unsafe {
+        let stack = libc::stack_t { ss_sp: libc::malloc(STACK_BYTES), ss_flags: 0, ss_size: STACK_BYTES };
+        if !stack.ss_sp.is_null() {
+            libc::sigaltstack(&stack, null_mut());
+        }
+        let mut action: libc::sigaction = std::mem::zeroed();
+        action.sa_sigaction = handle as *const () as usize;
+        action.sa_flags = libc::SA_SIGINFO | libc::SA_ONSTACK | libc::SA_RESETHAND;
+        for (signal, _) in SIGNALS {
+            libc::sigaction(signal, &action, null_mut());
+        }
+    }
+}
+
+/// What the `si_code` of a SIGFPE says.
+fn arithmetic_fault(code: c_int) -> Option<&'static str> {
+    const FAULTS: [&str; 7] = [
+        "integer division by zero",
+        "integer overflow",
+        "floating-point division by zero",
+        "floating-point overflow",
+        "floating-point underflow",
+        "inexact floating-point result",
+        "invalid floating-point operation",
+    ];
+    FAULTS.get(usize::try_from(code - 1).ok()?).copied()
+}
+
+extern "C" fn handle(signal: c_int, information: *mut libc::siginfo_t, _context: *mut c_void) {
+    // SAFETY: `alarm` is always safe, and the kernel passes valid information.
+    let code = unsafe {
+        libc::alarm(REPORT_SECONDS);
+        (*information).si_code
+    };
+    let description = SIGNALS.iter().find(|(number, _)| *number == signal).map_or("", |(_, text)| text);
+    let fault = arithmetic_fault(code).filter(|_| signal == libc::SIGFPE).map_or(String::new(), |text| format!(" ({text})"));
+    report(format!("\nProgram received signal {description}{fault}.\n").as_bytes());
+    report(fortran_frames(&Backtrace::force_capture().to_string()).as_bytes());
+    // SAFETY: the signal has its default action again, and is delivered when the handler returns.
+    unsafe { libc::raise(signal) };
+}
+
+/// Keeps, from the standard library's backtrace, the frames that are neither the runtime's nor the C library's.
+fn fortran_frames(backtrace: &str) -> String {
+    let mut frames: Vec<(&str, Option<&str>)> = Vec::new();
+    for line in backtrace.lines().map(str::trim) {
+        match (line.strip_prefix("at "), frames.last_mut()) {
+            (Some(place), Some(frame)) => frame.1 = Some(place.trim_start_matches("./")),
+            _ => frames.push((line.split_once(": ").map_or(line, |(_, name)| name), None)),
+        }
+    }
+    let is_foreign = |name: &str| {
+        name.contains("::") || ["<", "farro_", "__libc", "_start", "__GI", "__pthread"].iter().any(|start| name.starts_with(start))
+    };
+    frames.retain(|(name, _)| !is_foreign(name));
+    let mut text = String::new();
+    for (name, place) in frames.iter().take(MOST_FRAMES) {
+        text += &place.map_or_else(|| format!("  in {name}\n"), |place| format!("  in {name} at {place}\n"));
+    }
+    if frames.iter().all(|(_, place)| place.is_none()) {
+        text += "Compile and link with -g to see the file and line.\n";
+    }
+    text
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_the_programs_frames_are_shown() {
+        let backtrace = "0: farro_rt::program::crash::handle\n1: <unknown>\n2: solve_\n   at ./a.f90:7:3\n3: _start\n";
+        assert_eq!(super::fortran_frames(backtrace), "  in solve_ at a.f90:7:3\n");
+    }
+}
