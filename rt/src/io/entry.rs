@@ -46,9 +46,19 @@ unsafe extern "C" fn farro_io_begin(
 
 implements!(io::io_internal, farro_io_internal);
 #[unsafe(no_mangle)]
-unsafe extern "C" fn farro_io_internal(handle: *mut u8, category: Category, data: *mut u8, bytes: i64, count: i64, stride: i64) {
+unsafe extern "C" fn farro_io_internal(
+    handle: *mut u8,
+    category: Category,
+    data: *mut u8,
+    bytes: i64,
+    count: i64,
+    stride: i64,
+) {
     // SAFETY: see the top of the file.
-    unsafe { statement(handle).internal = Some(Internal { records: Run::new(category, data, bytes, count, stride), passed: 0 }) };
+    unsafe {
+        statement(handle).internal =
+            Some(Internal { records: Run::new(category, data, bytes, count, stride), passed: 0 })
+    };
 }
 
 implements!(io::io_set_number, farro_io_set_number);
@@ -67,14 +77,28 @@ unsafe extern "C" fn farro_io_set_text(handle: *mut u8, specifier: Specifier, te
 
 implements!(io::io_write, farro_io_write);
 #[unsafe(no_mangle)]
-unsafe extern "C" fn farro_io_write(handle: *mut u8, category: Category, data: *const u8, bytes: i64, count: i64, stride: i64) -> i32 {
+unsafe extern "C" fn farro_io_write(
+    handle: *mut u8,
+    category: Category,
+    data: *const u8,
+    bytes: i64,
+    count: i64,
+    stride: i64,
+) -> i32 {
     // SAFETY: the statement's verb decides the direction, so the items are only read.
     unsafe { farro_io_read(handle, category, data.cast_mut(), bytes, count, stride) }
 }
 
 implements!(io::io_read, farro_io_read);
 #[unsafe(no_mangle)]
-unsafe extern "C" fn farro_io_read(handle: *mut u8, category: Category, data: *mut u8, bytes: i64, count: i64, stride: i64) -> i32 {
+unsafe extern "C" fn farro_io_read(
+    handle: *mut u8,
+    category: Category,
+    data: *mut u8,
+    bytes: i64,
+    count: i64,
+    stride: i64,
+) -> i32 {
     // SAFETY: see the top of the file.
     let (statement, run) = unsafe { (statement(handle), Run::new(category, data, bytes, count, stride)) };
     statement.items(run);
@@ -83,7 +107,14 @@ unsafe extern "C" fn farro_io_read(handle: *mut u8, category: Category, data: *m
 
 implements!(io::io_namelist_field, farro_io_namelist_field);
 #[unsafe(no_mangle)]
-unsafe extern "C" fn farro_io_namelist_field(handle: *mut u8, name: *const u8, depth: i32, category: Category, bytes: i64, offset: i64) {
+unsafe extern "C" fn farro_io_namelist_field(
+    handle: *mut u8,
+    name: *const u8,
+    depth: i32,
+    category: Category,
+    bytes: i64,
+    offset: i64,
+) {
     // SAFETY: see the top of the file.
     let (statement, name) = unsafe { (statement(handle), CStr::from_ptr(name.cast()).to_string_lossy().into_owned()) };
     let field = Field { name, category, bytes, offset, dimensions: Vec::new(), components: Vec::new() };

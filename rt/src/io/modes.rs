@@ -58,7 +58,8 @@ keywords! {
 
 impl Convert {
     pub fn swaps(self) -> bool {
-        self == Convert::Swap || self == if cfg!(target_endian = "little") { Self::BigEndian } else { Self::LittleEndian }
+        self == Convert::Swap
+            || self == if cfg!(target_endian = "little") { Self::BigEndian } else { Self::LittleEndian }
     }
 }
 

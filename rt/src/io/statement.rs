@@ -151,7 +151,9 @@ impl Statement {
     /// Ends the transfer's use of its file.
     fn release(&mut self) -> Result {
         let transferring = std::mem::replace(&mut self.phase, Phase::Complete) == Phase::Transferring;
-        let Some(unit) = self.held.as_mut().and_then(|held| held.as_mut()).filter(|_| transferring) else { return Ok(()) };
+        let Some(unit) = self.held.as_mut().and_then(|held| held.as_mut()).filter(|_| transferring) else {
+            return Ok(());
+        };
         self.transfer.release(unit);
         if self.verb == Verb::Write { standard::after_write(unit) } else { Ok(()) }
     }
@@ -174,7 +176,8 @@ impl Statement {
                 Some(unit) => format!(" (unit = {}, file = '{}')", held.number(), unit.name.display()),
                 None => format!(" (unit = {})", held.number()),
             });
-            let (first_line, rest) = error.message().split_at(error.message().find('\n').unwrap_or(error.message().len()));
+            let (first_line, rest) =
+                error.message().split_at(error.message().find('\n').unwrap_or(error.message().len()));
             program::fail_at(self.place, format_args!("{first_line}{unit}{rest}"));
         }
         self.error = Some(error);

@@ -154,10 +154,14 @@ fn check(unit: &mut Unit, editing: Editing, reading: bool, given: &Specifiers) -
     let conflict = match (*unit.form.get_or_insert(form), unit.access, given.has(Specifier::Rec)) {
         (Form::Unformatted, ..) if form == Form::Formatted => "Format present for UNFORMATTED data transfer",
         (Form::Formatted, ..) if form == Form::Unformatted => "Missing format for FORMATTED data transfer",
-        (_, Access::Direct, false) => return Code::MissingOption.fail("Direct access data transfer requires record number"),
+        (_, Access::Direct, false) => {
+            return Code::MissingOption.fail("Direct access data transfer requires record number");
+        }
         (_, Access::Sequential, true) => "Record number not allowed for sequential access data transfer",
         (_, Access::Stream, true) => "Record number not allowed for stream access data transfer",
-        (_, Access::Direct, _) if given.has(Specifier::Advance) => "ADVANCE specification conflicts with sequential access",
+        (_, Access::Direct, _) if given.has(Specifier::Advance) => {
+            "ADVANCE specification conflicts with sequential access"
+        }
         _ if unit.end == End::WrittenPast || unit.end == End::ReadPast && reading => {
             "Sequential READ or WRITE not allowed after EOF marker, possibly use REWIND or BACKSPACE"
         }
@@ -183,7 +187,8 @@ fn position(unit: &mut Unit, reading: bool, given: &Specifiers) -> Result {
     }
     if let (Some(record), Some(length)) = (given.number(Specifier::Rec), unit.record_length) {
         Code::BadOption.fail_if(record <= 0, "Record number must be positive")?;
-        let offset = (record - 1).checked_mul(length as i64).ok_or_else(|| Code::BadOption.error("Record number too large"))?;
+        let offset =
+            (record - 1).checked_mul(length as i64).ok_or_else(|| Code::BadOption.error("Record number too large"))?;
         unit.line.reset();
         unit.file.seek(offset as u64)?;
         Code::BadOption.fail_if(reading && unit.file.available()?.is_empty(), "Non-existing record number")?;

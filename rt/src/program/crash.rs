@@ -58,7 +58,8 @@ extern "C" fn handle(signal: c_int, information: *mut libc::siginfo_t, _context:
         (*information).si_code
     };
     let description = SIGNALS.iter().find(|(number, _)| *number == signal).map_or("", |(_, text)| text);
-    let fault = arithmetic_fault(code).filter(|_| signal == libc::SIGFPE).map_or(String::new(), |text| format!(" ({text})"));
+    let fault =
+        arithmetic_fault(code).filter(|_| signal == libc::SIGFPE).map_or(String::new(), |text| format!(" ({text})"));
     report(format!("\nProgram received signal {description}{fault}.\n").as_bytes());
     report(fortran_frames(&Backtrace::force_capture().to_string()).as_bytes());
     // SAFETY: the signal has its default action again, and is delivered when the handler returns.
@@ -75,7 +76,8 @@ fn fortran_frames(backtrace: &str) -> String {
         }
     }
     let is_foreign = |name: &str| {
-        name.contains("::") || ["<", "farro_", "__libc", "_start", "__GI", "__pthread"].iter().any(|start| name.starts_with(start))
+        name.contains("::")
+            || ["<", "farro_", "__libc", "_start", "__GI", "__pthread"].iter().any(|start| name.starts_with(start))
     };
     frames.retain(|(name, _)| !is_foreign(name));
     let mut text = String::new();

@@ -59,7 +59,8 @@ unsafe extern "C" fn farro_stop_text(text: *const u8, length: i64, how: i32) {
 
 fn pause(code: &[u8]) {
     report(&[b"PAUSE ", code, b"\nTo resume execution, type go.  Other input will terminate the job.\n"].concat());
-    let answer: Vec<u8> = std::iter::from_fn(|| crate::io::get_byte(INPUT_UNIT)).take_while(|&byte| byte != b'\n').collect();
+    let answer: Vec<u8> =
+        std::iter::from_fn(|| crate::io::get_byte(INPUT_UNIT)).take_while(|&byte| byte != b'\n').collect();
     if answer.trim_ascii() != b"go" {
         exit(0);
     }
@@ -88,15 +89,31 @@ unsafe extern "C" fn farro_runtime_error(place: *const u8, message: *const u8) {
 
 implements!(program::runtime_error_with, farro_runtime_error_with);
 #[unsafe(no_mangle)]
-unsafe extern "C" fn farro_runtime_error_with(place: *const u8, message: *const u8, first: i64, second: i64, third: i64) {
+unsafe extern "C" fn farro_runtime_error_with(
+    place: *const u8,
+    message: *const u8,
+    first: i64,
+    second: i64,
+    third: i64,
+) {
     // SAFETY: see the top of the file.
     let (place, message) = unsafe { (Place::new(place), terminated(message).into_owned()) };
-    fail_at(place, [first, second, third].iter().fold(message, |text, value| text.replacen("{}", &value.to_string(), 1)))
+    fail_at(
+        place,
+        [first, second, third].iter().fold(message, |text, value| text.replacen("{}", &value.to_string(), 1)),
+    )
 }
 
 implements!(program::bounds_error, farro_bounds_error);
 #[unsafe(no_mangle)]
-unsafe extern "C" fn farro_bounds_error(place: *const u8, name: *const u8, dimension: i32, index: i64, lower: i64, upper: i64) {
+unsafe extern "C" fn farro_bounds_error(
+    place: *const u8,
+    name: *const u8,
+    dimension: i32,
+    index: i64,
+    lower: i64,
+    upper: i64,
+) {
     // SAFETY: see the top of the file.
     let (place, name) = unsafe { (Place::new(place), terminated(name)) };
     let upper = if upper == i64::MAX { "*".to_owned() } else { upper.to_string() };

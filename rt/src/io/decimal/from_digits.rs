@@ -45,7 +45,9 @@ impl Digits {
         let head_tens = (tens + self.tail.len() as i64).clamp(-EXTREME_TENS, EXTREME_TENS) as i32;
         let magnitude = match self.head {
             0 => 0,
-            _ => self.quickly(head_tens, layout, round).unwrap_or_else(|| self.exactly(head_tens, negative, layout, round)),
+            _ => self
+                .quickly(head_tens, layout, round)
+                .unwrap_or_else(|| self.exactly(head_tens, negative, layout, round)),
         };
         layout.sign(negative) | magnitude
     }

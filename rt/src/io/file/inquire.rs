@@ -128,8 +128,16 @@ fn describe_unconnected(path: Option<&Path>, specifier: Specifier) -> &'static s
         Specifier::Read => permits(libc::R_OK),
         Specifier::Write => permits(libc::W_OK),
         Specifier::ReadWrite => permits(libc::R_OK | libc::W_OK),
-        Specifier::Sequential | Specifier::Direct | Specifier::Stream | Specifier::Formatted | Specifier::Unformatted => {
-            if path.is_some_and(Path::is_dir) { "NO" } else { "UNKNOWN" }
+        Specifier::Sequential
+        | Specifier::Direct
+        | Specifier::Stream
+        | Specifier::Formatted
+        | Specifier::Unformatted => {
+            if path.is_some_and(Path::is_dir) {
+                "NO"
+            } else {
+                "UNKNOWN"
+            }
         }
         Specifier::Encoding | Specifier::Convert => "UNKNOWN",
         _ => "UNDEFINED",

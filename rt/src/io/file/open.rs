@@ -99,7 +99,8 @@ fn connect<'a>(held: &'a mut Held, status: Status, given: &Specifiers) -> Result
         (Access::Direct, Some(_)) => return Code::BadOption.fail("Cannot use POSITION with direct access files"),
         (access, position) => (access, position.unwrap_or_default()),
     };
-    let form = given.keyword()?.unwrap_or(if access == Access::Sequential { Form::Formatted } else { Form::Unformatted });
+    let form =
+        given.keyword()?.unwrap_or(if access == Access::Sequential { Form::Formatted } else { Form::Unformatted });
     let modes = Modes::default().changed_by(given)?;
     let (encoding, asynchronous): (Option<Encoding>, Option<Asynchronous>) = (given.keyword()?, given.keyword()?);
     let (action, convert): (Option<Action>, Option<Convert>) = (given.keyword()?, given.keyword()?);
@@ -144,7 +145,8 @@ fn named_file(name: &Path, status: Status, action: Option<Action>) -> io::Result
             _ => 0,
         };
         let mut options = OpenOptions::new();
-        let file = options.read(action != Action::Write).write(action != Action::Read).custom_flags(creation).open(name)?;
+        let file =
+            options.read(action != Action::Write).write(action != Action::Read).custom_flags(creation).open(name)?;
         if file.metadata()?.is_dir() { Err(io::Error::from_raw_os_error(libc::EISDIR)) } else { Ok((file, action)) }
     };
     let denied = |error: &io::Error| matches!(error.raw_os_error(), Some(libc::EACCES | libc::EPERM | libc::EROFS));

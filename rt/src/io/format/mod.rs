@@ -37,9 +37,15 @@ pub struct Edit {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Step {
-    Data { edit: Edit, repeat: u32 },
+    Data {
+        edit: Edit,
+        repeat: u32,
+    },
     /// A range of `Format::literals`.
-    Literal { start: u32, end: u32 },
+    Literal {
+        start: u32,
+        end: u32,
+    },
     /// X, TR and, when negative, TL.
     Move(i32),
     Tab(u32),
@@ -51,9 +57,13 @@ enum Step {
     Decimal(Decimal),
     Round(Round),
     Sign(Sign),
-    Open { repeat: u32 },
+    Open {
+        repeat: u32,
+    },
     /// `first` is the index of the first step inside the group.
-    Close { first: u32 },
+    Close {
+        first: u32,
+    },
     End,
 }
 

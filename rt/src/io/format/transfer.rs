@@ -68,7 +68,9 @@ impl Cursor {
             self.advance(text, true)?;
         }
         self.repeats -= 1;
-        let Step::Data { edit, .. } = self.format.steps[self.next - 1] else { unreachable!("`advance` stops after data") };
+        let Step::Data { edit, .. } = self.format.steps[self.next - 1] else {
+            unreachable!("`advance` stops after data")
+        };
         let (fits, expected) = match edit.letter {
             Letter::A | Letter::G | Letter::Radix(_) => (category != Category::Derived, Category::Character),
             Letter::I => (category == Category::Integer, Category::Integer),

@@ -128,7 +128,11 @@ impl<'a> Selection<'a> {
                 match &self.component {
                     Some(component) => component.visit(address, visit)?,
                     None if self.field.category != Category::Derived => visit(self.scalar(parent, element))?,
-                    None => self.field.components.iter().try_for_each(|field| Selection::whole(field).visit(address, visit))?,
+                    None => self
+                        .field
+                        .components
+                        .iter()
+                        .try_for_each(|field| Selection::whole(field).visit(address, visit))?,
                 }
             }
         }
@@ -160,5 +164,9 @@ fn triplet(text: &str, dimension: Dimension) -> Result<(i64, i64, i64), &'static
     if ![first, last].iter().all(|index| (0..dimension.extent).contains(index)) {
         return Err("Index out of range");
     }
-    if step == 0 || (last - first) * step < 0 { Err("Bad range in index") } else { Ok((first, (last - first) / step + 1, step)) }
+    if step == 0 || (last - first) * step < 0 {
+        Err("Bad range in index")
+    } else {
+        Ok((first, (last - first) / step + 1, step))
+    }
 }

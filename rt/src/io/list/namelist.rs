@@ -99,7 +99,14 @@ impl Namelist {
             let length = match next {
                 b'(' => line.rest().iter().position(|&byte| byte == b')').map_or(line.rest().len(), |index| index + 1),
                 b'%' => 1,
-                _ => line.rest().iter().skip(1).take_while(|&&byte| !is_blank(byte) && !b"(%=,/!".contains(&byte)).count() + 1,
+                _ => {
+                    line.rest()
+                        .iter()
+                        .skip(1)
+                        .take_while(|&&byte| !is_blank(byte) && !b"(%=,/!".contains(&byte))
+                        .count()
+                        + 1
+                }
             };
             let piece = line.rest()[..length].iter().filter(|&&byte| !is_blank(byte));
             designator.extend(piece.map(|&byte| char::from(byte.to_ascii_lowercase())));

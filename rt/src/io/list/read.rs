@@ -104,7 +104,10 @@ impl Reader {
     fn plain_length(&self, rest: &[u8], modes: &Modes) -> usize {
         let separator = modes.decimal.separator();
         let ends = |byte| {
-            is_blank(byte) || byte == separator || byte == b'/' || self.in_namelist && matches!(byte, b'!' | b'&' | b'$')
+            is_blank(byte)
+                || byte == separator
+                || byte == b'/'
+                || self.in_namelist && matches!(byte, b'!' | b'&' | b'$')
         };
         rest.iter().position(|&byte| (byte <= b'/' || byte == b';') && ends(byte)).unwrap_or(rest.len())
     }
@@ -173,7 +176,11 @@ impl Reader {
                 let mut parts = self.value.splitn(2, |&byte| byte == state.modes.decimal.separator());
                 item.chunks_mut(item.len() / 2).try_for_each(|item| {
                     let part = parts.next().ok_or(Invalid::Syntax)?.trim_ascii();
-                    if part.iter().copied().any(is_blank) { Err(Invalid::Syntax) } else { real(item, part, &state.modes) }
+                    if part.iter().copied().any(is_blank) {
+                        Err(Invalid::Syntax)
+                    } else {
+                        real(item, part, &state.modes)
+                    }
                 })
             }
             (Token::Plain | Token::Quoted, Category::Character | Category::Wide) => {
@@ -198,7 +205,9 @@ fn repeat_count(digits: &[u8], item: usize) -> Result<u64> {
 fn real(item: &mut [u8], value: &[u8], modes: &Modes) -> Parsed {
     let signed = matches!(value, [b'+' | b'-', ..]);
     match value[signed.into()..] {
-        [b'0'..=b'9' | b'i' | b'I' | b'n' | b'N', ..] | [b'.' | b',', b'0'..=b'9', ..] => number::real(item, value, 0, modes),
+        [b'0'..=b'9' | b'i' | b'I' | b'n' | b'N', ..] | [b'.' | b',', b'0'..=b'9', ..] => {
+            number::real(item, value, 0, modes)
+        }
         _ => Err(Invalid::Syntax),
     }
 }

@@ -5,7 +5,9 @@ pub enum LineState {
     #[default]
     Between,
     /// The whole record, which starts at `origin` in the file, has been fetched.
-    Reading { origin: u64 },
+    Reading {
+        origin: u64,
+    },
     Writing,
 }
 

@@ -65,7 +65,11 @@ impl Text<'_> {
     }
 
     pub fn next_record(&mut self) -> Result {
-        if self.state.reading { self.fetch()? } else { self.send_record()? }
+        if self.state.reading {
+            self.fetch()?
+        } else {
+            self.send_record()?
+        }
         self.state.line.reset();
         Ok(())
     }

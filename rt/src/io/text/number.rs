@@ -36,7 +36,9 @@ fn unsigned(field: &[u8], radix: u32, blank: Blank) -> Result<u128, Invalid> {
         };
         value = match u64::try_from(value) {
             Ok(small) => u128::from(small) * u128::from(radix) + u128::from(digit),
-            Err(_) => value.checked_mul(radix.into()).and_then(|v| v.checked_add(digit.into())).ok_or(Invalid::Overflow)?,
+            Err(_) => {
+                value.checked_mul(radix.into()).and_then(|v| v.checked_add(digit.into())).ok_or(Invalid::Overflow)?
+            }
         };
     }
     Ok(value)

@@ -38,7 +38,9 @@ fn value(text: &mut Text, edit: Edit, item: &mut [u8]) -> Result<bool> {
     match (parsed, edit.letter) {
         (Ok(()), _) => Ok(taken.ends_statement),
         _ if taken.ends_statement => Ok(true),
-        (Err(Invalid::Overflow), Letter::I | Letter::Radix(_)) => Code::BadValue.fail("Value overflowed during integer read"),
+        (Err(Invalid::Overflow), Letter::I | Letter::Radix(_)) => {
+            Code::BadValue.fail("Value overflowed during integer read")
+        }
         (_, Letter::I | Letter::Radix(_)) => Code::BadValue.fail("Bad value during integer read"),
         (_, Letter::L) => Code::BadValue.fail("Bad logical value"),
         _ => Code::BadValue.fail("Bad value during floating point read"),
@@ -54,7 +56,11 @@ fn string(text: &mut Text, width: Option<u32>, category: Category, item: &mut [u
     let bytes_in = |count: usize| match encoding {
         Encoding::Default => count,
         Encoding::Utf8 => {
-            count + characters::decode(text.state.line.rest(), encoding).take(count).map(|(_, size)| size - 1).sum::<usize>()
+            count
+                + characters::decode(text.state.line.rest(), encoding)
+                    .take(count)
+                    .map(|(_, size)| size - 1)
+                    .sum::<usize>()
         }
     };
     let (skipped, whole) = (bytes_in(width.saturating_sub(length)), bytes_in(width));

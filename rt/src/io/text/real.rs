@@ -142,7 +142,8 @@ impl<'a> Editor<'a> {
     /// Rounds for E and D editing. Returns the digits before the point, and the exponent.
     fn scaled_exponential(&mut self, value: Finite, places: usize) -> Result<(isize, i32)> {
         let (scale, places) = (self.modes.scale as isize, places as isize);
-        Code::Format.fail_if(places == 0 && scale == 0, "Precision not greater than zero in format specifier 'E' or 'D'")?;
+        Code::Format
+            .fail_if(places == 0 && scale == 0, "Precision not greater than zero in format specifier 'E' or 'D'")?;
         let out_of_range = scale <= -places || scale > places + 1;
         Code::Format.fail_if(out_of_range, "Scale factor out of range in format specifier 'E' or 'D'")?;
         let tens = value.significant((places + scale.min(1)) as usize, self.modes.round, self.digits);
@@ -192,7 +193,9 @@ impl<'a> Editor<'a> {
             }
             integer(self.out, exponent.value.into(), exponent_digits, Sign::Plus);
         }
-        if width > 0 && self.out.len() - start != width || self.out.len() - start > blanks + length + usize::from(leading_zero) {
+        if width > 0 && self.out.len() - start != width
+            || self.out.len() - start > blanks + length + usize::from(leading_zero)
+        {
             let stars = if width > 0 { width } else { length };
             self.out.truncate(start);
             self.out.resize(start + stars, b'*');
