@@ -228,12 +228,12 @@ unsafe fn write_field(text: &mut Text, field: &Field, parent: *mut u8, prefix: &
 
 /// Equal neighbours share a repeat count.
 fn write_values(text: &mut Text, scalars: impl Iterator<Item = Run>) -> Result {
-    /// gfortran starts a new line after this many values.
-    const PER_LINE: usize = 5;
+    /// gfortran starts a new line after this many values, counting the name as one.
+    const PER_LINE: usize = 6;
     let delim = text.state.modes.delim;
     let quote = if delim == Delim::Unspecified { Some(b'"') } else { delim.quote() };
     let mut scalars = scalars.peekable();
-    let mut written = 0;
+    let mut written = 1;
     while let Some(scalar) = scalars.next() {
         let (category, item) = (scalar.category, scalar.item(0));
         let repeats = 1 + std::iter::from_fn(|| scalars.next_if(|next| next.item(0) == item)).count();
