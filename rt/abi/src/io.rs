@@ -93,6 +93,20 @@ pub const ERROR_UNIT: i64 = 0;
 pub const INPUT_UNIT: i64 = 5;
 pub const OUTPUT_UNIT: i64 = 6;
 
+pub const CHILD_TEXT_LENGTH: usize = 256;
+
+/// Storage for the arguments of a defined input/output procedure.
+#[repr(C)]
+pub struct ChildArguments {
+    pub iotype_length: i64,
+    pub value_count: i64,
+    pub unit: i32,
+    pub iostat: i32,
+    pub values: [i32; 64],
+    pub iotype: [u8; CHILD_TEXT_LENGTH],
+    pub iomsg: [u8; CHILD_TEXT_LENGTH],
+}
+
 entry_points! {
     /// Starts a statement. `place` is as in [`crate::program`].
     Ordered fn io_begin(
@@ -109,6 +123,11 @@ entry_points! {
     /// Reads `count` items of `bytes` each, `stride` bytes apart. Returns the IOSTAT value so far.
     /// An item for which the input has no value keeps its old one.
     Ordered fn io_read(statement: *mut u8, category: Category, data: *mut u8, bytes: i64, count: i64, stride: i64) -> i32;
+    /// Prepares for a call of a defined input/output procedure. Returns the IOSTAT value so far; unless that is zero,
+    /// skip the call and `io_defined_end`.
+    Ordered fn io_defined_begin(statement: *mut u8, arguments: *mut ChildArguments) -> i32;
+    /// Takes up the statement again after that call.
+    Ordered fn io_defined_end(statement: *mut u8, arguments: *const ChildArguments);
     /// Describes the next namelist object (`depth` 0) or, in order, a component `depth` levels inside it, `offset`
     /// bytes into its parent.
     Ordered fn io_namelist_field(

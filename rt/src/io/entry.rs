@@ -5,7 +5,7 @@ use std::ffi::CStr;
 use std::mem::ManuallyDrop;
 
 use farro_abi::implements;
-use farro_abi::io::{Category, Editing, Specifier, Verb};
+use farro_abi::io::{Category, ChildArguments, Editing, Specifier, Verb};
 
 use super::item::{Run, assign_text};
 use super::list::designator::{Dimension, Field};
@@ -103,6 +103,22 @@ unsafe extern "C" fn farro_io_read(
     let (statement, run) = unsafe { (statement(handle), Run::new(category, data, bytes, count, stride)) };
     statement.items(run);
     statement.iostat()
+}
+
+implements!(io::io_defined_begin, farro_io_defined_begin);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn farro_io_defined_begin(handle: *mut u8, arguments: *mut ChildArguments) -> i32 {
+    // SAFETY: see the top of the file. Any bytes are valid arguments.
+    let (statement, arguments) = unsafe { (statement(handle), &mut *arguments) };
+    statement.lend(arguments);
+    statement.iostat()
+}
+
+implements!(io::io_defined_end, farro_io_defined_end);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn farro_io_defined_end(handle: *mut u8, arguments: *const ChildArguments) {
+    // SAFETY: see the top of the file.
+    unsafe { statement(handle).take_back(&*arguments) };
 }
 
 implements!(io::io_namelist_field, farro_io_namelist_field);

@@ -4,6 +4,7 @@
 //! a `format` or as a `list` into `text` records, or copies them unformatted, on a unit of `file`.
 
 mod decimal;
+mod defined;
 mod entry;
 mod error;
 mod file;

@@ -1,15 +1,17 @@
 //! The life of one statement: specifiers, execution, and the handling of its error.
 
 use farro_abi::io::{
-    Editing, HANDLES_END, HANDLES_EOR, HANDLES_ERROR, IOSTAT_END, IOSTAT_EOR, NEW_UNIT, Specifier, Verb,
+    ChildArguments, Editing, HANDLES_END, HANDLES_EOR, HANDLES_ERROR, IOSTAT_END, IOSTAT_EOR, NEW_UNIT, Specifier, Verb,
 };
 
+use super::defined::{self, Loan};
 use super::error::{Code, Error, Result};
 use super::file::inquire::{self, Inquiry};
 use super::file::table::Held;
 use super::file::{open, position};
 use super::format::Cache;
 use super::item::Run;
+use super::modes::{Advance, Modes};
 use super::specifiers::Specifiers;
 use super::standard;
 use super::text::{Internal, Medium};
@@ -39,6 +41,10 @@ pub struct Statement {
     pub given: Specifiers,
     pub transfer: Transfer,
     formats: Cache,
+    /// For a child, its parent's loan, with what the child must put back as it was.
+    borrowed: Option<(Box<Loan>, Modes, Advance, usize)>,
+    /// For a parent, the loan that was on offer before its own.
+    displaced: Option<Box<Loan>>,
 }
 
 impl Statement {
@@ -55,6 +61,8 @@ impl Statement {
             given: Specifiers::new(Verb::Write),
             transfer: Transfer::new(),
             formats: Cache::default(),
+            borrowed: None,
+            displaced: None,
         }
     }
 
@@ -103,12 +111,56 @@ impl Statement {
 
     fn start_transfer(&mut self) -> Result {
         if self.internal.is_none() {
+            if let Some(loan) = defined::claim(self.number) {
+                return self.start_child(loan);
+            }
             standard::before_transfer(open::connected(hold(&mut self.held, self.number)?)?);
         }
         let mut medium = medium(&mut self.internal, &mut self.held);
         self.transfer.acquire(&mut medium, &self.given, self.flags)?;
         self.phase = Phase::Transferring;
         self.transfer.begin(medium)
+    }
+
+    /// Trades the file and the place in it with `loan`.
+    fn trade(&mut self, loan: &mut Loan) {
+        std::mem::swap(&mut self.held, &mut loan.held);
+        std::mem::swap(&mut self.internal, &mut loan.internal);
+        std::mem::swap(&mut self.transfer.text, &mut loan.text);
+        std::mem::swap(&mut self.transfer.record, &mut loan.record);
+    }
+
+    /// Offers the unit to the statements of a defined input/output procedure.
+    pub fn lend(&mut self, arguments: &mut ChildArguments) {
+        self.step(|transfer, medium| defined::prepare(transfer, medium, arguments));
+        if self.phase == Phase::Transferring {
+            let number = self.held.as_ref().map_or(INTERNAL_UNIT, |held| held.number().into());
+            let formatted = self.transfer.editing != Editing::Unformatted;
+            let (text, record) = Default::default();
+            let mut loan = Box::new(Loan { number, held: None, internal: None, text, record, formatted });
+            self.trade(&mut loan);
+            self.displaced = defined::exchange(Some(loan));
+            arguments.unit = number as i32;
+        }
+    }
+
+    pub fn take_back(&mut self, arguments: &ChildArguments) {
+        let mut loan = defined::exchange(self.displaced.take()).expect("children return the loan");
+        self.trade(&mut loan);
+        self.step(|_, _| defined::outcome(arguments));
+    }
+
+    fn start_child(&mut self, mut loan: Box<Loan>) -> Result {
+        let agrees = loan.text.reading == self.transfer.text.reading
+            && loan.formatted == (self.transfer.editing != Editing::Unformatted);
+        self.trade(&mut loan);
+        let text = &mut self.transfer.text;
+        self.borrowed = Some((loan, text.modes, text.advance, text.line.left));
+        Code::OptionConflict.fail_if(!agrees, "Child data transfer does not match its parent's direction or form")?;
+        (text.modes, text.line.left) = (text.modes.changed_by(&self.given)?, text.line.at);
+        text.advance = self.given.keyword()?.unwrap_or(text.advance);
+        (self.phase, self.transfer.is_child) = (Phase::Transferring, true);
+        self.transfer.begin(medium(&mut self.internal, &mut self.held))
     }
 
     /// Does all that is left to do. Queries may follow.
@@ -151,6 +203,12 @@ impl Statement {
     /// Ends the transfer's use of its file.
     fn release(&mut self) -> Result {
         let transferring = std::mem::replace(&mut self.phase, Phase::Complete) == Phase::Transferring;
+        if let Some((mut loan, modes, advance, left)) = self.borrowed.take() {
+            self.trade(&mut loan);
+            (loan.text.modes, loan.text.advance, loan.text.line.left) = (modes, advance, left.min(loan.text.line.at));
+            self.transfer.is_child = false;
+            defined::exchange(Some(loan));
+        }
         let Some(unit) = self.held.as_mut().and_then(|held| held.as_mut()).filter(|_| transferring) else {
             return Ok(());
         };
@@ -161,7 +219,7 @@ impl Statement {
     /// Records the statement's first error, or ends the program if the statement does not handle it.
     #[cold]
     fn fail(&mut self, error: Error) {
-        if self.phase == Phase::Transferring {
+        if self.phase == Phase::Transferring && !self.transfer.is_child {
             self.transfer.abandon(medium(&mut self.internal, &mut self.held));
         }
         // A second error would hide the first.

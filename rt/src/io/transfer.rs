@@ -21,9 +21,11 @@ pub struct Transfer {
     pub text: text::State,
     pub cursor: Cursor,
     pub namelist: Namelist,
-    reader: Reader,
-    writer: Writer,
-    record: Record,
+    pub reader: Reader,
+    pub writer: Writer,
+    pub record: Record,
+    /// A child statement works within its parent's record.
+    pub is_child: bool,
 }
 
 impl Transfer {
@@ -36,6 +38,7 @@ impl Transfer {
             reader: Reader::default(),
             writer: Writer::default(),
             record: Record::default(),
+            is_child: false,
         }
     }
 
@@ -73,7 +76,7 @@ impl Transfer {
 
     pub fn begin(&mut self, medium: Medium) -> Result {
         match (self.editing, medium) {
-            (Editing::Unformatted, Medium::File(unit)) => self.record.begin(unit, self.text.reading),
+            (Editing::Unformatted, Medium::File(unit)) if !self.is_child => self.record.begin(unit, self.text.reading),
             (Editing::Unformatted | Editing::Formatted, _) => Ok(()),
             (editing, medium) => {
                 self.writer = Writer::default();
@@ -116,6 +119,7 @@ impl Transfer {
     pub fn finish(&mut self, medium: Medium) -> Result {
         let text = &mut Text { state: &mut self.text, medium };
         match (self.editing, text.state.reading, &mut text.medium) {
+            (Editing::Unformatted, ..) if self.is_child => {}
             (Editing::Unformatted, true, Medium::File(unit)) => return self.record.end_reading(unit),
             (Editing::Unformatted, false, Medium::File(unit)) => return self.record.end_writing(unit),
             (Editing::Formatted, ..) => {
@@ -127,7 +131,7 @@ impl Transfer {
             (Editing::Namelist, false, _) => Namelist::end_writing(text)?,
             _ => {}
         }
-        text.finish()
+        if self.is_child { Ok(()) } else { text.finish() }
     }
 
     /// After an error, keeps what was written and leaves the file between records.

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use farro_abi::io::Category;
 
-use super::{Edit, Format, Letter, Step, UNLIMITED};
+use super::{Defined, Edit, Format, Letter, Step, UNLIMITED};
 use crate::io::error::{Code, Result};
 use crate::io::item::{Run, type_name};
 use crate::io::text::Text;
@@ -55,6 +55,14 @@ impl Cursor {
             }
         }
         Ok(())
+    }
+
+    pub fn next_defined(&mut self, text: &mut Text) -> Result<&Defined> {
+        text.state.items += 1;
+        match self.next_edit(text, Category::Derived)?.letter {
+            Letter::Defined(index) => Ok(&self.format.defined[usize::from(index)]),
+            _ => unreachable!("only DT suits a derived type"),
+        }
     }
 
     /// Goes on as far as the format can without another item.

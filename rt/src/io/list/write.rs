@@ -18,6 +18,12 @@ pub struct Writer {
 }
 
 impl Writer {
+    /// Starts an item that a defined output procedure writes.
+    pub fn separate(&mut self, text: &mut Text) -> Result {
+        self.after_string = false;
+        text.put(b" ")
+    }
+
     pub fn write(&mut self, text: &mut Text, run: Run) -> Result {
         let quote = text.state.modes.delim.quote();
         let is_string = matches!(run.category, Category::Character | Category::Wide) && quote.is_none();
