@@ -158,7 +158,7 @@ impl Statement {
         self.borrowed = Some((loan, text.modes, text.advance, text.line.left));
         Code::OptionConflict.fail_if(!agrees, "Child data transfer does not match its parent's direction or form")?;
         (text.modes, text.line.left) = (text.modes.changed_by(&self.given)?, text.line.at);
-        text.advance = self.given.keyword()?.unwrap_or(text.advance);
+        text.advance = Advance::No;
         (self.phase, self.transfer.is_child) = (Phase::Transferring, true);
         self.transfer.begin(medium(&mut self.internal, &mut self.held))
     }
