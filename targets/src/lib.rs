@@ -29,6 +29,8 @@ pub struct Costs {
     pub math_function: f64,
     pub branch: f64,
     pub call: f64,
+    /// From the start of a floating-point operation to its result.
+    pub latency: f64,
     /// The least work for which starting the thread team pays.
     pub parallel_region: f64,
 }

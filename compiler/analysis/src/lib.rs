@@ -1,4 +1,15 @@
 //! Facts about farro IR: effects, dependences and costs.
 
+pub mod bounds;
+pub mod condition;
+pub mod cost;
+pub mod coverage;
+pub mod dependence;
 pub mod effects;
+pub mod jumps;
 pub mod liveness;
+pub mod parallel;
+pub mod poly;
+pub mod reductions;
+pub mod region;
+pub mod shapes;

@@ -1,5 +1,52 @@
 //! Decides which passes run, in what order, and what becomes of each loop nest.
 
+mod explain;
+mod nests;
 mod runner;
 
 pub use farro_passes::Settings as Options;
+
+use farro_ir::high::{self, Proc};
+use farro_passes::{Context, Pass, flatten, loops, vector};
+use farro_source::Remark;
+use rayon::prelude::*;
+use runner::run_table;
+
+/// What becomes of the loops of a procedure in normal form.
+const LOOP_PASSES: &[&Pass<Proc>] = &[&loops::arithmetic::CONTRACT, &nests::PASS];
+
+/// These also run on the procedures that the passes above split off.
+const KERNEL_PASSES: &[&Pass<Proc>] = &[&vector::kernels::PASS];
+
+/// Optimizes `module`, and says what became of each loop.
+pub fn optimize(module: &mut high::Module, options: &Options) -> Vec<Remark> {
+    if !options.optimize {
+        return Vec::new();
+    }
+    let mut remarks = Vec::new();
+    remarks.extend(plan_loops(module, options));
+    remarks
+}
+
+/// The part of `optimize` that follows normalization.
+pub fn plan_loops(module: &mut high::Module, options: &Options) -> Vec<Remark> {
+    let run = |table: &[&Pass<Proc>], module: &mut high::Module| {
+        let run_on = |proc: &mut Proc| {
+            let mut context = Context::new(options);
+            run_table(table, proc, &mut context);
+            (context.remarks, context.outlined)
+        };
+        let (remarks, outlined): (Vec<_>, Vec<_>) = module.procs.par_iter_mut().map(run_on).unzip();
+        module.procs.extend(outlined.into_iter().flatten());
+        remarks.concat()
+    };
+    [LOOP_PASSES, KERNEL_PASSES].into_iter().flat_map(|table| run(table, module)).collect()
+}
+
+pub fn to_low(module: high::Module, options: &Options) -> farro_ir::low::Module {
+    let lower = |proc| {
+        let _ = options;
+        flatten(proc)
+    };
+    farro_ir::low::Module { globals: module.globals, functions: module.procs.into_par_iter().map(lower).collect() }
+}

@@ -1,5 +1,12 @@
 //! Transformations of farro IR, one a file. `farro-director` decides which run, and in what order.
 
+pub mod loops;
+pub mod threads;
+pub mod vector;
+
+mod flatten;
+mod outline;
 mod pass;
 
+pub use flatten::flatten;
 pub use pass::{Context, HighAnalysis, HighFacts, Pass, Settings, Unit};

@@ -41,8 +41,7 @@ impl Stmt {
         }
         self.assigned_mut().iter_mut().for_each(|var| *var = rename(*var));
         if let StmtKind::Loop(super::Loop { lanes: Some(lanes), .. }) = &mut self.kind {
-            let reduced = lanes.reductions.iter_mut().map(|reduction| &mut reduction.var);
-            reduced.chain(&mut lanes.last_values).for_each(|var| *var = rename(*var));
+            lanes.partials.vars_mut().for_each(|var| *var = rename(*var));
         }
     }
 

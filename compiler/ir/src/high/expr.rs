@@ -23,6 +23,18 @@ impl PartialEq for Origin {
 
 impl Eq for Origin {}
 
+impl PartialOrd for Origin {
+    fn partial_cmp(&self, other: &Origin) -> Option<std::cmp::Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Ord for Origin {
+    fn cmp(&self, _: &Origin) -> std::cmp::Ordering {
+        std::cmp::Ordering::Equal
+    }
+}
+
 impl std::hash::Hash for Origin {
     fn hash<H: std::hash::Hasher>(&self, _: &mut H) {}
 }
@@ -30,7 +42,7 @@ impl std::hash::Hash for Origin {
 /// One subscript. Both parts are `I64`.
 ///
 /// Signed arithmetic in a subscript or a loop count is taken not to overflow.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Dim {
     /// Counted from zero, and within the dimension's extent: two references with one base and the same strides meet
     /// only where all their indices do.
@@ -40,7 +52,7 @@ pub struct Dim {
 }
 
 /// The place at `base + offset + sum(index * stride)`, inside `object`.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Ref {
     pub object: ObjectId,
     /// Where the array or scalar starts. An `Address` here views part of another array in a new shape.
@@ -89,7 +101,7 @@ impl Ref {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Expr {
     Const(Const),
     Var(Var),

@@ -12,7 +12,8 @@ mod verify;
 
 pub use expr::{Dim, Expr, Origin, Ref, Var};
 pub use stmt::{
-    Arg, Block, Call, Callee, Case, Label, Lanes, Loop, LoopKind, Reach, Reduction, Stmt, StmtKind, walk, walk_mut,
+    Arg, Block, Call, Callee, Case, Label, Lanes, Loop, LoopKind, Partials, Pick, Reach, Reduction, Stmt, StmtKind,
+    walk, walk_mut,
 };
 
 pub use verify::verify;

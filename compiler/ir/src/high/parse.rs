@@ -105,10 +105,12 @@ fn call<'a>() -> Rule<'a, Call> {
 
 fn lanes<'a>() -> Rule<'a, Box<Lanes>> {
     let reduction = group((keyword("reduce"), word(), var())).map(|(_, op, var)| Reduction { var, op });
-    let last = keyword("last").ignore_then(var());
+    let order = keyword("by").ignore_then(word()).or_not();
+    let pick = group((keyword("pick"), order, var(), var().repeated().collect()));
+    let pick = pick.map(|(_, order, stamp, vars)| Pick { stamp, vars, order });
     let size = keyword("group").ignore_then(integer()).or_not();
-    group((keyword("lanes"), size, reduction.repeated().collect(), last.repeated().collect()))
-        .map(|(_, group, reductions, last_values)| Box::new(Lanes { group, reductions, last_values }))
+    group((keyword("lanes"), size, reduction.repeated().collect(), pick.repeated().collect()))
+        .map(|(_, group, reductions, picks)| Box::new(Lanes { group, partials: Partials { reductions, picks } }))
         .boxed()
 }
 
@@ -205,7 +207,7 @@ proc export @f(a%0: i64, n%1: i32) -> f64 avx2 {
   object #3 = owned #0 + 0
   var s%4: f32
   reserve #2, 64
-  loop array i%2 < (convert.i64(n%1 - (n%1 - -1i32))) line 7 lanes group 8 reduce add x%3 last s%4 {
+  loop array i%2 < (convert.i64(n%1 - (n%1 - -1i32))) line 7 lanes group 8 reduce add x%3 pick by gt i%2 s%4 {
     x%3: f64 = (x%3 + a#0(a%0)[i%2 : 8, 2 : 80].8.f64) * exp(1e-7f64)
     if (s%4 <= 0x7f800000_f32) {
       goto 0

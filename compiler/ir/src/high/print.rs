@@ -202,8 +202,12 @@ impl Printer<'_> {
     fn lanes(self, f: &mut Formatter, lanes: &Lanes) -> fmt::Result {
         write!(f, "lanes ")?;
         lanes.group.iter().try_for_each(|group| write!(f, "group {group} "))?;
-        lanes.reductions.iter().try_for_each(|it| write!(f, "reduce {} {} ", it.op, self.var(it.var)))?;
-        lanes.last_values.iter().try_for_each(|&var| write!(f, "last {} ", self.var(var)))
+        lanes.partials.reductions.iter().try_for_each(|it| write!(f, "reduce {} {} ", it.op, self.var(it.var)))?;
+        lanes.partials.picks.iter().try_for_each(|pick| {
+            write!(f, "pick ")?;
+            pick.order.iter().try_for_each(|order| write!(f, "by {order} "))?;
+            [&pick.stamp].into_iter().chain(&pick.vars).try_for_each(|&var| write!(f, "{} ", self.var(var)))
+        })
     }
 
     fn call(self, f: &mut Formatter, call: &Call) -> fmt::Result {

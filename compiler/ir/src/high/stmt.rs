@@ -1,7 +1,7 @@
 //! Statements, and ways to walk them.
 
 use super::{Expr, Ref, Var};
-use crate::{Effect, ObjectId, Op, Symbol};
+use crate::{Cond, Effect, ObjectId, Op, Symbol};
 use farro_source::Span;
 use serde::{Deserialize, Serialize};
 
@@ -105,14 +105,42 @@ pub struct Reduction {
     pub op: Op,
 }
 
-/// How a loop runs on vector lanes.
+/// Variables that a loop assigns together, and whose final values all come from one iteration.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Pick {
+    /// Assigned the loop's index along with `vars`. It counts as -1 before the loop.
+    pub stamp: Var,
+    pub vars: Vec<Var>,
+    /// The assignments happen when the first variable's new value compares so with its old one. With none, the last
+    /// iteration that assigns them wins.
+    pub order: Option<Cond>,
+}
+
+/// The results that each share of a loop's iterations computes on its own, to be combined afterwards.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Partials {
+    pub reductions: Vec<Reduction>,
+    pub picks: Vec<Pick>,
+}
+
+impl Partials {
+    pub fn vars(&self) -> impl Iterator<Item = Var> {
+        let picked = self.picks.iter().flat_map(|pick| pick.vars.iter().chain([&pick.stamp]));
+        self.reductions.iter().map(|reduction| reduction.var).chain(picked.copied())
+    }
+
+    pub fn vars_mut(&mut self) -> impl Iterator<Item = &mut Var> {
+        let picked = self.picks.iter_mut().flat_map(|pick| pick.vars.iter_mut().chain([&mut pick.stamp]));
+        self.reductions.iter_mut().map(|reduction| &mut reduction.var).chain(picked)
+    }
+}
+
+/// How a loop runs on vector lanes. The `Reserve` statements in such a loop have the same size on every iteration.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Lanes {
     /// How many iterations run together, where the result's bits depend on it. Otherwise each target chooses.
     pub group: Option<u32>,
-    pub reductions: Vec<Reduction>,
-    /// Variables that are read after the loop, and so need the value from the last iteration that assigned them.
-    pub last_values: Vec<Var>,
+    pub partials: Partials,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

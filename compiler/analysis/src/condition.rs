@@ -1,0 +1,53 @@
+//! Conditions that are left for the running program to test.
+
+use crate::poly::Poly;
+use farro_ir::Cond;
+use farro_ir::high::Expr;
+
+/// Holds when, in one of its alternatives, no polynomial is negative.
+pub type Clause = Vec<Vec<Poly>>;
+
+/// A conjunction of clauses. With none it is always true.
+#[derive(Clone, Debug, Default)]
+pub struct Condition {
+    clauses: Vec<Clause>,
+}
+
+impl Condition {
+    pub fn is_true(&self) -> bool {
+        self.clauses.is_empty()
+    }
+
+    /// How many comparisons a test takes.
+    pub fn size(&self) -> usize {
+        self.clauses.iter().flatten().flatten().count()
+    }
+
+    /// Clauses that differ only in their constants merge into one that implies both.
+    pub fn and(&mut self, clause: Clause) {
+        if clause.iter().any(Vec::is_empty) {
+            return;
+        }
+        let is_alike = |other: &&mut Clause| {
+            other.iter().map(Vec::len).eq(clause.iter().map(Vec::len))
+                && other.iter().flatten().zip(clause.iter().flatten()).all(|(a, b)| a.terms() == b.terms())
+        };
+        let Some(alike) = self.clauses.iter_mut().find(is_alike) else { return self.clauses.push(clause) };
+        for (old, new) in alike.iter_mut().flatten().zip(clause.into_iter().flatten()) {
+            if new.constant() < old.constant() {
+                *old = new;
+            }
+        }
+    }
+
+    pub fn and_all(&mut self, other: Condition) {
+        other.clauses.into_iter().for_each(|clause| self.and(clause));
+    }
+
+    pub fn to_expr(&self) -> Expr {
+        let holds = |poly: &Poly| poly.to_expr().compare(Cond::Ge, 0);
+        let all = |polys: &Vec<Poly>| polys.iter().map(holds).fold(Expr::from(true), |all, one| all & one);
+        let any = |clause: &Clause| clause.iter().map(all).fold(Expr::from(false), |any, one| any | one);
+        self.clauses.iter().map(any).fold(true.into(), |all, one| all & one)
+    }
+}

@@ -1,0 +1,186 @@
+//! Whether two accesses can touch the same memory, and how many iterations apart.
+//!
+//! References of one shape are compared subscript by subscript. Any others are compared by the ranges of addresses
+//! that they sweep, which also covers linearized subscripts, reshaped arguments and pointers. What cannot be proven is
+//! returned as a test for the running program, or else counts as a dependence.
+
+use crate::bounds::Interval;
+use crate::condition::Clause;
+use crate::poly::Poly;
+use crate::region::{Access, Place, Region, ScopeId};
+
+/// When two accesses touch the same memory, in terms of one loop around each.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Meeting {
+    Never,
+    /// Only when the second's index exceeds the first's by this much.
+    Apart(Poly),
+    Anytime,
+}
+
+impl Place {
+    fn bytes_touched(&self) -> Interval {
+        Interval { least: self.address.clone(), most: &self.address + &self.bytes - 1 }
+    }
+}
+
+/// How two places can be compared.
+enum Coordinates {
+    /// Different components of one array's elements.
+    Disjoint,
+    /// The places meet only where each pair of intervals does.
+    Pairs(Vec<(Interval, Interval)>),
+}
+
+impl Region<'_> {
+    /// Whether the two could be ordered by a dependence at all.
+    pub fn may_conflict(&self, a: &Access, b: &Access) -> bool {
+        (a.writes || b.writes) && self.objects.may_overlap(a.object, b.object)
+    }
+
+    /// Whether subscripts alone say which elements of one array the two places are.
+    pub fn have_one_shape(&self, a: &Place, b: &Place) -> bool {
+        let fits_element = |place: &Place| {
+            let bytes = place.bytes.as_constant();
+            let is_wider = |stride: &Poly| stride.as_constant().is_none_or(|stride| Some(stride.abs()) >= bytes);
+            bytes.is_some_and(|bytes| {
+                bytes <= 16 || place.strides.iter().all(|stride| stride.as_constant() >= Some(bytes))
+            }) && place.strides.iter().all(is_wider)
+        };
+        a.base == b.base
+            && a.strides == b.strides
+            && !a.strides.is_empty()
+            && self.is_invariant(&a.base)
+            && a.strides.iter().all(|stride| self.is_invariant(stride))
+            && fits_element(a)
+            && fits_element(b)
+    }
+
+    fn coordinates(&self, a: &Place, b: &Place) -> Coordinates {
+        if self.have_one_shape(a, b) {
+            let end = |place: &Place| place.offset + place.bytes.as_constant().unwrap_or(0);
+            let span = end(a).max(end(b)) - a.offset.min(b.offset);
+            let in_one_element = a.strides.iter().all(|stride| stride.as_constant().is_none_or(|s| s.abs() >= span));
+            let has_element_size = a.strides.iter().any(|stride| stride.as_constant().is_some());
+            let overlap = a.offset < end(b) && b.offset < end(a);
+            if !overlap && in_one_element && (has_element_size || a.indices.len() == 1) {
+                return Coordinates::Disjoint;
+            }
+            if a.offset == b.offset || in_one_element && has_element_size {
+                let points = a.indices.iter().zip(&b.indices).map(|(a, b)| (Interval::point(a), Interval::point(b)));
+                return Coordinates::Pairs(points.collect());
+            }
+        }
+        Coordinates::Pairs(vec![(a.bytes_touched(), b.bytes_touched())])
+    }
+
+    /// The condition under which `a` and `b` never meet in different iterations of `lp`, the region's one loop.
+    pub fn independence(&self, a: &Access, b: &Access, lp: ScopeId) -> Option<Clause> {
+        let always = Some(vec![Vec::new()]);
+        let (place_a, place_b) = (a.place.as_ref()?, b.place.as_ref()?);
+        let Coordinates::Pairs(pairs) = self.coordinates(place_a, place_b) else { return always };
+        let (index, count) = self.scopes[lp].counted()?;
+        let is_own_element = |(x, y): &(Interval, Interval)| {
+            x == y && x.least == x.most && self.steps_with(&x.least, lp).is_some_and(|(step, _)| step != 0)
+        };
+        if pairs.iter().any(|pair| is_own_element(pair) || self.are_interleaved(&pair.0, &pair.1)) {
+            return always;
+        }
+        let mut clause = Clause::new();
+        for (x, y) in &pairs {
+            clause.extend(self.apart_overall((x, a.scope), (y, b.scope)));
+            clause.extend(self.apart_by_iteration((x, a.scope), (y, b.scope), lp));
+        }
+        if clause.iter().any(Vec::is_empty) {
+            return always;
+        }
+        // With a certain dependence, a test would pass only on loops too short to matter.
+        let shifted = |by: i64| place_b.address.substitute(&index.into(), &(Poly::from(index) + by));
+        let is_certain = (place_a.address.mentions(index) || place_a.address == place_b.address)
+            && [1, -1, 2, -2].into_iter().any(|by| shifted(by) == place_a.address);
+        (!clause.is_empty() && !is_certain && count.as_constant() != Some(1)).then_some(clause)
+    }
+
+    /// `(step, start)` where `poly` is `start + step * index` for the index of `lp`, with an invariant start.
+    fn steps_with(&self, poly: &Poly, lp: ScopeId) -> Option<(i64, Poly)> {
+        let (step, start) = poly.linear_in(self.scopes[lp].counted()?.0)?;
+        self.is_invariant(&start).then_some((step.as_constant()?, start))
+    }
+
+    /// The greatest common divisor test: whether both move in multiples of a step that keeps them off each other.
+    fn are_interleaved(&self, x: &Interval, y: &Interval) -> bool {
+        let (Some(width_x), Some(width_y)) = ((&x.most - &x.least).as_constant(), (&y.most - &y.least).as_constant())
+        else {
+            return false;
+        };
+        let varies = |(monomial, _): &&(crate::poly::Monomial, i128)| monomial.iter().any(|a| self.home(a).is_some());
+        let gap = &y.least - &x.least;
+        let moving = x.least.terms().iter().chain(y.least.terms()).filter(varies);
+        let step = moving.chain(gap.terms()).fold(0, |step, (_, coefficient)| gcd(step, coefficient.abs()));
+        if step == 0 {
+            return gap.constant() > width_x.into() || -gap.constant() > width_y.into();
+        }
+        let offset = gap.constant().rem_euclid(step);
+        offset > width_x.into() && step - offset > width_y.into()
+    }
+
+    /// Alternatives under which all that one interval sweeps in the region lies beside all that the other does.
+    fn apart_overall(&self, (x, x_scope): (&Interval, ScopeId), (y, y_scope): (&Interval, ScopeId)) -> Clause {
+        let below = |low: &Interval, low_scope: ScopeId, high: &Interval, high_scope: ScopeId| {
+            let top = self.most(&low.most, low_scope, 0).filter(|top| self.is_invariant(top))?;
+            self.require(&(&high.least - top - 1), high_scope)
+        };
+        below(x, x_scope, y, y_scope).into_iter().chain(below(y, y_scope, x, x_scope)).collect()
+    }
+
+    /// The range test: alternatives under which each iteration of `lp` works beyond all that earlier ones touched.
+    fn apart_by_iteration(&self, x: (&Interval, ScopeId), y: (&Interval, ScopeId), lp: ScopeId) -> Clause {
+        let Some((index, _)) = self.scopes[lp].counted() else { return Clause::new() };
+        let per_iteration = |(interval, scope): (&Interval, ScopeId)| {
+            let swept = self.sweep(interval, scope, lp)?;
+            let mut atoms = swept.least.atoms().chain(swept.most.atoms());
+            atoms.all(|atom| self.unknown(atom).is_none()).then(|| swept.clone())
+        };
+        let (Some(x), Some(y)) = (per_iteration(x), per_iteration(y)) else { return Clause::new() };
+        let next = |poly: &Poly| poly.substitute(&index.into(), &(Poly::from(index) + 1));
+        let rising = |x: &Interval, y: &Interval| {
+            let gaps = [next(&y.least) - &x.most - 1, next(&x.least) - &y.most - 1];
+            let steps = [next(&x.least) - &x.least, next(&y.least) - &y.least];
+            let mut tests = Vec::new();
+            for poly in gaps.iter().chain(&steps) {
+                tests.extend(
+                    self.require(poly, lp)?.into_iter().filter(|test| !tests.contains(test)).collect::<Vec<_>>(),
+                );
+            }
+            Some(tests)
+        };
+        let mirror = |interval: &Interval| Interval { least: -interval.most.clone(), most: -interval.least.clone() };
+        rising(&x, &y).into_iter().chain(rising(&mirror(&x), &mirror(&y))).collect()
+    }
+
+    /// When `a`, inside the loop `a_loop`, and `b`, inside `b_loop`, meet. The loops may be the same.
+    pub fn meeting(&self, a: &Access, a_loop: ScopeId, b: &Access, b_loop: ScopeId) -> Meeting {
+        let (Some(place_a), Some(place_b)) = (&a.place, &b.place) else { return Meeting::Anytime };
+        let Coordinates::Pairs(pairs) = self.coordinates(place_a, place_b) else { return Meeting::Never };
+        let mut meeting = Meeting::Anytime;
+        for (x, y) in &pairs {
+            if self.are_interleaved(x, y) || self.apart_overall((x, a.scope), (y, b.scope)).iter().any(Vec::is_empty) {
+                return Meeting::Never;
+            }
+            let width = (&x.most - &x.least).as_constant().filter(|&width| (&y.most - &y.least) == width.into());
+            if let Some((step, start_x)) = self.steps_with(&x.least, a_loop)
+                && let Some((step_y, start_y)) = self.steps_with(&y.least, b_loop)
+                && step == step_y
+                && width.is_some_and(|width| width < step.abs())
+                && let Some(distance) = (start_x - start_y).divide_exactly(step)
+            {
+                meeting = Meeting::Apart(distance);
+            }
+        }
+        meeting
+    }
+}
+
+fn gcd(a: i128, b: i128) -> i128 {
+    if b == 0 { a } else { gcd(b, a % b) }
+}

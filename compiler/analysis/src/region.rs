@@ -1,0 +1,161 @@
+//! A symbolic summary of a run of statements: each memory access with its subscripts as polynomials, the loops and
+//! conditions around it, and how variables flow in and out.
+//!
+//! An atom of these polynomials is a loop index, an *unknown* (a value that the region computes in some other way), or
+//! *invariant*: an expression with the same value at the region's start as everywhere in it.
+
+mod scan;
+
+use crate::effects::Effects;
+use crate::poly::Poly;
+use farro_ir::high::{Expr, Stmt, Var};
+use farro_ir::{ObjectId, Objects, Op, Storage};
+use farro_source::Span;
+use indexmap::IndexMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+/// A position in `Region::scopes`. The region itself is 0, so a region of one loop has that loop's body as 1.
+pub type ScopeId = usize;
+
+/// A loop's body, or statements that run only under some condition.
+#[derive(Clone, Debug)]
+pub struct Scope {
+    pub parent: ScopeId,
+    pub kind: ScopeKind,
+    /// Whether a jump leaves it.
+    pub has_exit: bool,
+}
+
+#[derive(Clone, Debug)]
+pub enum ScopeKind {
+    Conditional,
+    Counted { index: Var, count: Poly },
+    Repeat,
+}
+
+impl Scope {
+    pub fn counted(&self) -> Option<(Var, &Poly)> {
+        match &self.kind {
+            ScopeKind::Counted { index, count } => Some((*index, count)),
+            _ => None,
+        }
+    }
+}
+
+/// Where an access lies.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Place {
+    pub base: Poly,
+    pub indices: Vec<Poly>,
+    pub strides: Vec<Poly>,
+    pub offset: i64,
+    /// The sum of all the above.
+    pub address: Poly,
+    pub bytes: Poly,
+}
+
+#[derive(Clone, Debug)]
+pub struct Access {
+    pub object: ObjectId,
+    pub writes: bool,
+    /// `None` when a callee may touch any part of the object.
+    pub place: Option<Place>,
+    pub scope: ScopeId,
+    /// Which of the region's own statements holds it.
+    pub statement: usize,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub struct Unknown {
+    /// It may change on each iteration of this loop.
+    pub home: ScopeId,
+    pub least: Option<Poly>,
+    pub most: Option<Poly>,
+}
+
+pub struct Region<'a> {
+    pub objects: &'a Objects,
+    pub effects: Effects,
+    pub scopes: Vec<Scope>,
+    /// In the order in which they run.
+    pub accesses: Vec<Access>,
+    pub assigned: IndexMap<Var, Span, FxBuildHasher>,
+    /// Assigned variables that may be read before the region, or this iteration of its one loop, has assigned them.
+    pub exposed: IndexMap<Var, Span, FxBuildHasher>,
+    /// Objects whose whole life lies in the region, each with its size where that is always the same.
+    pub reserved: IndexMap<ObjectId, Option<Poly>, FxBuildHasher>,
+    /// A jump or return out of the region.
+    pub exit: Option<Span>,
+    /// A statement that must keep its order, or whose effects are not known.
+    pub ordered: Option<Span>,
+    unknowns: Vec<Unknown>,
+    indices: FxHashMap<Var, ScopeId>,
+}
+
+impl<'a> Region<'a> {
+    /// Every jump to a label in `block` must be structured, and lie in `block`.
+    pub fn of(block: &[Stmt], objects: &'a Objects) -> Region<'a> {
+        scan::scan(block, objects)
+    }
+
+    /// `scope` and those around it, innermost first, down to but without the region itself.
+    pub fn enclosing(&self, scope: ScopeId) -> impl Iterator<Item = ScopeId> {
+        std::iter::successors(Some(scope), |&scope| Some(self.scopes[scope].parent)).take_while(|&scope| scope != 0)
+    }
+
+    pub fn is_within(&self, scope: ScopeId, outer: ScopeId) -> bool {
+        outer == 0 || self.enclosing(scope).any(|scope| scope == outer)
+    }
+
+    /// The innermost loop around `scope`, or 0.
+    pub fn loop_of(&self, scope: ScopeId) -> ScopeId {
+        self.enclosing(scope).find(|&scope| !matches!(self.scopes[scope].kind, ScopeKind::Conditional)).unwrap_or(0)
+    }
+
+    /// The body of the loop with this index.
+    pub fn scope_of(&self, index: Var) -> Option<ScopeId> {
+        self.indices.get(&index).copied()
+    }
+
+    pub fn unknown(&self, atom: &Expr) -> Option<&Unknown> {
+        let Expr::Var(var) = atom else { return None };
+        self.unknowns.get((u32::MAX - var.index) as usize)
+    }
+
+    /// The scope that gives `atom` its value. `None` when it is invariant.
+    pub fn home(&self, atom: &Expr) -> Option<ScopeId> {
+        let Expr::Var(var) = atom else { return None };
+        self.scope_of(*var).or_else(|| Some(self.unknown(atom)?.home))
+    }
+
+    pub fn is_invariant(&self, poly: &Poly) -> bool {
+        poly.atoms().all(|atom| self.home(atom).is_none())
+    }
+
+    /// Whether code placed before the region can compute `poly`, with no risk of a trap.
+    pub fn is_known_at_entry(&self, poly: &Poly) -> bool {
+        self.is_invariant(poly) && poly.atoms().all(|atom| cannot_trap(atom, self.objects))
+    }
+
+    /// Whether `object` is created afresh inside the region, or belongs to one that is.
+    pub fn is_temporary(&self, object: ObjectId) -> bool {
+        self.reserved.contains_key(&self.objects.root(object))
+    }
+}
+
+/// Whether `expr` may be evaluated where the program would not have evaluated it.
+pub fn cannot_trap(expr: &Expr, objects: &Objects) -> bool {
+    !expr.any(|expr| match expr {
+        Expr::Op(Op::Div | Op::Rem, ty, args) if ty.is_int() => !args[1].as_int().is_some_and(|by| by != 0 && by != -1),
+        Expr::Load(ty, place) => {
+            let at_start = match objects[place.object].storage {
+                Storage::Param(_) => matches!(place.base, Expr::Var(_)),
+                _ => place.base == Expr::Base(place.object),
+            };
+            let readable = 0..=objects.readable_bytes(place.object) as i64 - ty.bytes();
+            !(at_start && place.dims.is_empty() && readable.contains(&place.offset))
+        }
+        _ => false,
+    })
+}

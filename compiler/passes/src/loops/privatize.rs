@@ -1,0 +1,83 @@
+//! Gives each iteration its own copy of scratch arrays, and tracks which iteration assigned a variable last.
+
+use super::Writer;
+use farro_analysis::coverage::Scratch;
+use farro_ir::high::{Block, Expr, Loop, Pick, Proc, Ref, Stmt, StmtKind, Var, walk_mut};
+use farro_ir::{Cond, Object, ObjectId, Scalar, Storage};
+
+/// Makes `lp` work on a fresh copy of `scratch` in each iteration. Where the array is read afterwards, the last
+/// iteration starts from its contents and hands them back. What must run before the loop goes to `before`.
+pub fn privatize(lp: &mut Loop, scratch: &Scratch, before: &mut Writer) {
+    let start = before.fix(scratch.extent.least.to_expr());
+    let bytes = before.fix((&scratch.extent.most - &scratch.extent.least + 1).to_expr());
+    let storage = Storage::Local { bytes: bytes.as_int().map(|bytes| bytes.max(0) as u64) };
+    let copy = Object::new(before.proc.objects[scratch.object].name.clone(), storage);
+    let copy = before.proc.objects.push(copy);
+    let mut types = Vec::new();
+    for_each_access(&mut lp.body, scratch.object, &mut |place, ty| {
+        (place.object, place.base) = (copy, place.base.take() - start.clone() + Expr::Base(copy));
+        types.push(ty);
+    });
+    let element = types[0].filter(|first| types.iter().all(|ty| ty.is_some_and(|ty| ty.bytes() == first.bytes())));
+    let is_last = Expr::from(lp.index).compare(Cond::Eq, lp.count.clone() - 1) & scratch.last_iteration_wins.is_some();
+    let transfer = |writer: &mut Writer, to: Ref, from: Ref| {
+        writer.when(is_last.clone(), |writer| match element {
+            // Element by element, which lanes can follow.
+            Some(ty) => writer.repeat(bytes.clone() / ty.bytes(), |writer, at| {
+                let [to, from] = [to, from].map(|place| place.at(at.clone(), ty.bytes().into()));
+                writer.push(StmtKind::Store(to, from.load(ty)));
+            }),
+            None => writer.push(StmtKind::Copy { to, from, bytes: bytes.clone() }),
+        });
+    };
+    let (original, body) = (Ref::new(scratch.object, start.clone()), std::mem::take(&mut lp.body));
+    lp.body = before.nested(|writer| {
+        writer.push(StmtKind::Reserve { object: copy, bytes: bytes.clone() });
+        transfer(writer, Ref::start(copy), original.clone());
+        writer.block.extend(body);
+        transfer(writer, original, Ref::start(copy));
+        writer.push(StmtKind::Release(copy));
+    });
+}
+
+/// Visits each reference through which `block` reads or writes `object`, with the type if it is a scalar access.
+pub fn for_each_access(block: &mut [Stmt], object: ObjectId, visit: &mut impl FnMut(&mut Ref, Option<Scalar>)) {
+    let mut visit = |place: &mut Ref, ty| {
+        if place.object == object {
+            visit(place, ty);
+        }
+    };
+    walk_mut(block, &mut |stmt| {
+        for expr in stmt.exprs_mut() {
+            expr.walk_mut(&mut |expr| {
+                if let Expr::Load(ty, place) = expr {
+                    visit(place, Some(*ty));
+                }
+            });
+        }
+        match &mut stmt.kind {
+            StmtKind::Store(to, value) => visit(to, Some(value.ty())),
+            StmtKind::Fill { to, .. } => visit(to, None),
+            StmtKind::Copy { to, from, .. } => [to, from].into_iter().for_each(|place| visit(place, None)),
+            _ => {}
+        }
+    });
+}
+
+/// Makes `lp` record its index whenever it assigns `vars`, which it always assigns together.
+pub fn stamp(lp: &mut Loop, order: Option<Cond>, vars: Vec<Var>, proc: &mut Proc) -> Pick {
+    fn mark(block: &mut Block, var: Var, stamp: Var, index: Var) {
+        for mut stmt in std::mem::take(block) {
+            if let StmtKind::Loop(Loop { lanes: Some(lanes), .. }) = &mut stmt.kind {
+                let with_var = lanes.partials.picks.iter_mut().filter(|pick| pick.vars.contains(&var));
+                with_var.for_each(|pick| pick.vars.push(stamp));
+            }
+            stmt.blocks_mut().into_iter().for_each(|inner| mark(inner, var, stamp, index));
+            let marker = stmt.assigned().contains(&var).then(|| StmtKind::Assign(stamp, index.into()).at(stmt.span));
+            block.extend(std::iter::once(stmt).chain(marker));
+        }
+    }
+    let stamp = proc.temp(Scalar::I64);
+    mark(&mut lp.body, vars[0], stamp, lp.index);
+    Pick { stamp, vars, order }
+}

@@ -1,0 +1,202 @@
+//! Control flow on lanes. A uniform branch stays a branch. Otherwise both ways run under masks, a jump parks its lanes
+//! until its label, and an inner loop goes on while any lane is in it.
+
+use super::values::{Parts, Wide};
+use super::widen::Widener;
+use crate::flatten::emit_loop;
+use farro_analysis::shapes::{Role, Shape, escaping_labels};
+use farro_ir::high::{Expr, Label, Loop, Stmt, StmtKind, walk};
+use farro_ir::low::Value;
+use farro_ir::{Cond, Const, Op, Scalar};
+
+/// Masked code of up to this many operations costs less than the branch that would skip it.
+const WORTH_SKIPPING: usize = 24;
+
+impl Widener<'_> {
+    /// Runs `block` for the active lanes, of which there is at least one unless `block` is harmless without.
+    pub(super) fn block(&mut self, block: &[Stmt]) {
+        let entry = (self.mask.clone(), self.divergent);
+        for stmt in block {
+            if let StmtKind::Label(label) = stmt.kind {
+                self.clear(label);
+            }
+        }
+        let mut pending: Vec<Label> = Vec::new();
+        let ends_run = |stmt: &Stmt| !escaping_labels(std::slice::from_ref(stmt)).is_empty();
+        for piece in block.chunk_by(|stmt, next| !ends_run(stmt) && !matches!(next.kind, StmtKind::Label(_))) {
+            let mut run = piece;
+            if let StmtKind::Label(label) = piece[0].kind {
+                pending.retain(|&other| other != label);
+                run = &piece[1..];
+            }
+            (self.mask, self.divergent) = entry.clone();
+            if pending.is_empty() {
+                run.iter().for_each(|stmt| self.stmt(stmt));
+            } else {
+                let mask = self.without_waiting(&pending);
+                self.masked(mask, run, |widener| run.iter().for_each(|stmt| widener.stmt(stmt)));
+            }
+            pending.extend(escaping_labels(run));
+        }
+        (self.mask, self.divergent) = entry;
+    }
+
+    fn clear(&mut self, label: Label) {
+        let ty = Scalar::Bool.by(self.lanes);
+        let none = self.out.code.constant(Const::bool(false), self.lanes);
+        let waiting: Vec<_> = (0..self.parts).map(|_| self.out.code.declare(ty)).collect();
+        waiting.iter().for_each(|&register| self.out.code.set(register, none));
+        self.waiting.insert(label, waiting);
+    }
+
+    fn active(&mut self) -> Parts {
+        let all = |widener: &mut Self| smallvec::smallvec![widener.out.code.constant(Const::bool(true), widener.lanes); widener.parts];
+        self.mask.clone().unwrap_or_else(|| all(self))
+    }
+
+    /// The active lanes that are also in `lanes`, or with `keep` false, not in it.
+    fn restricted(&mut self, mask: Option<Parts>, lanes: Parts, keep: bool) -> Parts {
+        let ty = Scalar::Bool.by(self.lanes);
+        let part = |(part, lanes): (usize, Value)| {
+            let lanes = if keep { lanes } else { self.out.code.op(Op::Not, ty, &[lanes]) };
+            mask.as_ref().map_or(lanes, |mask| self.out.binary(Op::And, mask[part], lanes))
+        };
+        lanes.into_iter().enumerate().map(part).collect()
+    }
+
+    fn without_waiting(&mut self, labels: &[Label]) -> Parts {
+        let mut mask = self.mask.clone();
+        for label in labels {
+            let waiting = self.waiting[label].iter().map(|&register| self.out.code.get(register)).collect();
+            mask = Some(self.restricted(mask, waiting, false));
+        }
+        mask.unwrap_or_else(|| self.active())
+    }
+
+    fn any(&mut self, mask: &Parts) -> Value {
+        let merged = mask[1..].iter().fold(mask[0], |merged, &part| self.out.binary(Op::Or, merged, part));
+        self.out.code.op(Op::Any, Scalar::Bool, &[merged])
+    }
+
+    pub(super) fn when(&mut self, condition: Value, then: impl FnOnce(&mut Self)) {
+        let [body, join] = [(); 2].map(|()| self.out.code.new_block());
+        self.out.code.branch(condition, body, join);
+        self.out.code.switch_to(body);
+        then(self);
+        self.out.continue_in(join);
+    }
+
+    /// Emits `block`, through `emit`, for the lanes of `mask`.
+    fn masked(&mut self, mask: Parts, block: &[Stmt], emit: impl FnOnce(&mut Self)) {
+        let guard = self.needs_guard(block).then(|| self.any(&mask));
+        let outer = (self.mask.replace(mask), std::mem::replace(&mut self.divergent, true));
+        match guard {
+            Some(any) => self.when(any, emit),
+            None => emit(self),
+        }
+        (self.mask, self.divergent) = outer;
+    }
+
+    /// Whether `block` could trap, or would waste much time, with no lane active.
+    fn needs_guard(&self, block: &[Stmt]) -> bool {
+        let mut weight = 0;
+        walk(block, &mut |stmt| {
+            weight += match stmt.kind {
+                StmtKind::Loop(_) | StmtKind::Repeat(_) => WORTH_SKIPPING,
+                StmtKind::Store(..) => 6,
+                _ => 0,
+            };
+            for expr in stmt.exprs() {
+                expr.walk(&mut |expr| {
+                    let shape = || self.shapes.of_expr(expr, Role::Address);
+                    weight += match expr {
+                        Expr::Op(Op::Math(_) | Op::OwnMath(_), ..) => WORTH_SKIPPING,
+                        Expr::Op(Op::Div | Op::Rem, ty, _) if ty.is_int() => WORTH_SKIPPING,
+                        Expr::Load(..) if shape() == Shape::Uniform => WORTH_SKIPPING,
+                        Expr::Op(Op::Div | Op::Sqrt, ..) => WORTH_SKIPPING / 2,
+                        Expr::Op(..) | Expr::Load(..) if shape() == Shape::Varying => 2,
+                        _ => 0,
+                    }
+                });
+            }
+        });
+        weight >= WORTH_SKIPPING
+    }
+
+    fn stmt(&mut self, stmt: &Stmt) {
+        self.out.code.span = stmt.span;
+        match &stmt.kind {
+            StmtKind::Assign(var, value) => self.assign_expr(*var, value),
+            StmtKind::Store(to, value) => self.store(to, value),
+            StmtKind::If { condition, then, otherwise } => self.branch(condition, then, otherwise),
+            StmtKind::Loop(inner) if self.shapes.diverges(inner) => self.divergent_loop(&inner.body, Some(inner)),
+            StmtKind::Loop(inner) => {
+                let count = self.expr(&inner.count, Role::Address).first().expect("a uniform count is a scalar");
+                let (index, zero) = (self.out.variable(inner.index), self.out.int(0));
+                self.out.code.set(index, zero);
+                emit_loop(self, |widener| widener.out, index, count, 1, |widener| widener.block(&inner.body));
+            }
+            StmtKind::Repeat(body) => self.divergent_loop(body, None),
+            StmtKind::Goto(label) => {
+                for (active, register) in self.active().into_iter().zip(self.waiting[label].clone()) {
+                    let waiting = self.out.code.get(register);
+                    let waiting = self.out.binary(Op::Or, waiting, active);
+                    self.out.code.set(register, waiting);
+                }
+            }
+            StmtKind::Reserve { .. } | StmtKind::Release(_) => {}
+            _ => unreachable!("the layout refuses other statements"),
+        }
+    }
+
+    fn branch(&mut self, condition: &Expr, then: &[Stmt], otherwise: &[Stmt]) {
+        let condition = self.expr(condition, Role::Value);
+        if let Some(condition) = condition.first() {
+            let [then_block, else_block, join] = [(); 3].map(|()| self.out.code.new_block());
+            self.out.code.branch(condition, then_block, else_block);
+            for (block, body) in [(then_block, then), (else_block, otherwise)] {
+                self.out.code.switch_to(block);
+                self.block(body);
+                self.out.code.jump(join);
+            }
+            return self.out.code.switch_to(join);
+        }
+        let condition = self.vectors(&condition);
+        for (body, keep) in [(then, true), (otherwise, false)].into_iter().filter(|(body, _)| !body.is_empty()) {
+            let mask = self.restricted(self.mask.clone(), condition.clone(), keep);
+            self.masked(mask, body, |widener| widener.block(body));
+        }
+    }
+
+    /// A loop that lanes leave at different times. Its index, if it has one, stays uniform.
+    fn divergent_loop(&mut self, body: &[Stmt], counted: Option<&Loop>) {
+        let counter = counted.map(|lp| {
+            let (count, index, zero) =
+                (self.expr(&lp.count, Role::Address), self.out.variable(lp.index), self.out.int(0));
+            self.out.code.set(index, zero);
+            (index, count)
+        });
+        let [head, go_on, exit] = [(); 3].map(|()| self.out.code.new_block());
+        self.out.continue_in(head);
+        let mut mask = self.without_waiting(&escaping_labels(body));
+        if let Some((index, count)) = &counter {
+            let args = [Wide::uniform(self.out.code.get(*index)), count.clone()];
+            let is_below = self.op(Op::Cmp(Cond::Lt), Scalar::Bool, &args, Role::Value);
+            let is_below = self.vectors(&is_below);
+            mask = self.restricted(Some(mask), is_below, true);
+        }
+        let any = self.any(&mask);
+        self.out.code.branch(any, go_on, exit);
+        self.out.code.switch_to(go_on);
+        let outer = (self.mask.replace(mask), std::mem::replace(&mut self.divergent, true));
+        self.block(body);
+        (self.mask, self.divergent) = outer;
+        if let Some((index, _)) = counter {
+            let (at, one) = (self.out.code.get(index), self.out.int(1));
+            let next = self.out.binary(Op::Add, at, one);
+            self.out.code.set(index, next);
+        }
+        self.out.code.jump(head);
+        self.out.code.switch_to(exit);
+    }
+}

@@ -1,0 +1,160 @@
+//! Gives the nests that have vector loops a copy for each family of wide instructions, picked when the program runs.
+
+use crate::outline::{Interface, outline};
+use crate::{Context, HighAnalysis, HighFacts, Pass};
+use farro_abi::threads::{LEVEL_AVX2, LEVEL_AVX512, vector_level};
+use farro_analysis::jumps::IrregularLabels;
+use farro_analysis::region::Region;
+use farro_analysis::shapes::escaping_labels;
+use farro_ir::high::{Arg, Block, Call, Callee, Expr, Loop, Proc, Stmt, StmtKind, Var, walk};
+use farro_ir::{Cond, Effect, Isa, Linkage, Scalar, Symbol};
+use farro_targets::Kernels;
+use rustc_hash::FxHashMap;
+
+/// How many statements outside vector loops a kernel may hold, for each one inside, and besides. A larger kernel is
+/// entered less often, but is compiled once for each family.
+const SCALAR_SHARE: usize = 2;
+const SCALAR_ALLOWANCE: usize = 40;
+
+pub const PASS: Pass<Proc> =
+    Pass { name: "kernels", needs: &[], invalidates: &[HighAnalysis::Liveness], after: &[], run };
+
+fn run(proc: &mut Proc, _: &HighFacts, context: &mut Context) -> bool {
+    if proc.isa != Isa::Base || context.settings.machine.kernels.is_empty() || Census::of(&proc.body).on_lanes == 0 {
+        return false;
+    }
+    let is_plain = |ty: Scalar| ty.bytes() <= 8;
+    if Census::of(&proc.body).suits_a_kernel() && proc.params.iter().all(|param| is_plain(param.ty)) {
+        multiply(proc, context);
+        return true;
+    }
+    let mut body = std::mem::take(&mut proc.body);
+    let mut splitter = Splitter { irregular: IrregularLabels::of(&body), reads: count_reads(&body), proc, context };
+    splitter.block(&mut body);
+    proc.body = body;
+    true
+}
+
+/// Leaves in `proc` only the choice among its copies.
+fn multiply(proc: &mut Proc, context: &mut Context) {
+    let body = std::mem::take(&mut proc.body);
+    let original = Proc { body, linkage: Linkage::Internal, ..proc.clone() };
+    let results: Vec<Var> = original.results.iter().map(|&ty| proc.temp(ty)).collect();
+    let (level, span) = (proc.temp(Scalar::I32), proc.span);
+    let mut choice = Block::new();
+    for kernels in &context.settings.machine.kernels {
+        let (isa, least_level) = match kernels {
+            Kernels::Avx2 => (Isa::Avx2, LEVEL_AVX2),
+            Kernels::Avx512 => (Isa::Avx512, LEVEL_AVX512),
+        };
+        let name = Symbol::new(format!("{}.{isa}", proc.name));
+        let args = proc.params.iter().map(|&param| Arg { value: param.into(), writable: true }).collect();
+        let call =
+            StmtKind::Call(Call::new(Callee::Direct(name.clone()), args, results.clone(), Effect::Anything)).at(span);
+        let condition = Expr::from(level).compare(Cond::Ge, Expr::int(Scalar::I32, least_level.into()));
+        choice = if choice.is_empty() {
+            vec![call]
+        } else {
+            let ask = StmtKind::Call(Call::runtime(vector_level::ENTRY, Vec::new(), Some(level)));
+            vec![ask.at(span), StmtKind::If { condition, then: vec![call], otherwise: choice }.at(span)]
+        };
+        context.outlined.push(Proc { name, isa, ..original.clone() });
+    }
+    choice.push(StmtKind::Return(results.into_iter().map(Expr::from).collect()).at(span));
+    proc.body = choice;
+}
+
+#[derive(Default)]
+struct Census {
+    statements: usize,
+    on_lanes: usize,
+    /// Input and output dwarf the cost of entering a kernel, and the wide emitter has no 16-byte scalars.
+    is_unfit: bool,
+}
+
+impl Census {
+    fn of(block: &[Stmt]) -> Census {
+        let mut census = Census::default();
+        walk(block, &mut |stmt| {
+            census.statements += 1;
+            census.is_unfit |= stmt.assigned().iter().any(|var| var.ty.bytes() > 8)
+                || stmt.exprs().iter().any(|expr| expr.any(|expr| expr.ty().bytes() > 8));
+            match &stmt.kind {
+                StmtKind::Loop(Loop { lanes: Some(_), body, .. }) => walk(body, &mut |_| census.on_lanes += 1),
+                StmtKind::Call(call) => census.is_unfit |= call.effect == Effect::Ordered,
+                _ => {}
+            }
+        });
+        census
+    }
+
+    fn suits_a_kernel(&self) -> bool {
+        !self.is_unfit && self.statements - self.on_lanes <= SCALAR_SHARE * self.on_lanes + SCALAR_ALLOWANCE
+    }
+}
+
+fn count_reads(block: &[Stmt]) -> FxHashMap<Var, usize> {
+    let mut reads = FxHashMap::default();
+    walk(block, &mut |stmt| {
+        for expr in stmt.exprs() {
+            expr.walk(&mut |expr| {
+                if let Expr::Var(var) = expr {
+                    *reads.entry(*var).or_default() += 1;
+                }
+            });
+        }
+    });
+    reads
+}
+
+struct Splitter<'a, 'b> {
+    proc: &'a mut Proc,
+    context: &'a mut Context<'b>,
+    irregular: IrregularLabels,
+    reads: FxHashMap<Var, usize>,
+}
+
+impl Splitter<'_, '_> {
+    fn block(&mut self, block: &mut Block) {
+        for mut stmt in std::mem::take(block) {
+            let nest = std::slice::from_ref(&stmt);
+            let census = Census::of(nest);
+            if census.on_lanes == 0 {
+                block.push(stmt);
+            } else if let Some(outputs) = census.suits_a_kernel().then(|| self.outputs(nest)).flatten() {
+                let (span, interface) = (stmt.span, Interface { kind: "kernel", params: &[], outputs: &outputs });
+                let kernel = outline(self.proc, vec![stmt], interface, span, self.context);
+                let mut chooser = self.context.outlined.pop().expect("the kernel was just outlined");
+                multiply(&mut chooser, self.context);
+                self.context.outlined.push(chooser);
+                let call = kernel.call(kernel.name.clone(), vec![kernel.context()]).at(span);
+                block.extend(kernel.before.into_iter().chain([call]).chain(kernel.after));
+            } else {
+                if let StmtKind::Loop(lp) = &stmt.kind
+                    && lp.lanes.is_some()
+                {
+                    block.push(stmt);
+                    continue;
+                }
+                stmt.blocks_mut().into_iter().for_each(|inner| self.block(inner));
+                block.push(stmt);
+            }
+        }
+    }
+
+    /// The variables that `nest` assigns and that may be read afterwards. `None` if it cannot be outlined.
+    fn outputs(&self, nest: &[Stmt]) -> Option<Vec<Var>> {
+        let (mut is_enclosed, mut lives) = (escaping_labels(nest).is_empty() && !self.irregular.any_in(nest), 0);
+        walk(nest, &mut |stmt| match stmt.kind {
+            StmtKind::Return(_) => is_enclosed = false,
+            StmtKind::Reserve { .. } => lives += 1,
+            StmtKind::Release(_) => lives -= 1,
+            _ => {}
+        });
+        (is_enclosed && lives <= 0).then(|| {
+            let (region, reads) = (Region::of(nest, &self.proc.objects), count_reads(nest));
+            let is_output = |var: &Var| region.exposed.contains_key(var) || self.reads.get(var) > reads.get(var);
+            region.assigned.keys().copied().filter(is_output).collect()
+        })
+    }
+}

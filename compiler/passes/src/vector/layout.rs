@@ -1,0 +1,136 @@
+//! Whether a loop's statements can run on lanes, and how many iterations then run together.
+
+use farro_analysis::shapes::{Role, Shape, Shapes};
+use farro_ir::high::{Expr, Loop, Partials, Ref, Stmt, StmtKind, walk};
+use farro_ir::{Isa, ObjectId, Objects, Op, Scalar};
+use rustc_hash::FxHashMap;
+
+/// The bodies, in operations, up to which more than one register of lanes is worth the code and the pressure.
+const TINY_BODY: usize = 14;
+const SMALL_BODY: usize = 40;
+
+/// What a loop's vector code is made of.
+#[derive(Clone, Copy, Debug)]
+pub struct Layout {
+    /// The bytes of the widest type that is held in vectors.
+    pub widest: i64,
+    operations: usize,
+    has_inner_loop: bool,
+}
+
+impl Layout {
+    /// The error completes the sentence "it is not vectorized, since ...".
+    pub fn of(lp: &Loop, shapes: &Shapes, partials: &Partials, objects: &Objects) -> Result<Layout, &'static str> {
+        let layout = Layout { widest: 4, operations: 0, has_inner_loop: false };
+        let mut survey = Survey { layout, shapes, objects, element_sizes: Default::default(), refusal: None };
+        partials.vars().for_each(|var| survey.hold(var.ty));
+        walk(&lp.body, &mut |stmt| survey.stmt(stmt));
+        survey.refusal.map_or(Ok(survey.layout), Err)
+    }
+
+    pub fn register_lanes(self, isa: Isa) -> u32 {
+        (isa.vector_bytes() / self.widest) as u32
+    }
+
+    /// How many iterations run together on `isa`, where that is free to choose.
+    pub fn group(self, isa: Isa) -> u32 {
+        // Inner loops are usually recurrences, which a second register of lanes overlaps.
+        let registers = if self.has_inner_loop || self.operations <= TINY_BODY { 2 } else { 1 };
+        registers * self.register_lanes(isa)
+    }
+
+    /// How many partial results a floating-point reduction keeps. No target changes this.
+    pub fn fixed_group(self, reductions: usize) -> u32 {
+        let is_light = !self.has_inner_loop && self.operations <= SMALL_BODY && reductions == 1;
+        self.register_lanes(Isa::Avx512) * if is_light { 2 } else { 1 }
+    }
+}
+
+struct Survey<'a> {
+    layout: Layout,
+    shapes: &'a Shapes,
+    objects: &'a Objects,
+    element_sizes: FxHashMap<ObjectId, i64>,
+    refusal: Option<&'static str>,
+}
+
+impl Survey<'_> {
+    fn refuse(&mut self, reason: &'static str) {
+        self.refusal.get_or_insert(reason);
+    }
+
+    fn hold(&mut self, ty: Scalar) {
+        match ty {
+            Scalar::I64 | Scalar::F64 => self.layout.widest = 8,
+            Scalar::Bool | Scalar::I32 | Scalar::F32 => {}
+            _ => self.refuse("it works on values that are not 4 or 8 bytes long"),
+        }
+    }
+
+    fn stmt(&mut self, stmt: &Stmt) {
+        for expr in stmt.exprs() {
+            let role = match &stmt.kind {
+                StmtKind::Store(_, value) if !std::ptr::eq(value, expr) => Role::Address,
+                StmtKind::Loop(_) => Role::Address,
+                _ => Role::Value,
+            };
+            self.value(expr, role);
+        }
+        match &stmt.kind {
+            StmtKind::Assign(var, _) if self.shapes.of_var(*var) == Shape::Varying => self.hold(var.ty),
+            StmtKind::Store(to, value) => self.access(to, value.ty()),
+            StmtKind::Loop(inner) => {
+                self.layout.has_inner_loop = true;
+                if self.shapes.of_expr(&inner.count, Role::Address) != Shape::Uniform {
+                    self.hold(Scalar::I64);
+                }
+            }
+            StmtKind::Repeat(_) => self.layout.has_inner_loop = true,
+            StmtKind::Call(_) => self.refuse("it calls a procedure"),
+            StmtKind::Copy { .. } | StmtKind::Fill { .. } => self.refuse("it copies strings or whole structures"),
+            StmtKind::Switch { .. } => self.refuse("it has a multiway branch"),
+            StmtKind::Return(_) | StmtKind::Unreachable => self.refuse("it may end early"),
+            _ => {}
+        }
+    }
+
+    fn value(&mut self, expr: &Expr, role: Role) {
+        if matches!(expr.ty(), Scalar::I128 | Scalar::F128) {
+            self.refuse("it works on values that are not 4 or 8 bytes long");
+        }
+        let varies = self.shapes.of_expr(expr, role) == Shape::Varying;
+        match expr {
+            Expr::Op(op, ty, args) => {
+                args.iter().for_each(|arg| self.value(arg, role.inside(*op)));
+                if varies {
+                    self.layout.operations += if matches!(op, Op::Math(_) | Op::OwnMath(_)) { SMALL_BODY } else { 1 };
+                    args.iter().map(Expr::ty).chain([*ty]).for_each(|ty| self.hold(ty));
+                }
+            }
+            Expr::Load(_, place) | Expr::Address(place) => {
+                place.operands().for_each(|operand| self.value(operand, Role::Address));
+                match expr {
+                    Expr::Load(ty, _) if varies => self.access(place, *ty),
+                    _ if varies => self.hold(Scalar::PTR),
+                    _ => {}
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn access(&mut self, place: &Ref, ty: Scalar) {
+        self.layout.operations += 1;
+        self.hold(ty);
+        if self.shapes.of_address(place) == Shape::Varying {
+            self.hold(Scalar::PTR);
+        }
+        // Lanes interleave their copies element by element, which only direct accesses of one size can follow.
+        if self.shapes.is_private(place.object)
+            && (*self.element_sizes.entry(place.object).or_insert(ty.bytes()) != ty.bytes()
+                || self.objects.is_target(place.object))
+        {
+            self.refuse("its work space is not a plain array");
+        }
+    }
+}
