@@ -4,3 +4,4 @@ pub mod io;
 pub mod memory;
 pub mod program;
 mod threads;
+mod values;

@@ -105,3 +105,4 @@ pub mod io;
 pub mod memory;
 pub mod program;
 pub mod threads;
+pub mod values;

@@ -1,0 +1,219 @@
+//! Host association. An internal procedure gets the host's variables, with their bounds, as extra parameters.
+//!
+//! One that is passed as an argument has no way to get them, short of an executable stack. So its host also leaves
+//! them in a static frame, where a thunk finds them.
+
+use crate::Lowerer;
+use crate::descriptor::HeldLength;
+use crate::signature::{HiddenLength, Passing, Returning, Signature};
+use crate::value::Value;
+use crate::variable::{Binding, Bound};
+use farro_ir::high::{Arg, Call, Callee, Expr, Proc, Ref, StmtKind};
+use farro_ir::{Effect, Global, Image, Linkage, Object, ObjectId, Objects, Scalar, Symbol};
+use farro_sema::typed::{self, Body, ProcId, VarId};
+use rustc_hash::FxHashMap;
+
+/// A host's variables, as patterns for the bindings of its internal procedures.
+pub struct Host {
+    variables: FxHashMap<VarId, Bound>,
+    objects: Objects,
+}
+
+/// What a binding depends on.
+enum Part<'b> {
+    Memory(&'b mut Ref),
+    Number(&'b mut Expr),
+}
+
+/// A static frame has a slot of this size for each parameter.
+const SLOT_BYTES: i64 = 8;
+
+/// Visits the parts that are not constant.
+fn for_each_part(bound: &mut Bound, visit: &mut impl FnMut(Part)) {
+    let mut visit = |part: Part| {
+        if !matches!(part, Part::Number(Expr::Const(_))) {
+            visit(part);
+        }
+    };
+    visit(Part::Number(&mut bound.present));
+    match &mut bound.binding {
+        Binding::Direct(section) => {
+            visit(Part::Memory(&mut section.first.at));
+            section.for_each_number(&mut |number| visit(Part::Number(number)));
+        }
+        Binding::Held(holder) => {
+            visit(Part::Memory(&mut holder.at));
+            visit(match &mut holder.length {
+                HeldLength::Fixed(length) => Part::Number(length),
+                HeldLength::Stored(at) => Part::Memory(at),
+            });
+        }
+        Binding::Value(Value::Scalar(address)) => visit(Part::Number(address)),
+        Binding::Value(_) => {}
+    }
+}
+
+/// `Bool` is neither passed nor stored.
+fn passed_type(number: &Expr) -> Scalar {
+    if number.ty() == Scalar::Bool { Scalar::I8 } else { number.ty() }
+}
+
+impl<'a> Lowerer<'a> {
+    fn captured_by(&self, body: &'a Body) -> impl Iterator<Item = VarId> + use<'a> {
+        let program = self.program;
+        body.captured.iter().copied().filter(move |&id| !matches!(program[id].storage, typed::Storage::Pointee(_)))
+    }
+
+    fn internal_bodies(&self, host: &Body) -> impl Iterator<Item = &'a Body> + use<'a> {
+        self.internals.get(&host.procedure).cloned().unwrap_or_default().into_iter()
+    }
+
+    /// The extra arguments in a call of `callee`.
+    pub fn captured_arguments(&mut self, callee: ProcId) -> Vec<Arg> {
+        let mut args = Vec::new();
+        for id in self.bodies.get(&callee).map(|body| self.captured_by(body)).into_iter().flatten() {
+            for_each_part(&mut self.variable(id), &mut |part| {
+                args.push(match part {
+                    Part::Memory(at) => {
+                        let writable = !self.frame.proc.objects[at.object].read_only;
+                        Arg { value: Ref { dims: Vec::new(), ..at.clone() }.address(), writable }
+                    }
+                    Part::Number(number) => Arg {
+                        value: number.clone().cast(farro_ir::Op::ZeroExtend, passed_type(number)),
+                        writable: false,
+                    },
+                });
+            });
+        }
+        args
+    }
+
+    /// Makes the extra parameters of an internal procedure, and binds the host's variables to them.
+    pub fn receive_captured(&mut self, body: &'a Body) {
+        let Some((host_id, host)) = body.host.and_then(|host| self.hosts.remove_entry(&host)) else { return };
+        let mut own_objects: FxHashMap<ObjectId, ObjectId> = FxHashMap::default();
+        for id in self.captured_by(body) {
+            let mut bound = host.variables[&id].clone();
+            for_each_part(&mut bound, &mut |part| match part {
+                Part::Memory(at) => {
+                    let original = &host.objects[at.object];
+                    let object = Object {
+                        storage: self.next_parameter(),
+                        target: host.objects.is_target(at.object),
+                        readable_bytes: if at.offset == 0 && at.base == Expr::Base(at.object) {
+                            host.objects.readable_bytes(at.object)
+                        } else {
+                            original.readable_bytes
+                        },
+                        lends: None,
+                        ..original.clone()
+                    };
+                    at.object = *own_objects.entry(at.object).or_insert_with(|| self.frame.proc.objects.push(object));
+                    (at.base, at.offset) = (self.parameter(&original.name, Scalar::PTR).into(), 0);
+                }
+                Part::Number(number) => {
+                    let passed = Value::Scalar(self.parameter("", passed_type(number)).into());
+                    *number = if number.ty() == Scalar::Bool { self.pin(passed.truth()) } else { passed.scalar() };
+                }
+            });
+            if let Binding::Held(holder) = &bound.binding
+                && holder.is_pointer
+            {
+                self.mark_pointer(holder, &self.program[id].name);
+            }
+            self.frame.variables.insert(id, bound);
+        }
+        self.hosts.insert(host_id, host);
+    }
+
+    /// Makes the variables of `host`, which are all bound, available to its internal procedures.
+    pub fn publish_captured(&mut self, host: &'a Body) {
+        let mut variables = FxHashMap::default();
+        for internal in self.internal_bodies(host) {
+            variables.extend(self.captured_by(internal).map(|id| (id, self.variable(id))));
+            if self.needs_thunk(internal) {
+                self.fill_static_frame(internal.procedure);
+            }
+        }
+        if !variables.is_empty() {
+            self.hosts.insert(host.procedure, Host { variables, objects: self.frame.proc.objects.clone() });
+        }
+    }
+
+    fn needs_thunk(&self, body: &'a Body) -> bool {
+        body.escapes && self.captured_by(body).next().is_some()
+    }
+
+    fn static_frame(&mut self, procedure: ProcId, slots: usize) -> Ref {
+        let name = Symbol::new(format!("{}.frame", self.program[procedure].link_name));
+        let bytes = slots as u64 * SLOT_BYTES as u64;
+        if self.statics.claim(&name) {
+            let (linkage, image) = (Linkage::Internal, Image::default());
+            self.module.globals.push(Global { name: name.clone(), linkage, bytes, align: 8, read_only: false, image });
+        }
+        self.global(name, bytes, false)
+    }
+
+    /// The frame gets its old contents back when the host returns, for the sake of a recursive host.
+    fn fill_static_frame(&mut self, procedure: ProcId) {
+        let args = self.captured_arguments(procedure);
+        let frame = self.static_frame(procedure, args.len());
+        for (slot, Arg { value, .. }) in (0..).zip(args) {
+            if let Expr::Address(at) = &value {
+                self.frame.proc.objects[at.object].target = true;
+            }
+            let slot = frame.clone().field(slot * SLOT_BYTES);
+            let old = self.pin(slot.clone().load(value.ty()));
+            self.write(slot.clone(), value);
+            self.defer(move |l| l.write(slot.clone(), old.clone()));
+        }
+    }
+
+    fn thunk_symbol(&self, procedure: ProcId) -> Symbol {
+        Symbol::new(format!("{}.thunk", self.program[procedure].link_name))
+    }
+
+    /// An address at which `procedure` can be called with no extra arguments.
+    pub fn procedure_address(&mut self, procedure: ProcId) -> Expr {
+        Expr::Function(match self.bodies.get(&procedure) {
+            Some(body) if self.needs_thunk(body) => self.thunk_symbol(procedure),
+            _ => Symbol::new(&self.program[procedure].link_name),
+        })
+    }
+
+    /// Follows the definition of `body`.
+    pub fn define_thunk(&mut self, body: &'a Body) {
+        let Some(target) = self.module.procs.last().filter(|_| self.needs_thunk(body)) else { return };
+        let (callee, results) = (Callee::Direct(target.name.clone()), target.results.clone());
+        let params: Vec<_> = target.params.iter().map(|param| param.ty).collect();
+        let proc = Proc::new(self.thunk_symbol(body.procedure), Linkage::Internal, target.span);
+        let (own, captured) =
+            params.split_at(parameter_count(&Signature::of(self.program, &self.program[body.procedure])));
+        self.define(proc, |l| {
+            let frame = l.static_frame(body.procedure, captured.len());
+            let mut args = Vec::new();
+            for &ty in own {
+                let value =
+                    if ty == Scalar::PTR { l.pointer_parameter("").address() } else { l.parameter("", ty).into() };
+                args.push(Arg { value, writable: true });
+            }
+            let slots = (0..).zip(captured).map(|(slot, &ty)| frame.clone().field(slot * SLOT_BYTES).load(ty));
+            args.extend(slots.map(|value| Arg { value, writable: true }));
+            let vars: Vec<_> = results.iter().map(|&ty| l.var(ty)).collect();
+            l.emit(StmtKind::Call(Call::new(callee, args, vars.clone(), Effect::Anything)));
+            l.emit(StmtKind::Return(vars.into_iter().map(Expr::from).collect()));
+            l.frame.proc.results = results;
+        });
+    }
+}
+
+/// How many parameters come before the captured ones.
+fn parameter_count(signature: &Signature) -> usize {
+    let length = |length| usize::from(length != HiddenLength::None);
+    let dummies = signature.dummies.iter().map(|dummy| {
+        let values = if let Passing::Value(registers) = &dummy.passing { registers.len() } else { 1 };
+        values + usize::from(dummy.has_presence_flag()) + length(dummy.length)
+    });
+    let has_hidden_result = matches!(signature.returning, Returning::Memory | Returning::Holder);
+    dummies.sum::<usize>() + usize::from(has_hidden_result) + length(signature.result_length)
+}

@@ -1,0 +1,223 @@
+//! gfortran's calling convention: how each dummy and each result travels.
+//!
+//! The parameters are, in order: the hidden result and its length, the dummies, a flag for each optional dummy that
+//! is passed by value, the lengths of the character dummies, and what an internal procedure needs from its host.
+
+use crate::Lowerer;
+use crate::value::{Place, Value, scalar_type};
+use farro_ir::Scalar;
+use farro_ir::high::Expr;
+use farro_sema::typed::{Declaration, Dimensions, Intent, Length, Procedure, Program, Type, Variable};
+
+#[derive(Clone, PartialEq, Eq)]
+pub enum Passing {
+    /// The address of the first of contiguous elements.
+    Address,
+    /// In these registers.
+    Value(Vec<Scalar>),
+    /// The address of a pointer or allocatable.
+    Holder,
+    /// The address of a descriptor or class container of the actual argument.
+    Descriptor,
+    Procedure,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum HiddenLength {
+    None,
+    Value,
+    /// The address of a deferred length.
+    Address,
+}
+
+/// What a caller must know of a dummy argument.
+#[derive(Clone)]
+pub struct Dummy {
+    pub passing: Passing,
+    pub length: HiddenLength,
+    pub ty: Type,
+    /// `None` for assumed rank.
+    pub rank: Option<usize>,
+    pub intent: Option<Intent>,
+    pub is_optional: bool,
+    pub is_pointer: bool,
+    pub is_contiguous: bool,
+}
+
+#[derive(Clone, PartialEq, Eq)]
+pub enum Returning {
+    Nothing,
+    /// The number of an alternate return.
+    Alternate,
+    Value(Vec<Scalar>),
+    /// The address that a scalar pointer or allocatable holds.
+    Address,
+    /// Through a hidden address.
+    Memory,
+    /// Through a hidden descriptor, pointer or allocatable.
+    Holder,
+}
+
+pub struct Signature {
+    pub dummies: Vec<Dummy>,
+    pub returning: Returning,
+    pub result_length: HiddenLength,
+}
+
+impl Dummy {
+    /// A dummy of a procedure with an implicit interface.
+    pub fn implicit(passing: Passing, length: HiddenLength, ty: Type) -> Dummy {
+        let rank = Some(0);
+        Dummy { passing, length, ty, rank, intent: None, is_optional: false, is_pointer: false, is_contiguous: false }
+    }
+
+    pub fn of(program: &Program, variable: &Variable, is_bind_c: bool) -> Dummy {
+        let decl = &variable.decl;
+        let has_descriptor = matches!(decl.dims, Dimensions::AssumedShape(_) | Dimensions::AssumedRank);
+        let registers = registers_for(program, decl).filter(|_| variable.is_value);
+        let passing = match registers {
+            _ if variable.is_unchecked => Passing::Address,
+            _ if decl.is_indirect() => Passing::Holder,
+            _ if decl.ty.is_procedure() => Passing::Procedure,
+            _ if has_descriptor || decl.ty.is_polymorphic() => Passing::Descriptor,
+            Some(registers) => Passing::Value(registers),
+            None => Passing::Address,
+        };
+        let length = match decl.ty {
+            _ if variable.is_unchecked => HiddenLength::None,
+            Type::Procedure(interface) if !is_bind_c && returns_text(program, &program[interface]) => {
+                HiddenLength::Value
+            }
+            _ => hidden_length(decl, is_bind_c),
+        };
+        Dummy {
+            passing,
+            length,
+            ty: decl.ty,
+            rank: (decl.dims != Dimensions::AssumedRank).then(|| decl.rank()),
+            intent: if variable.is_value { Some(Intent::In) } else { variable.intent },
+            is_optional: variable.is_optional,
+            is_pointer: decl.is_pointer,
+            is_contiguous: decl.is_contiguous || matches!(decl.dims, Dimensions::Explicit(_)),
+        }
+    }
+
+    pub fn has_presence_flag(&self) -> bool {
+        self.is_optional && matches!(self.passing, Passing::Value(_))
+    }
+
+    pub fn is_writable(&self) -> bool {
+        self.intent != Some(Intent::In)
+    }
+}
+
+impl Signature {
+    pub fn of(program: &Program, procedure: &Procedure) -> Signature {
+        let dummies =
+            procedure.dummies.iter().flatten().map(|&id| Dummy::of(program, &program[id], procedure.is_bind_c));
+        let Some(decl) = procedure.result.map(|id| &program[id].decl) else {
+            let returning = if procedure.dummies.contains(&None) { Returning::Alternate } else { Returning::Nothing };
+            return Signature { dummies: dummies.collect(), returning, result_length: HiddenLength::None };
+        };
+        let is_text = decl.ty.is_character() && !procedure.is_bind_c;
+        let returning = match registers_for(program, decl) {
+            _ if decl.rank() > 0 || decl.ty.is_polymorphic() || (is_text && decl.is_indirect()) => Returning::Holder,
+            _ if decl.is_indirect() => Returning::Address,
+            _ if decl.ty.is_complex() => Returning::Value(vec![scalar_type(decl.ty); 2]),
+            Some(registers) if !is_text => Returning::Value(registers),
+            _ => Returning::Memory,
+        };
+        Signature { dummies: dummies.collect(), returning, result_length: hidden_length(decl, procedure.is_bind_c) }
+    }
+}
+
+pub fn returns_text(program: &Program, procedure: &Procedure) -> bool {
+    procedure.result.is_some_and(|result| program[result].decl.ty.is_character())
+}
+
+fn hidden_length(decl: &Declaration, is_bind_c: bool) -> HiddenLength {
+    match decl.length {
+        None => HiddenLength::None,
+        Some(Length::Deferred) => HiddenLength::Address,
+        Some(Length::Constant(_)) if is_bind_c => HiddenLength::None,
+        Some(_) => HiddenLength::Value,
+    }
+}
+
+fn registers_for(program: &Program, decl: &Declaration) -> Option<Vec<Scalar>> {
+    let is_small_scalar =
+        decl.dims == Dimensions::Scalar && (decl.length.is_none() || decl.constant_length() == Some(1));
+    if is_small_scalar { registers(program, decl.ty) } else { None }
+}
+
+/// The registers that hold a value of type `ty` in a C call, unless it travels in memory.
+pub fn registers(program: &Program, ty: Type) -> Option<Vec<Scalar>> {
+    let size = program.size_of(ty) as i64;
+    match ty {
+        Type::Complex(4) => return Some(vec![Scalar::F64]),
+        Type::Complex(8) => return Some(vec![Scalar::F64; 2]),
+        Type::Derived(id) if (1..=16).contains(&size) && !program[id].has_allocatable => {}
+        Type::Complex(_) | Type::Derived(_) | Type::Class(_) | Type::ClassAny | Type::Assumed => return None,
+        _ => return Some(vec![scalar_type(ty)]),
+    }
+    let mut has_integer = [false; 2];
+    mark_integers(program, ty, 0, &mut has_integer);
+    let register = |word: i64| match ((size - 8 * word).min(8), has_integer[word as usize]) {
+        (..=4, false) => Scalar::F32,
+        (_, false) => Scalar::F64,
+        (bytes, true) => Scalar::int_of_bytes((bytes as u64).next_power_of_two() as i64).unwrap_or(Scalar::I64),
+    };
+    Some((0..(size + 7) / 8).map(register).collect())
+}
+
+/// Marks the 8-byte words in which a derived type at `offset` has anything but reals.
+fn mark_integers(program: &Program, ty: Type, offset: u64, words: &mut [bool; 2]) {
+    for component in ty.derived().iter().flat_map(|&id| &program[id].components) {
+        let (decl, start) = (&component.decl, offset + component.offset);
+        let end = start + program.storage_size(decl).unwrap_or(0);
+        match decl.ty {
+            Type::Real(_) | Type::Complex(_) if !decl.is_pointer => {}
+            Type::Derived(id) if !decl.is_pointer => (start..end)
+                .step_by(program[id].size.max(1) as usize)
+                .for_each(|element| mark_integers(program, decl.ty, element, words)),
+            _ => (start..end).for_each(|byte| words[byte as usize / 8] = true),
+        }
+    }
+}
+
+impl Lowerer<'_> {
+    /// Memory for a value of type `ty` that may be read and written a whole register at a time.
+    fn padded(&mut self, ty: Type, registers: &[Scalar]) -> Place {
+        Place::new(self.scratch(registers.iter().map(|register| register.bytes().max(8)).sum::<i64>().into()), ty)
+    }
+
+    pub fn split_into_registers(&mut self, value: Value, ty: Type, registers: &[Scalar]) -> Vec<Expr> {
+        let place = match value {
+            Value::Scalar(_) => return vec![value.bits(ty)],
+            Value::Complex(re, im) if registers.len() == 2 => return vec![re, im],
+            Value::Stored(place) if register_bytes(registers) == self.program.size_of(ty) as i64 => place,
+            value => {
+                let place = self.padded(ty, registers);
+                self.store(place.clone(), value);
+                place
+            }
+        };
+        (0..).zip(registers).map(|(word, &register)| place.at.clone().field(8 * word).load(register)).collect()
+    }
+
+    pub fn join_registers(&mut self, mut values: Vec<Expr>, ty: Type) -> Value {
+        match (ty, values.len()) {
+            (Type::Complex(_), 2) => Value::Complex(values.remove(0), values.remove(0)),
+            (Type::Complex(_) | Type::Derived(_), _) => {
+                let place = self.padded(ty, &values.iter().map(Expr::ty).collect::<Vec<_>>());
+                (0..).zip(values).for_each(|(word, value)| self.write(place.at.clone().field(8 * word), value));
+                place.load()
+            }
+            _ => values.remove(0).into(),
+        }
+    }
+}
+
+fn register_bytes(registers: &[Scalar]) -> i64 {
+    registers.iter().map(|register| register.bytes()).sum()
+}

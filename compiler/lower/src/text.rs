@@ -1,0 +1,119 @@
+//! Assigns, joins and compares strings. A string of one character is a plain number.
+
+use crate::Lowerer;
+use crate::array::Array;
+use crate::builder::non_negative;
+use crate::value::{Element, Place, Value, scalar_type};
+use farro_abi::values;
+use farro_ir::high::{Expr, LoopKind, Ref};
+use farro_ir::{Cond, Op, Scalar};
+use farro_sema::typed::{self, BinaryOp, ExprKind, Type};
+
+const BLANK: u8 = b' ';
+
+impl Place {
+    /// Where the character at `position`, from 0, lies.
+    pub fn character(&self, position: Expr) -> Ref {
+        self.at.clone().at(position, scalar_type(self.element.ty).bytes().into())
+    }
+
+    /// `length` characters, from `position` on.
+    pub fn part(&self, position: Expr, length: Expr) -> Place {
+        Place { at: self.character(position), element: Element::text(self.element.ty, length) }
+    }
+}
+
+/// The operands of a chain of concatenations, in order.
+fn pieces(expr: &typed::Expr) -> Vec<&typed::Expr> {
+    let (mut pieces, mut pending) = (Vec::new(), vec![expr]);
+    while let Some(expr) = pending.pop() {
+        match &expr.kind {
+            ExprKind::Binary(BinaryOp::Concat, left, right) => pending.extend([&**right, left]),
+            _ => pieces.push(expr),
+        }
+    }
+    pieces
+}
+
+impl Lowerer<'_> {
+    pub fn store_text(&mut self, to: Place, value: Value) {
+        let (room, length) = (to.element.length.clone(), value.length());
+        let unit = scalar_type(to.element.ty);
+        if length.as_int().is_some_and(|length| length >= 1) && room.as_int() == Some(1) {
+            return self.write(to.at, value.scalar());
+        }
+        // The store may change what the target's subscripts read.
+        let to = if room == length { to } else { self.pin_place(to) };
+        let kept = if room == length {
+            room.clone()
+        } else {
+            self.pin(to.element.length.clone().binary(Op::Min, length.clone()))
+        };
+        match value {
+            Value::Stored(from) => self.copy_bytes(to.at.clone(), from.at, kept.clone() * unit.bytes()),
+            code => self.when(kept.clone().compare(Cond::Gt, 0), |l| l.write(to.character(0.into()), code.scalar())),
+        }
+        if room != length {
+            self.blank(to.part(kept.clone(), to.element.length.clone() - kept));
+        }
+    }
+
+    pub fn blank(&mut self, text: Place) {
+        let length = text.element.length.clone();
+        match scalar_type(text.element.ty) {
+            Scalar::I8 => self.fill_bytes(text.at, BLANK, length),
+            wide => self.counted(LoopKind::Generated, length, |l, position| {
+                l.write(text.character(position), Expr::int(wide, BLANK.into()));
+            }),
+        }
+    }
+
+    pub fn concatenation(&mut self, expr: &typed::Expr) -> Array {
+        let operands: Vec<_> = pieces(expr).into_iter().map(|piece| self.array(piece)).collect();
+        let length = operands.iter().fold(Expr::from(0), |sum, operand| sum + operand.element.length.clone());
+        let element = Element::text(expr.ty, self.pin(length));
+        self.elementwise(operands, element.clone(), move |l, values| {
+            let whole = l.temporary(element.clone());
+            let mut position = Expr::from(0);
+            for value in values {
+                let length = value.length();
+                l.store_text(whole.part(position.clone(), length.clone()), value);
+                position = l.pin(position + length);
+            }
+            Value::Stored(whole)
+        })
+    }
+
+    pub fn compare_text(&mut self, cond: Cond, ty: Type, left: Value, right: Value) -> Expr {
+        if [&left, &right].iter().all(|side| side.length().as_int() == Some(1)) {
+            let code = |side: Value| side.scalar().cast(Op::ZeroExtend, Scalar::I32);
+            return code(left).compare(cond, code(right));
+        }
+        let (left, right) = (self.place_of(left, ty), self.place_of(right, ty));
+        let entry =
+            if ty == Type::Character(1) { values::compare_text::ENTRY } else { values::compare_wide_text::ENTRY };
+        let order = self.ask(entry, vec![left.address(), left.element.length, right.address(), right.element.length]);
+        order.compare(cond, Expr::int(Scalar::I32, 0))
+    }
+
+    /// The length without trailing blanks.
+    pub fn trimmed_length(&mut self, text: &Place) -> Expr {
+        let is_wide = text.element.ty != Type::Character(1);
+        let entry = if is_wide { values::trimmed_wide_length::ENTRY } else { values::trimmed_length::ENTRY };
+        self.ask(entry, vec![text.address(), text.element.length.clone()])
+    }
+
+    /// Between character kinds. A character that the narrow kind lacks becomes a question mark.
+    pub fn convert_text(&mut self, value: Value, from: Type, to: Type) -> Value {
+        let source = self.place_of(value, from);
+        let result = self.temporary(Element::text(to, non_negative(source.element.length.clone())));
+        self.counted(LoopKind::Generated, source.element.length.clone(), |l, position| {
+            let code =
+                l.pin(source.character(position.clone()).load(scalar_type(from)).cast(Op::ZeroExtend, Scalar::I32));
+            let limit = Expr::int(Scalar::I32, if to == Type::Character(1) { 255 } else { -1 });
+            let code = code.clone().compare(Cond::Ule, limit).select(code, Expr::int(Scalar::I32, b'?'.into()));
+            l.write(result.character(position), code.convert(scalar_type(to)));
+        });
+        Value::Stored(result)
+    }
+}
