@@ -8,6 +8,7 @@ pub mod dependence;
 pub mod effects;
 pub mod jumps;
 pub mod liveness;
+pub mod natural_loops;
 pub mod parallel;
 pub mod poly;
 pub mod reductions;

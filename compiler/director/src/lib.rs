@@ -1,6 +1,7 @@
 //! Decides which passes run, in what order, and what becomes of each loop nest.
 
 mod explain;
+mod low;
 mod nests;
 mod runner;
 
@@ -45,8 +46,9 @@ pub fn plan_loops(module: &mut high::Module, options: &Options) -> Vec<Remark> {
 
 pub fn to_low(module: high::Module, options: &Options) -> farro_ir::low::Module {
     let lower = |proc| {
-        let _ = options;
-        flatten(proc)
+        let mut function = flatten(proc);
+        low::optimize(&mut function, options);
+        function
     };
     farro_ir::low::Module { globals: module.globals, functions: module.procs.into_par_iter().map(lower).collect() }
 }

@@ -1,6 +1,8 @@
 //! Transformations of farro IR, one a file. `farro-director` decides which run, and in what order.
 
 pub mod loops;
+pub mod math;
+pub mod scalar;
 pub mod threads;
 pub mod vector;
 

@@ -1,0 +1,141 @@
+//! Tracks which values are known to lie in memory, as a walk goes forward through a function.
+
+use super::editor::Editor;
+use super::memory::{Aliases, Place, Touch, Writes};
+use cranelift_entity::SecondaryMap;
+use farro_analysis::natural_loops::Loops;
+use farro_ir::low::{BlockId, Inst, InstKind, Value};
+use farro_ir::{Const, Op, Type};
+
+/// The most places remembered at once. It bounds both the work and the registers that reuse ties up.
+const MOST_PLACES: usize = 40;
+/// Joins with more predecessors remember only what all of them agree on.
+const MOST_MERGED: usize = 4;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Contents {
+    Value(Value),
+    /// An index into `Available::merges`.
+    Merged(usize),
+}
+
+/// A block parameter that is made only if a load comes to need it.
+struct Merge {
+    block: BlockId,
+    incoming: Vec<(BlockId, Contents)>,
+    param: Option<Value>,
+}
+
+type Known = Vec<(Place, Contents)>;
+
+pub struct Available {
+    aliases: Aliases,
+    /// The oldest first.
+    known: Known,
+    at_end: SecondaryMap<BlockId, Option<Known>>,
+    merges: Vec<Merge>,
+}
+
+impl Available {
+    pub fn new(aliases: Aliases) -> Available {
+        Available { aliases, known: Vec::new(), at_end: SecondaryMap::new(), merges: Vec::new() }
+    }
+
+    /// Starts the editor's block, which control enters from `entries`, back edges aside.
+    pub fn enter(&mut self, editor: &Editor, loops: &Loops, entries: &[BlockId]) {
+        let block = editor.block;
+        let Some(states) = entries.iter().map(|&from| self.at_end[from].as_ref()).collect::<Option<Vec<_>>>() else {
+            return;
+        };
+        let Some((first, rest)) = states.split_first() else { return };
+        let around = loops.headed_by(block);
+        let find = |known: &Known, place| known.iter().find(|it| it.0 == place).map(|it| it.1);
+        for &(place, contents) in first.iter() {
+            if rest.iter().all(|known| find(known, place) == Some(contents)) {
+                self.known.push((place, contents));
+            } else if around.is_none()
+                && entries.len() <= MOST_MERGED
+                && let Some(incoming) =
+                    entries.iter().zip(&states).map(|(&from, known)| Some((from, find(known, place)?))).collect()
+            {
+                self.known.push((place, Contents::Merged(self.merges.len())));
+                self.merges.push(Merge { block, incoming, param: None });
+            }
+        }
+        if let Some(id) = around.filter(|_| !self.known.is_empty()) {
+            let writes = Writes::in_blocks(editor.function, &loops[id].blocks);
+            self.known.retain(|&(place, _)| !writes.may_change(&self.aliases, &editor.function.objects, place));
+        }
+    }
+
+    pub fn leave(&mut self, block: BlockId) {
+        self.at_end[block] = Some(std::mem::take(&mut self.known));
+    }
+
+    /// The value that a load from `place` would give.
+    pub fn load(&mut self, editor: &mut Editor, place: Place) -> Option<Value> {
+        let covers = |known: Place| {
+            let (outer, inner) = (known.bytes(), place.bytes());
+            known.address == place.address && outer.start <= inner.start && inner.end <= outer.end
+        };
+        let &(known, contents) = self.known.iter().rfind(|(known, _)| covers(*known))?;
+        let scalars = !known.ty.is_vector() && !place.ty.is_vector();
+        if known.ty == place.ty {
+            Some(self.materialize(editor, contents, known.ty))
+        } else if let Contents::Value(value) = contents
+            && let Some(constant) = editor.as_const(value).filter(|_| scalars)
+        {
+            let bits = constant.bits() >> (8 * (place.offset - known.offset));
+            Some(editor.constant(Const::from_bits(place.ty.scalar, bits), 1))
+        } else if scalars && known.bytes() == place.bytes() {
+            let value = self.materialize(editor, contents, known.ty);
+            Some(editor.cast(Op::Bitcast, value, place.ty.scalar))
+        } else {
+            None
+        }
+    }
+
+    /// Whether `place` already holds `value`.
+    pub fn holds(&self, place: Place, value: Value) -> bool {
+        self.known.contains(&(place, Contents::Value(value)))
+    }
+
+    /// Notes what `inst` changes and reveals.
+    pub fn record(&mut self, editor: &Editor, inst: &Inst) {
+        if let Some(touch) = Touch::written_by(editor.function, inst) {
+            self.known.retain(|&(place, _)| !self.aliases.changes(&editor.function.objects, touch, place));
+        }
+        if let Some(place) = Place::of(editor.function, inst) {
+            let value = if matches!(inst.kind, InstKind::Load(_)) { inst.results[0] } else { inst.args[1] };
+            if self.known.len() >= MOST_PLACES {
+                self.known.remove(0);
+            }
+            self.known.push((place, Contents::Value(value)));
+        }
+    }
+
+    fn materialize(&mut self, editor: &mut Editor, contents: Contents, ty: Type) -> Value {
+        let mut unfilled = Vec::new();
+        let result = self.value_of(editor, contents, ty, &mut unfilled);
+        while let Some(merge) = unfilled.pop() {
+            for (from, contents) in std::mem::take(&mut self.merges[merge].incoming) {
+                let value = self.value_of(editor, contents, ty, &mut unfilled);
+                editor.pass(from, self.merges[merge].block, value);
+            }
+        }
+        result
+    }
+
+    fn value_of(&mut self, editor: &mut Editor, contents: Contents, ty: Type, unfilled: &mut Vec<usize>) -> Value {
+        match contents {
+            Contents::Value(value) => value,
+            Contents::Merged(index) => {
+                let Merge { block, param, .. } = &mut self.merges[index];
+                *param.get_or_insert_with(|| {
+                    unfilled.push(index);
+                    editor.add_param(*block, ty)
+                })
+            }
+        }
+    }
+}

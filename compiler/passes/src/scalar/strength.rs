@@ -1,0 +1,130 @@
+//! Rebuilds the addresses in each loop so that they take few operations and few registers.
+//!
+//! Whatever the loop does not change is summed in the preheader, and constants go into offsets, so neighbouring elements
+//! share one base. An index that the machine can scale is left to the addressing mode. Any other stride gets one
+//! stepping variable: a pointer if a single base has that stride, and otherwise an offset that all such bases share.
+
+use super::address::{Linear, Sum};
+use super::editor::Editor;
+use super::induction::Cycle;
+use super::{CFG_AND_LOOPS, LowFacts};
+use crate::{Context, Pass};
+use farro_ir::Op;
+use farro_ir::low::{BlockId, Function, Inst, InstKind, Value};
+use indexmap::IndexMap;
+use itertools::Itertools;
+use rustc_hash::FxHashMap;
+
+pub const PASS: Pass<Function> =
+    Pass { name: "strength", needs: CFG_AND_LOOPS, invalidates: &[], after: &["loop_form", "hoist"], run };
+
+/// A loop with inner loops keeps its registers for them, beyond this many stepping variables.
+const MOST_STEPPING_IN_OUTER: usize = 2;
+
+type Parts = Vec<(Value, Sum)>;
+
+/// A variable that equals the sum of some parts.
+#[derive(Clone, Copy)]
+struct Stepping {
+    value: Value,
+    includes_base: bool,
+}
+
+fn run(function: &mut Function, facts: &LowFacts, _: &mut Context) -> bool {
+    let mut editor = Editor::new(function, Some(facts.cfg()));
+    Cycle::all(facts.loops()).fold(false, |changed, cycle| reduce(&mut editor, &cycle) | changed)
+}
+
+/// The address of `inst` in linear form, and the offset left out of it.
+fn split(editor: &Editor, cycle: &Cycle, inst: &Inst) -> Option<(Linear, i32)> {
+    let offset = match inst.kind {
+        InstKind::Load(access) | InstKind::Store(access) => Some(access.offset),
+        InstKind::Prefetch => None,
+        _ => return None,
+    };
+    let mut linear = Linear::of(editor, cycle, inst.args[0], offset.unwrap_or(0));
+    let constant = linear.base.constant_term();
+    let kept = if offset.is_some() && constant.unsigned_abs() < 1 << 30 { constant } else { 0 };
+    linear.base = linear.base.minus(&Sum::constant(kept));
+    (!linear.parts.is_empty()).then_some((linear, kept as i32))
+}
+
+fn is_scale(stride: &Sum) -> bool {
+    matches!(stride.as_constant(), Some(1 | 2 | 4 | 8))
+}
+
+fn reduce(editor: &mut Editor, cycle: &Cycle) -> bool {
+    let blocks = cycle.own_blocks().filter(|&block| !editor.function.blocks[block].cold).collect_vec();
+    let insts = blocks.iter().flat_map(|&block| &editor.function.blocks[block].insts);
+    let addresses = insts.map(|inst| split(editor, cycle, inst)).collect_vec();
+    if addresses.iter().all(Option::is_none) {
+        return false;
+    }
+    let sizes = blocks.iter().map(|&block| editor.function.blocks[block].insts.len()).collect_vec();
+    let stepping = add_stepping(editor, cycle, addresses.iter().flatten().map(|(linear, _)| linear));
+    // The new increments lie after the addresses that are about to be rebuilt.
+    editor.forget_numbers();
+    let mut addresses = addresses.into_iter();
+    for (block, size) in blocks.into_iter().zip(sizes) {
+        let mut addresses = addresses.by_ref().take(size);
+        for mut inst in std::mem::take(&mut editor.function.blocks[block].insts) {
+            editor.span = inst.span;
+            if let Some((linear, offset)) = addresses.next().flatten() {
+                inst.args[0] = rebuild(editor, cycle, block, &linear, stepping.get(&linear.parts).copied());
+                inst.access_mut().into_iter().for_each(|access| access.offset = offset);
+            }
+            editor.block = block;
+            editor.push(inst);
+        }
+    }
+    true
+}
+
+fn add_stepping<'a>(
+    editor: &mut Editor,
+    cycle: &Cycle,
+    addresses: impl Iterator<Item = &'a Linear>,
+) -> FxHashMap<Parts, Stepping> {
+    // For each pattern of strides: an address that has it, and whether every other one has the same base.
+    let mut classes: IndexMap<&Parts, (&Linear, bool)> = IndexMap::new();
+    for linear in addresses.filter(|linear| !matches!(&linear.parts[..], [(_, stride)] if is_scale(stride))) {
+        let (first, alone) = classes.entry(&linear.parts).or_insert((linear, true));
+        *alone &= first.base == linear.base;
+    }
+    let inductions = cycle.inductions(editor);
+    let mut stepping = FxHashMap::default();
+    for (linear, includes_base) in classes.into_values() {
+        let has_room = cycle.is_innermost || stepping.len() < MOST_STEPPING_IN_OUTER;
+        if let Some((start, step)) = linear.progression(editor, &inductions).filter(|_| has_room) {
+            let start = if includes_base { start.plus(&linear.base) } else { start };
+            let (start, step) = (start.emit(editor, cycle), step.emit(editor, cycle));
+            let value = cycle.add_induction(editor, start, step).param;
+            stepping.insert(linear.parts.clone(), Stepping { value, includes_base });
+        }
+    }
+    stepping
+}
+
+fn rebuild(editor: &mut Editor, cycle: &Cycle, block: BlockId, linear: &Linear, stepping: Option<Stepping>) -> Value {
+    if let Some(Stepping { value, includes_base: true }) = stepping {
+        return value;
+    }
+    let mut address = linear.base.emit(editor, cycle);
+    if let Some(stepping) = stepping {
+        editor.block = block;
+        return editor.binary(Op::Add, address, stepping.value);
+    }
+    // What the addressing mode can scale comes last.
+    let mut strides = linear.parts.iter().map(|(_, stride)| stride).unique().collect_vec();
+    strides.sort_by_key(|stride| is_scale(stride));
+    for stride in strides {
+        let factor = stride.emit(editor, cycle);
+        editor.block = block;
+        let indices = linear.parts.iter().filter(|(_, other)| other == stride).map(|&(value, _)| value);
+        if let Some(index) = indices.reduce(|sum, index| editor.binary(Op::Add, sum, index)) {
+            let distance = editor.binary(Op::Mul, index, factor);
+            address = editor.binary(Op::Add, address, distance);
+        }
+    }
+    address
+}
