@@ -1,6 +1,6 @@
 //! The memory that statements may read and write, and whether they must keep their order.
 
-use farro_ir::high::{Call, Expr, Stmt, StmtKind, walk};
+use farro_ir::high::{Call, Expr, Reach, Stmt, StmtKind, walk};
 use farro_ir::{Effect, ObjectId, Objects, Scalar, Storage};
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
@@ -99,39 +99,14 @@ impl Effects {
     }
 
     fn add_call(&mut self, call: &Call, objects: &Objects) {
-        for reach in &call.reaches {
+        let (reads, writes) = visit_call(call, objects, &mut |reach| {
             self.touch(reach.object, reach.writable);
-            if reach.deep {
-                self.owners.push((reach.object, reach.writable));
-            }
-        }
-        match call.effect {
-            Effect::None => return,
-            Effect::ReadsArguments | Effect::WritesArguments => {}
-            Effect::Ordered | Effect::Exits => self.touch_unlisted(Unlisted::Targets),
-            Effect::Anything => self.touch_unlisted(Unlisted::Globals),
-        }
+            self.owners.extend(reach.deep.then_some((reach.object, reach.writable)));
+        });
+        self.unlisted_reads = self.unlisted_reads.max(reads);
+        self.unlisted_writes = self.unlisted_writes.max(writes);
+        self.unknown |= writes != Unlisted::Nothing;
         self.ordered |= call.effect >= Effect::Ordered;
-        for arg in &call.args {
-            let writable = arg.writable && call.effect > Effect::ReadsArguments;
-            let passed = match &arg.value {
-                Expr::Address(place) => Some(place.object),
-                Expr::Base(object) => Some(*object),
-                Expr::Var(_) | Expr::Load(..) | Expr::Op(..) if arg.value.ty() == Scalar::PTR => {
-                    // This may be a size or a pointer.
-                    self.unlisted_reads = self.unlisted_reads.max(Unlisted::Targets);
-                    if writable {
-                        self.touch_unlisted(Unlisted::Targets);
-                    }
-                    None
-                }
-                _ => None,
-            };
-            for object in std::iter::successors(passed, |&id| Some(objects[id].lends?.0)).take(objects.len()) {
-                self.touch(object, writable);
-                self.owners.push((object, writable));
-            }
-        }
     }
 
     fn touch(&mut self, object: ObjectId, writable: bool) {
@@ -139,12 +114,6 @@ impl Effects {
         if writable {
             self.writes.insert(object);
         }
-    }
-
-    fn touch_unlisted(&mut self, unlisted: Unlisted) {
-        self.unknown = true;
-        self.unlisted_reads = self.unlisted_reads.max(unlisted);
-        self.unlisted_writes = self.unlisted_writes.max(unlisted);
     }
 
     fn finish(mut self, objects: &Objects) -> Effects {
@@ -162,6 +131,38 @@ impl Effects {
         self.ordered |= self.reads.iter().chain(&self.writes).any(|&id| objects[id].volatile);
         self
     }
+}
+
+/// The object that an argument points into, where the argument says.
+pub fn addressed(argument: &Expr) -> Option<ObjectId> {
+    match argument {
+        Expr::Address(place) => Some(place.object),
+        Expr::Base(object) => Some(*object),
+        _ => None,
+    }
+}
+
+/// Visits the objects that `call` is known to touch, and returns what else it may read and what else it may write.
+pub fn visit_call(call: &Call, objects: &Objects, visit: &mut impl FnMut(Reach)) -> (Unlisted, Unlisted) {
+    call.reaches.iter().copied().for_each(&mut *visit);
+    let mut writes = match call.effect {
+        Effect::None => return Default::default(),
+        Effect::ReadsArguments | Effect::WritesArguments => Unlisted::Nothing,
+        Effect::Ordered | Effect::Exits => Unlisted::Targets,
+        Effect::Anything => Unlisted::Globals,
+    };
+    let mut reads = writes;
+    for arg in &call.args {
+        let writable = arg.writable && call.effect > Effect::ReadsArguments;
+        // Such an argument may be a size or a pointer.
+        if matches!(arg.value, Expr::Var(_) | Expr::Load(..) | Expr::Op(..)) && arg.value.ty() == Scalar::PTR {
+            reads = reads.max(Unlisted::Targets);
+            writes = writes.max(if writable { Unlisted::Targets } else { Unlisted::Nothing });
+        }
+        let passed = std::iter::successors(addressed(&arg.value), |&id| Some(objects[id].lends?.0));
+        passed.take(objects.len()).for_each(|object| visit(Reach { object, writable, deep: true }));
+    }
+    (reads, writes)
 }
 
 fn overlaps(set: &ObjectSet, id: ObjectId, objects: &Objects) -> bool {

@@ -14,3 +14,5 @@ pub mod poly;
 pub mod reductions;
 pub mod region;
 pub mod shapes;
+pub mod call_graph;
+pub mod summary;

@@ -45,6 +45,7 @@ pub struct Liveness {
     after_loop: FxHashMap<Var, VarSet>,
     /// By statement, in the order of `walk`.
     dead: Vec<bool>,
+    on_entry: VarSet,
     variables: usize,
 }
 
@@ -55,10 +56,11 @@ impl Liveness {
             (solver.changed, solver.next_head) = (false, 0);
             solver.dead.clear();
             solver.labels.values_mut().for_each(|label| label.consulted = false);
-            solver.block(&proc.body, &mut VarSet::default());
+            let mut on_entry = VarSet::default();
+            solver.block(&proc.body, &mut on_entry);
             if !solver.changed {
                 solver.dead.reverse();
-                return Liveness { after_loop: solver.after_loop, dead: solver.dead, variables: proc.var_names.len() };
+                return Liveness { after_loop: solver.after_loop, dead: solver.dead, on_entry, variables: proc.var_names.len() };
             }
         }
     }
@@ -67,6 +69,10 @@ impl Liveness {
     /// after the analysis get the safe answer.
     pub fn is_live_after(&self, loop_index: Var, var: Var) -> bool {
         var.index as usize >= self.variables || self.after_loop.get(&loop_index).is_none_or(|live| live.contains(var))
+    }
+
+    pub fn is_live_on_entry(&self, var: Var) -> bool {
+        self.on_entry.contains(var)
     }
 
     /// For each statement in the order of `walk`, whether it is an `Assign` that nothing reads.

@@ -1,0 +1,137 @@
+//! Normalizes a module: callees first, with inlining and summaries, and then callers first, with constants.
+
+use crate::runner::run_table;
+use farro_analysis::call_graph::{CallGraph, Usage};
+use farro_ir::high::{Callee, LoopKind, Module, Proc, StmtKind, walk};
+use farro_ir::Linkage;
+use farro_passes::normalize::*;
+use farro_passes::{Context, Pass, Settings};
+use farro_source::{Remark, Span, Verdict};
+use rayon::prelude::*;
+use std::collections::BTreeSet;
+
+const STRUCTURE: &[&Pass<Proc>] = &[&REPEATS, &BRANCHES];
+/// Coalescing comes straight after promotion, while the copies that it looks for are whole.
+const VARIABLES: &[&Pass<Proc>] = &[&PROMOTE_LOCALS, &BRANCHES, &COALESCE, &PROPAGATE, &DEAD];
+const LOOPS: &[&Pass<Proc>] = &[&UNROLL, &HOIST, &PROMOTE_SCALARS, &COUNTED, &INDUCTION];
+
+/// Each round builds on the last, and few procedures need more than three.
+const MOST_ROUNDS: usize = 8;
+
+pub fn normalize(module: &mut Module, settings: &Settings) -> Vec<Remark> {
+    let loops = user_loops(&module.procs);
+    if settings.whole_program {
+        internalize(module);
+    }
+    drop_unreachable(module);
+    let mut remarks = callees_first(module, settings);
+    drop_unreachable(module);
+    remarks.extend(callers_first(module, settings));
+
+    let explained: BTreeSet<Span> = remarks.iter().map(|remark| remark.span).chain(user_loops(&module.procs)).collect();
+    let removed = loops.difference(&explained);
+    remarks.extend(removed.map(|&span| Remark::new(span, Verdict::Removed, "it never runs, or its work needs no loop")));
+    remarks
+}
+
+fn user_loops(procs: &[Proc]) -> BTreeSet<Span> {
+    let mut spans = BTreeSet::new();
+    for proc in procs {
+        walk(&proc.body, &mut |stmt| match &stmt.kind {
+            StmtKind::Loop(inner) if inner.kind == LoopKind::Generated => {}
+            StmtKind::Loop(_) | StmtKind::Repeat(_) if !stmt.span.is_generated() => _ = spans.insert(stmt.span),
+            _ => {}
+        });
+    }
+    spans
+}
+
+fn internalize(module: &mut Module) {
+    module.procs.iter_mut().filter(|proc| proc.name.as_str() != "main").for_each(|proc| proc.linkage = Linkage::Internal);
+    module.globals.iter_mut().for_each(|global| global.linkage = Linkage::Internal);
+}
+
+fn drop_unreachable(module: &mut Module) {
+    let graph = CallGraph::of(module);
+    module.procs.retain(|proc| graph.is_reachable(&proc.name));
+    module.globals.retain(|global| graph.is_reachable(&global.name));
+}
+
+fn callees_first(module: &mut Module, settings: &Settings) -> Vec<Remark> {
+    let graph = CallGraph::of(module);
+    let constants = ConstantData::declared(&module.globals, &module.procs);
+    let names: Vec<_> = module.procs.iter().map(|proc| proc.name.clone()).collect();
+    let mut waiting: Vec<Option<Proc>> = module.procs.drain(..).map(Some).collect();
+    let (mut callees, mut remarks) = (Callees::default(), Vec::new());
+    for level in &graph.levels {
+        let procs: Vec<_> = level.iter().filter_map(|&at| Some((waiting[at].take()?, graph.usage[at]))).collect();
+        let finish = |(mut proc, usage)| {
+            let mut context = Context::new(settings);
+            absorb_callees(&mut proc, usage, &callees, &constants, &mut context);
+            (Finished::new(proc, usage), context.remarks)
+        };
+        for (finished, own) in procs.into_par_iter().map(finish).collect::<Vec<_>>() {
+            callees.insert(finished.proc.name.clone(), finished);
+            remarks.extend(own);
+        }
+    }
+    module.procs.extend(names.iter().filter_map(|name| Some(callees.remove(name)?.proc)));
+    remarks
+}
+
+fn absorb_callees(proc: &mut Proc, usage: Usage, callees: &Callees, constants: &ConstantData, context: &mut Context) {
+    run_table(STRUCTURE, proc, context);
+    pass_by_value(proc, callees);
+    inline_calls(proc, usage, callees);
+    apply_summaries(proc, callees);
+    run_table(&[&LOAD_ARGUMENTS], proc, context);
+    let indirect = indirect_calls(proc);
+    simplify(proc, constants, context);
+    if indirect_calls(proc) < indirect {
+        inline_calls(proc, usage, callees);
+        apply_summaries(proc, callees);
+        simplify(proc, constants, context);
+    }
+}
+
+fn indirect_calls(proc: &Proc) -> usize {
+    let mut count = 0;
+    walk(&proc.body, &mut |stmt| {
+        count += usize::from(matches!(&stmt.kind, StmtKind::Call(call) if matches!(call.callee, Callee::Indirect(_))));
+    });
+    count
+}
+
+fn simplify(proc: &mut Proc, constants: &ConstantData, context: &mut Context) {
+    constants.fold_loads(proc);
+    run_table(VARIABLES, proc, context);
+    run_table(&[&COMPACT], proc, context);
+    for _ in 0..MOST_ROUNDS {
+        let restructured = run_table(LOOPS, proc, context) | constants.fold_loads(proc);
+        if !run_table(VARIABLES, proc, context) && !restructured {
+            break;
+        }
+    }
+    run_table(&[&COMPACT], proc, context);
+}
+
+fn callers_first(module: &mut Module, settings: &Settings) -> Vec<Remark> {
+    let graph = CallGraph::of(module);
+    let constants = ConstantData::proven(&module.globals, &module.procs);
+    let mut arguments = ConstantArguments::default();
+    let mut procs: Vec<Option<&mut Proc>> = module.procs.iter_mut().map(Some).collect();
+    let mut remarks = Vec::new();
+    for level in graph.levels.iter().rev() {
+        let mut level: Vec<_> = level.iter().filter_map(|&at| Some((procs[at].take()?, graph.usage[at]))).collect();
+        remarks.par_extend(level.par_iter_mut().flat_map_iter(|(proc, usage)| {
+            let mut context = Context::new(settings);
+            if (usage.callers_known && arguments.apply(proc)) | constants.fold_loads(proc) {
+                simplify(proc, &constants, &mut context);
+            }
+            run_table(&[&UNIT_STRIDE], proc, &mut context);
+            context.remarks
+        }));
+        level.iter().for_each(|(proc, _)| arguments.note_calls(proc));
+    }
+    remarks
+}

@@ -1,0 +1,56 @@
+//! Passes a scalar by value to a procedure that only loads it, on entry, and whose callers are all known.
+
+use super::callees::{Callees, named};
+use super::places::{fixed_offset, is_readable};
+use super::tree::walk_exprs;
+use farro_analysis::effects::addressed;
+use farro_ir::high::{Arg, Expr, Proc, Ref, StmtKind, walk_mut};
+use farro_ir::{Object, Scalar, Storage};
+
+pub(super) struct ByValue {
+    position: usize,
+    ty: Scalar,
+}
+
+/// Changes the parameters of `proc`. Every caller must then go through [`pass_by_value`].
+pub(super) fn take_by_value(proc: &mut Proc) -> Vec<ByValue> {
+    let mut mentions = vec![0; proc.var_names.len()];
+    walk_exprs(&proc.body, &mut |expr| {
+        if let Expr::Var(var) = expr {
+            mentions[var.index as usize] += 1;
+        }
+    });
+    let mut taken = Vec::new();
+    for at in 0..proc.body.len() {
+        let StmtKind::Assign(var, value) = &proc.body[at].kind else { break };
+        if let Expr::Load(ty, place) = value
+            && let Storage::Param(position) = proc.objects[place.object].storage
+            && fixed_offset(place, proc) == Some(0)
+            && is_readable(place, *ty, proc)
+            && proc.objects.readable_bytes(place.object) == ty.bytes() as u64
+            && mentions[proc.params[position as usize].index as usize] == 1
+            && !proc.objects.keys().any(|id| proc.objects.owner(id) == Some(place.object))
+        {
+            let (var, position) = (*var, position as usize);
+            proc.params[position] = proc.var_like(var);
+            proc.body[at].kind = StmtKind::Assign(var, proc.params[position].into());
+            taken.push(ByValue { position, ty: var.ty });
+        }
+    }
+    taken
+}
+
+/// Makes the calls in `proc` agree with their callees. It must run once, before any inlining.
+pub fn pass_by_value(proc: &mut Proc, callees: &Callees) {
+    walk_mut(&mut proc.body, &mut |stmt| {
+        let StmtKind::Call(call) = &mut stmt.kind else { return };
+        for by_value in named(callees, call).map_or(&[][..], |callee| &callee.by_value) {
+            let address = call.args[by_value.position].value.take();
+            let object = addressed(&address).unwrap_or_else(|| proc.objects.push(Object::new("", Storage::Pointee)));
+            let place = if let Expr::Address(place) = address { *place } else { Ref::new(object, address) };
+            // Old code passes a null pointer for an argument that it knows to be unused.
+            let value = if place.base.as_const().is_some() { farro_ir::Const::from_bits(by_value.ty, 0).into() } else { place.load(by_value.ty) };
+            call.args[by_value.position] = Arg { value, writable: false };
+        }
+    });
+}

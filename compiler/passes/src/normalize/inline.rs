@@ -1,0 +1,232 @@
+//! Replaces calls by the bodies of their callees.
+//!
+//! Small procedures are inlined everywhere. Larger ones are inlined inside loops, so that the loop's analysis sees all
+//! that it does, unless they do I/O or their own loops would no longer know that their arguments are apart.
+
+use super::callees::{Callees, Finished, callee_of};
+use super::counterparts::Counterparts;
+use super::tree::{any_stmt, assigned_vars, is_cycle, is_leaf, rewrite_upwards, size, walk_exprs, walk_exprs_mut, zero};
+use farro_analysis::call_graph::Usage;
+use farro_analysis::effects::Effects;
+use farro_analysis::liveness::Liveness;
+use farro_analysis::summary::Interner;
+use farro_ir::high::{Block, Call, Callee, Expr, Label, Proc, Stmt, StmtKind, Var, walk_mut};
+use farro_ir::{Effect, ObjectId, Objects, Storage};
+use farro_source::Span;
+use std::collections::{BTreeMap, BTreeSet};
+
+/// Sizes, as `size` measures them: of a callee that is inlined anywhere, and in any loop.
+const SMALL: usize = 40;
+const MEDIUM: usize = 600;
+/// The most that all copies of a larger callee may come to.
+const ALL_COPIES: usize = 8000;
+/// The most that one caller may grow by, other than through small callees.
+const GROWTH: usize = 16000;
+/// The most stack that a callee may add to its caller's frame.
+const FRAME_BYTES: u64 = 1 << 19;
+
+/// What decides whether a procedure is inlined, and what its copies need.
+pub(super) struct Profile {
+    size: usize,
+    can_be_inlined: bool,
+    /// It does I/O or calls unknown code, other than on the way to stopping the program.
+    is_opaque: bool,
+    /// The objects that its loops touch, other than its own locals, with whether they are written.
+    used_in_loops: BTreeMap<ObjectId, bool>,
+    /// The variables that it may read before it assigns them.
+    starts_at_zero: BTreeSet<Var>,
+}
+
+impl Profile {
+    pub(super) fn of(proc: &Proc) -> Profile {
+        let size = size(&proc.body);
+        let frame: u64 = proc.objects.keys().filter_map(|id| sized_local(id, &proc.objects)).sum();
+        let own = Callee::Direct(proc.name.clone());
+        let recurses = any_stmt(&proc.body, &|stmt| matches!(&stmt.kind, StmtKind::Call(call) if call.callee == own));
+        let is_volatile = proc.objects.values().any(|object| object.volatile);
+        let can_be_inlined = size <= ALL_COPIES && frame <= FRAME_BYTES && !recurses && !is_volatile;
+        let (mut used_in_loops, mut starts_at_zero) = (BTreeMap::new(), BTreeSet::new());
+        if can_be_inlined {
+            note_loops(&proc.body, &proc.objects, &mut used_in_loops);
+            let liveness = Liveness::of(proc);
+            walk_exprs(&proc.body, &mut |expr| match expr {
+                Expr::Var(var) if liveness.is_live_on_entry(*var) && !proc.params.contains(var) => {
+                    starts_at_zero.insert(*var);
+                }
+                _ => {}
+            });
+        }
+        Profile { size, can_be_inlined, is_opaque: is_opaque(&proc.body), used_in_loops, starts_at_zero }
+    }
+}
+
+fn sized_local(id: ObjectId, objects: &Objects) -> Option<u64> {
+    if let Storage::Local { bytes } = objects[id].storage { bytes } else { None }
+}
+
+fn is_opaque(block: &[Stmt]) -> bool {
+    block.last().is_none_or(|last| last.kind != StmtKind::Unreachable)
+        && block.iter().any(|stmt| match &stmt.kind {
+            StmtKind::Call(call) => call.effect == Effect::Anything || call.effect == Effect::Ordered && is_runtime(call),
+            _ => stmt.blocks().into_iter().any(|inner| is_opaque(inner)),
+        })
+}
+
+fn is_runtime(call: &Call) -> bool {
+    matches!(&call.callee, Callee::Direct(symbol) if symbol.as_str().starts_with("farro_"))
+}
+
+fn note_loops(block: &[Stmt], objects: &Objects, used: &mut BTreeMap<ObjectId, bool>) {
+    for stmt in block {
+        if !is_cycle(stmt) {
+            stmt.blocks().into_iter().for_each(|inner| note_loops(inner, objects, used));
+            continue;
+        }
+        let effects = Effects::of_block(std::slice::from_ref(stmt), objects);
+        for &id in effects.reads.iter().chain(&effects.writes) {
+            if !matches!(objects[objects.root(id)].storage, Storage::Local { .. }) {
+                *used.entry(id).or_default() |= effects.writes.contains(&id);
+            }
+        }
+    }
+}
+
+/// Inlines what is worth it in `proc`, which is used as `usage` says. Returns whether there was anything.
+pub fn inline_calls(proc: &mut Proc, usage: Usage, callees: &Callees) -> bool {
+    let (mut body, mut objects) = (std::mem::take(&mut proc.body), std::mem::take(&mut proc.objects));
+    let mut inliner = Inliner { proc, objects: Interner::new(&mut objects), callees, budget: GROWTH, changed: false };
+    inliner.block(&mut body, usage.in_loop);
+    let changed = inliner.changed;
+    (proc.body, proc.objects) = (body, objects);
+    changed
+}
+
+struct Inliner<'a> {
+    proc: &'a mut Proc,
+    objects: Interner<'a>,
+    callees: &'a Callees,
+    budget: usize,
+    changed: bool,
+}
+
+impl Inliner<'_> {
+    fn block(&mut self, block: &mut Block, in_loop: bool) {
+        // Loops go first, since they have the better claim on the budget.
+        for stmt in block.iter_mut() {
+            let in_loop = in_loop || is_cycle(stmt);
+            stmt.blocks_mut().into_iter().for_each(|inner| self.block(inner, in_loop));
+        }
+        for stmt in std::mem::replace(block, Vec::with_capacity(block.len())) {
+            if let StmtKind::Call(call) = &stmt.kind
+                && let Some(callee) = callee_of(self.callees, call)
+                && self.is_worthwhile(callee, in_loop)
+                && self.keeps_alias_facts(call, callee)
+            {
+                self.budget -= if callee.profile.size > SMALL { callee.profile.size } else { 0 };
+                self.changed = true;
+                self.expand(call, callee, stmt.span, block);
+            } else {
+                block.push(stmt);
+            }
+        }
+    }
+
+    fn is_worthwhile(&self, callee: &Finished, in_loop: bool) -> bool {
+        let Profile { size, can_be_inlined, is_opaque, .. } = callee.profile;
+        let is_affordable = size <= self.budget && (size <= MEDIUM || size * callee.usage.call_sites <= ALL_COPIES);
+        can_be_inlined && callee.proc.isa == self.proc.isa && (size <= SMALL || in_loop && !is_opaque && is_affordable)
+    }
+
+    fn keeps_alias_facts(&mut self, call: &Call, callee: &Finished) -> bool {
+        let theirs = &callee.proc.objects;
+        let mut counterparts = Counterparts::new(&mut self.objects, theirs, &call.args);
+        let is_given = |id: &ObjectId| matches!(theirs[theirs.root(*id)].storage, Storage::Param(_));
+        // Pointers to a dummy may be in use while the callee runs, even if its actual argument is no target.
+        for id in theirs.keys().filter(is_given).filter(|&id| theirs.is_target(id)) {
+            let ours = counterparts.of(id);
+            if !counterparts.caller.objects.is_target(ours) {
+                return false;
+            }
+        }
+        let used: Vec<_> = callee.profile.used_in_loops.iter().map(|(&id, &writes)| (id, counterparts.of(id), writes)).collect();
+        let ours = &counterparts.caller.objects;
+        used.iter().filter(|(id, ..)| is_given(id)).all(|&(id, mapped, writes)| {
+            let mut rivals = used.iter().filter(|&&(_, other, also)| (writes || also) && ours.may_overlap(mapped, other));
+            rivals.all(|&(other, ..)| theirs.may_overlap(id, other))
+        })
+    }
+
+    fn expand(&mut self, call: &Call, callee: &Finished, span: Span, out: &mut Block) {
+        let source = &callee.proc;
+        let (first_var, first_label) = (self.proc.var_names.len() as u32, self.proc.label_count);
+        self.proc.var_names.extend_from_slice(&source.var_names);
+        self.proc.label_count += source.label_count;
+        let renamed = |var: Var| Var { index: var.index + first_var, ..var };
+
+        let mut body = source.body.clone();
+        let mut counterparts = Counterparts::new(&mut self.objects, &source.objects, &call.args);
+        walk_mut(&mut body, &mut |stmt| {
+            stmt.rename_vars(&mut |var| renamed(var));
+            stmt.rename_objects(&mut |id| counterparts.of(id));
+            if let StmtKind::Label(label) | StmtKind::Goto(label) = &mut stmt.kind {
+                label.0 += first_label;
+            }
+        });
+        let mut locals: Vec<(ObjectId, u64)> = Vec::new();
+        for id in source.objects.keys() {
+            let is_reserved = |stmt: &Stmt| matches!(stmt.kind, StmtKind::Reserve { object, .. } if object == id);
+            let bytes = sized_local(id, &source.objects).filter(|_| !any_stmt(&source.body, &is_reserved));
+            locals.extend(bytes.map(|bytes| (counterparts.of(id), bytes)));
+        }
+
+        self.bind(call.args.iter().zip(&source.params).map(|(arg, &it)| (renamed(it), arg.value.clone())), &mut body, span, out);
+        out.extend(callee.profile.starts_at_zero.iter().map(|&var| zero(renamed(var), span)));
+        out.extend(locals.iter().map(|&(object, bytes)| StmtKind::Reserve { object, bytes: (bytes as i64).into() }.at(span)));
+        let (exit, results): (_, Vec<Var>) = (self.proc.new_label(), call.results.iter().map(|it| self.proc.temp(it.ty)).collect());
+        redirect_returns(&mut body, &results, exit);
+        out.extend(body);
+        out.push(StmtKind::Label(exit).at(span));
+        out.extend(locals.iter().rev().map(|&(object, _)| StmtKind::Release(object).at(span)));
+        out.extend(call.results.iter().zip(results).map(|(&var, result)| StmtKind::Assign(var, result.into()).at(span)));
+    }
+
+    /// Gives parameters their values. An address goes straight into the body, so that its object can be promoted.
+    fn bind(&mut self, bindings: impl Iterator<Item = (Var, Expr)>, body: &mut Block, span: Span, out: &mut Block) {
+        let assigned = assigned_vars(body);
+        let mut addresses = BTreeMap::new();
+        for (param, mut value) in bindings {
+            if matches!(value, Expr::Address(_) | Expr::Base(_)) && !assigned.contains(&param) {
+                self.pin(&mut value, span, out);
+                addresses.insert(param, value);
+            } else {
+                out.push(StmtKind::Assign(param, value).at(span));
+            }
+        }
+        walk_exprs_mut(body, &mut |expr| {
+            if let Expr::Var(var) = expr
+                && let Some(address) = addresses.get(var)
+            {
+                *expr = address.clone();
+            }
+        });
+    }
+
+    /// Evaluates the parts of an address that the callee could change.
+    fn pin(&mut self, expr: &mut Expr, span: Span, out: &mut Block) {
+        if matches!(expr, Expr::Address(_)) {
+            expr.for_each_operand_mut(|operand| self.pin(operand, span, out));
+        } else if !is_leaf(expr) {
+            super::tree::name(expr, self.proc, span, out);
+        }
+    }
+}
+
+fn redirect_returns(body: &mut Block, results: &[Var], exit: Label) {
+    rewrite_upwards(body, &mut |stmt, out| match stmt.kind {
+        StmtKind::Return(values) => {
+            out.extend(results.iter().zip(values).map(|(&var, value)| StmtKind::Assign(var, value).at(stmt.span)));
+            out.push(StmtKind::Goto(exit).at(stmt.span));
+        }
+        _ => out.push(stmt),
+    });
+}

@@ -1,0 +1,58 @@
+//! Turns the loads and stores that lowering makes into the form that loop analysis expects: counted loops over
+//! variables, and references with affine subscripts and invariant bases.
+//!
+//! Every pass accepts any valid procedure, and leaves alone the parts that unstructured jumps enter.
+
+mod branches;
+mod by_value;
+mod callees;
+mod coalesce;
+mod compact;
+mod constant_arguments;
+mod constant_data;
+mod counted;
+mod counterparts;
+mod dead;
+mod hoist;
+mod induction;
+mod inline;
+mod jumps;
+mod linear;
+mod places;
+mod promote_in_loops;
+mod promote_locals;
+mod propagate;
+mod repeats;
+mod simplify;
+mod slots;
+mod tree;
+mod unit_stride;
+mod unroll;
+mod writes;
+
+pub use branches::BRANCHES;
+pub use by_value::pass_by_value;
+pub use callees::{Callees, Finished, apply_summaries};
+pub use coalesce::COALESCE;
+pub use compact::COMPACT;
+pub use constant_arguments::ConstantArguments;
+pub use constant_data::ConstantData;
+pub use counted::COUNTED;
+pub use dead::DEAD;
+pub use hoist::{HOIST, LOAD_ARGUMENTS};
+pub use induction::INDUCTION;
+pub use inline::inline_calls;
+pub use promote_in_loops::{PROMOTE_ELEMENTS, PROMOTE_SCALARS};
+pub use promote_locals::PROMOTE_LOCALS;
+pub use propagate::PROPAGATE;
+pub use repeats::REPEATS;
+pub use unit_stride::UNIT_STRIDE;
+pub use unroll::UNROLL;
+
+use crate::{Context, HighAnalysis, HighFacts, Pass};
+use farro_ir::high::Proc;
+
+/// A pass that needs no analysis and spoils them all.
+const fn pass(name: &'static str, run: fn(&mut Proc, &HighFacts, &mut Context) -> bool) -> Pass<Proc> {
+    Pass { name, needs: &[], invalidates: &[HighAnalysis::Liveness], after: &[], run }
+}

@@ -1,0 +1,120 @@
+//! Local rewrites of one expression node or reference whose operands are already simple. None regroups floats.
+
+use super::linear::{shortened, widen};
+use farro_ir::high::{Expr, Ref};
+use farro_ir::{Cond, Objects, Op, Scalar, Storage};
+
+/// Returns whether the node changed.
+pub fn simplify_node(expr: &mut Expr, objects: &Objects) -> bool {
+    match expr {
+        Expr::Address(place) | Expr::Load(_, place) => simplify_place(place, objects),
+        Expr::Op(op, ty, args) => {
+            let (op, ty, operands) = (*op, *ty, args.as_ptr());
+            *expr = Expr::op(op, ty, std::mem::take(args));
+            let Expr::Op(_, _, args) = &*expr else { return true };
+            if args.as_ptr() != operands {
+                return true;
+            }
+            identity(op, ty, args).or_else(|| collected(expr)).map(|simpler| *expr = simpler).is_some()
+        }
+        _ => false,
+    }
+}
+
+fn collected(expr: &Expr) -> Option<Expr> {
+    let Expr::Op(Op::Add | Op::Sub | Op::Mul, Scalar::I32 | Scalar::I64, args) = expr else { return None };
+    let is_sum = |arg: &Expr| matches!(arg, Expr::Op(Op::Add | Op::Sub | Op::Mul | Op::Neg, ..));
+    let promising = args.iter().any(is_sum) || args[0] == args[1];
+    // Long sums would be collected once for each of their nodes.
+    (promising && is_short(expr, &mut 24)).then(|| shortened(expr))?
+}
+
+fn is_short(expr: &Expr, budget: &mut usize) -> bool {
+    match expr {
+        Expr::Op(_, _, args) if *budget > 0 => {
+            *budget -= 1;
+            args.iter().all(|arg| is_short(arg, budget))
+        }
+        Expr::Op(..) | Expr::Load(..) => false,
+        _ => true,
+    }
+}
+
+fn identity(op: Op, ty: Scalar, args: &[Expr]) -> Option<Expr> {
+    match (op, args) {
+        (Op::Convert | Op::Narrow, [Expr::Op(inner @ (Op::Convert | Op::Narrow), middle, source)]) => {
+            let source = &source[0];
+            let keeps_value = *inner == Op::Narrow || source.ty() < *middle;
+            if !(keeps_value && ty.is_int() && middle.is_int() && source.ty().is_int()) {
+                return None;
+            }
+            let fits = ty < source.ty() && (op == Op::Narrow || ty > *middle);
+            Some(source.clone().cast(if fits { Op::Narrow } else { Op::Convert }, ty))
+        }
+        (Op::Bitcast, [Expr::Op(Op::Bitcast, _, source)]) => Some(source[0].clone().cast(op, ty)),
+        (Op::Not, [operand @ Expr::Op(Op::Not, ..)]) => Some(!operand.clone()),
+        (Op::Not, [operand @ Expr::Op(Op::Cmp(_), _, sides)]) if !sides[0].ty().is_float() => Some(!operand.clone()),
+        (Op::Min | Op::Max, [left, right]) if ty.is_int() => {
+            let absorbs = left == right || matches!(left, Expr::Op(inner, _, args) if *inner == op && args.contains(right));
+            absorbs.then(|| left.clone())
+        }
+        (Op::Cmp(cond), [left, right]) if left.ty().is_int() => compared(cond, left, right),
+        _ => None,
+    }
+}
+
+fn compared(cond: Cond, left: &Expr, right: &Expr) -> Option<Expr> {
+    if left == right {
+        return Some(Expr::from(0).compare(cond, 0));
+    }
+    let non_zero = match left {
+        _ if right.as_int() != Some(0) || !matches!(cond, Cond::Eq | Cond::Ne) => return None,
+        Expr::Op(Op::ZeroExtend, _, flag) if flag[0].ty() == Scalar::Bool => flag[0].clone(),
+        Expr::Address(place) if place.dims.is_empty() && place.offset == 0 => place.base.clone().compare(Cond::Ne, 0),
+        _ if is_never_null(left) => true.into(),
+        _ => return None,
+    };
+    Some(if cond == Cond::Ne { non_zero } else { !non_zero })
+}
+
+fn is_never_null(address: &Expr) -> bool {
+    match address {
+        Expr::Base(_) | Expr::Function(_) => true,
+        Expr::Address(place) => is_never_null(&place.base),
+        _ => false,
+    }
+}
+
+/// Widens the subscripts, and merges a base that is itself a reference.
+pub fn simplify_place(place: &mut Ref, objects: &Objects) -> bool {
+    let mut changed = false;
+    for dim in &mut place.dims {
+        changed |= widen(&mut dim.index) | widen(&mut dim.stride);
+    }
+    let pointed_at = match &place.base {
+        Expr::Address(whole) => Some(whole.object),
+        Expr::Base(object) => Some(*object),
+        _ => None,
+    };
+    // Owned memory may pass to another owner while a pointer still leads to it.
+    if let Some(object) = pointed_at
+        && objects[place.object].storage == Storage::Pointee
+        && !objects[place.object].volatile
+        && !matches!(objects[object].storage, Storage::Owned { .. } | Storage::Pointee)
+    {
+        place.object = object;
+        changed = true;
+    }
+    while let Expr::Address(whole) = &mut place.base {
+        let in_element = |dim: &farro_ir::high::Dim| dim.stride.as_int().is_none_or(|size| place.offset < size.abs());
+        if place.dims.is_empty() && whole.dims.iter().all(in_element) {
+            place.dims = std::mem::take(&mut whole.dims);
+        } else if !whole.dims.iter().all(|dim| dim.index.as_int() == Some(0)) {
+            break;
+        }
+        place.offset += whole.offset;
+        place.base = whole.base.take();
+        changed = true;
+    }
+    changed
+}

@@ -1,0 +1,46 @@
+//! Replaces a small innermost loop of a few iterations by copies of its body.
+
+use super::jumps::WildLabels;
+use super::tree::{any_stmt, edit_body, is_call, is_cycle, rewrite_upwards, size, walk_exprs_mut};
+use farro_ir::high::{Expr, Loop, LoopKind, Proc, StmtKind};
+use farro_source::{Remark, Verdict};
+
+pub const UNROLL: crate::Pass<Proc> = super::pass("unroll", |proc, _, context| run(proc, &mut context.remarks));
+
+const MOST_ITERATIONS: i64 = 5;
+/// The largest result, as `size` measures it.
+const LARGEST: usize = 1200;
+
+fn run(proc: &mut Proc, remarks: &mut Vec<Remark>) -> bool {
+    let wild = WildLabels::of(&proc.body);
+    let mut changed = false;
+    edit_body(proc, |proc, body| {
+        rewrite_upwards(body, &mut |stmt, out| {
+            let StmtKind::Loop(inner) = &stmt.kind else { return out.push(stmt) };
+            let Some(count) = tiny_count(inner).filter(|_| !wild.any_in(&inner.body)) else { return out.push(stmt) };
+            for iteration in 0..count {
+                let mut copy = proc.duplicate(&inner.body);
+                walk_exprs_mut(&mut copy, &mut |expr| {
+                    if matches!(expr, Expr::Var(var) if *var == inner.index) {
+                        *expr = iteration.into();
+                    }
+                });
+                out.extend(copy);
+            }
+            if inner.kind != LoopKind::Generated {
+                let reason = if count == 1 { "it runs once".into() } else { format!("it runs only {count} times") };
+                remarks.push(Remark::new(stmt.span, Verdict::Unrolled, reason));
+            }
+            changed = true;
+        });
+    });
+    changed
+}
+
+fn tiny_count(inner: &Loop) -> Option<i64> {
+    let count = inner.count.as_int().filter(|count| (1..=MOST_ITERATIONS).contains(count))?;
+    let is_small = || {
+        !any_stmt(&inner.body, &|stmt| is_cycle(stmt) || is_call(stmt)) && size(&inner.body) * count as usize <= LARGEST
+    };
+    (count == 1 || is_small()).then_some(count)
+}
