@@ -70,7 +70,8 @@ fn scan<'a>(block: &'a [Stmt], in_loop: bool, visit: &mut impl FnMut(&'a Symbol,
 impl CallGraph {
     pub fn of(module: &Module) -> CallGraph {
         let procs = module.procs.iter().map(|proc| (&proc.name, proc.linkage));
-        let (names, linkages): (Vec<_>, Vec<_>) = procs.chain(module.globals.iter().map(|it| (&it.name, it.linkage))).unzip();
+        let (names, linkages): (Vec<_>, Vec<_>) =
+            procs.chain(module.globals.iter().map(|it| (&it.name, it.linkage))).unzip();
         let nodes: FxHashMap<Symbol, usize> = names.into_iter().cloned().zip(0..).collect();
         let internal = linkages.iter().map(|&linkage| linkage == Linkage::Internal);
         let mut usage: Vec<Usage> = internal.map(|callers_known| Usage { callers_known, ..Usage::default() }).collect();
@@ -82,7 +83,8 @@ impl CallGraph {
                 Mention::Call { call, in_loop } => {
                     usage[to].call_sites += 1;
                     usage[to].in_loop |= in_loop;
-                    usage[to].callers_known &= module.procs.get(to).is_some_and(|callee| matches_signature(call, callee));
+                    usage[to].callers_known &=
+                        module.procs.get(to).is_some_and(|callee| matches_signature(call, callee));
                 }
                 Mention::Address => usage[to].callers_known = false,
             }

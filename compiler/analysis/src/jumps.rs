@@ -28,6 +28,14 @@ impl IrregularLabels {
         }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn contains(&self, label: Label) -> bool {
+        self.0.contains(&label)
+    }
+
     /// Whether `block` defines one of them.
     pub fn any_in(&self, block: &[Stmt]) -> bool {
         let mut found = false;

@@ -1,6 +1,7 @@
 //! Facts about farro IR: effects, dependences and costs.
 
 pub mod bounds;
+pub mod call_graph;
 pub mod condition;
 pub mod cost;
 pub mod coverage;
@@ -14,5 +15,4 @@ pub mod poly;
 pub mod reductions;
 pub mod region;
 pub mod shapes;
-pub mod call_graph;
 pub mod summary;

@@ -60,7 +60,12 @@ impl Liveness {
             solver.block(&proc.body, &mut on_entry);
             if !solver.changed {
                 solver.dead.reverse();
-                return Liveness { after_loop: solver.after_loop, dead: solver.dead, on_entry, variables: proc.var_names.len() };
+                return Liveness {
+                    after_loop: solver.after_loop,
+                    dead: solver.dead,
+                    on_entry,
+                    variables: proc.var_names.len(),
+                };
             }
         }
     }

@@ -3,6 +3,7 @@
 mod explain;
 mod low;
 mod nests;
+mod normalize;
 mod runner;
 
 pub use farro_passes::Settings as Options;
@@ -24,7 +25,7 @@ pub fn optimize(module: &mut high::Module, options: &Options) -> Vec<Remark> {
     if !options.optimize {
         return Vec::new();
     }
-    let mut remarks = Vec::new();
+    let mut remarks = normalize::normalize(module, options);
     remarks.extend(plan_loops(module, options));
     remarks
 }

@@ -2,8 +2,8 @@
 
 use crate::runner::run_table;
 use farro_analysis::call_graph::{CallGraph, Usage};
-use farro_ir::high::{Callee, LoopKind, Module, Proc, StmtKind, walk};
 use farro_ir::Linkage;
+use farro_ir::high::{Callee, LoopKind, Module, Proc, StmtKind, walk};
 use farro_passes::normalize::*;
 use farro_passes::{Context, Pass, Settings};
 use farro_source::{Remark, Span, Verdict};
@@ -30,7 +30,8 @@ pub fn normalize(module: &mut Module, settings: &Settings) -> Vec<Remark> {
 
     let explained: BTreeSet<Span> = remarks.iter().map(|remark| remark.span).chain(user_loops(&module.procs)).collect();
     let removed = loops.difference(&explained);
-    remarks.extend(removed.map(|&span| Remark::new(span, Verdict::Removed, "it never runs, or its work needs no loop")));
+    remarks
+        .extend(removed.map(|&span| Remark::new(span, Verdict::Removed, "it never runs, or its work needs no loop")));
     remarks
 }
 
@@ -47,7 +48,11 @@ fn user_loops(procs: &[Proc]) -> BTreeSet<Span> {
 }
 
 fn internalize(module: &mut Module) {
-    module.procs.iter_mut().filter(|proc| proc.name.as_str() != "main").for_each(|proc| proc.linkage = Linkage::Internal);
+    module
+        .procs
+        .iter_mut()
+        .filter(|proc| proc.name.as_str() != "main")
+        .for_each(|proc| proc.linkage = Linkage::Internal);
     module.globals.iter_mut().for_each(|global| global.linkage = Linkage::Internal);
 }
 

@@ -2,6 +2,7 @@
 
 pub mod loops;
 pub mod math;
+pub mod normalize;
 pub mod scalar;
 pub mod threads;
 pub mod vector;

@@ -50,6 +50,7 @@ impl Tidier {
                 self.discard(whole);
                 continue;
             }
+            let waiting = rest.len();
             if let StmtKind::If { then, otherwise, .. } = &mut stmt.kind
                 && depth < DEEPEST
             {
@@ -65,8 +66,13 @@ impl Tidier {
             let next = if is_branch { next_labels(&rest, follow) } else { Vec::new() };
             stmt.blocks_mut().into_iter().for_each(|inner| self.block(inner, &next, depth + 1));
             let moved_out = self.settle(&mut stmt);
-            block.push(stmt);
-            block.extend(moved_out);
+            // What was absorbed may end in a jump of its own, over what becomes the other branch.
+            if rest.len() < waiting && stmt.blocks()[0].last().and_then(as_goto).is_some() {
+                [stmt].into_iter().chain(moved_out).rev().for_each(|stmt| rest.push_front(stmt));
+            } else {
+                block.push(stmt);
+                block.extend(moved_out);
+            }
         }
     }
 

@@ -49,7 +49,11 @@ pub fn pass_by_value(proc: &mut Proc, callees: &Callees) {
             let object = addressed(&address).unwrap_or_else(|| proc.objects.push(Object::new("", Storage::Pointee)));
             let place = if let Expr::Address(place) = address { *place } else { Ref::new(object, address) };
             // Old code passes a null pointer for an argument that it knows to be unused.
-            let value = if place.base.as_const().is_some() { farro_ir::Const::from_bits(by_value.ty, 0).into() } else { place.load(by_value.ty) };
+            let value = if place.base.as_const().is_some() {
+                farro_ir::Const::from_bits(by_value.ty, 0).into()
+            } else {
+                place.load(by_value.ty)
+            };
             call.args[by_value.position] = Arg { value, writable: false };
         }
     });

@@ -103,7 +103,14 @@ impl<'a> Search<'a> {
     }
 
     /// Where the life of `copied` ends, if it lies within `block` and `kept` is free to hold it throughout.
-    fn merge_range_end(&self, block: &[Stmt], starts: &[Position], at: usize, kept: Var, copied: Var) -> Option<Position> {
+    fn merge_range_end(
+        &self,
+        block: &[Stmt],
+        starts: &[Position],
+        at: usize,
+        kept: Var,
+        copied: Var,
+    ) -> Option<Position> {
         let (of_kept, of_copied) = (&self.mentions[kept.index as usize], &self.mentions[copied.index as usize]);
         let (&birth, &death, copy) = (of_copied.all.first()?, of_copied.all.last()?, starts[at]);
         let first = starts[..at].binary_search(&birth).ok()?;
@@ -122,7 +129,8 @@ impl<'a> Search<'a> {
         // Otherwise the copy is no update of `kept`, and propagation does as well.
         let is_computed = of_copied.assignments.len() > 1 || of_kept.all.binary_search(&birth).is_ok();
         let is_straight = || {
-            !any_between(&self.flow, birth, end) || !jumps_out(&block[first..at]) && !self.is_entered(&block[first..past])
+            !any_between(&self.flow, birth, end)
+                || !jumps_out(&block[first..at]) && !self.is_entered(&block[first..past])
         };
         (is_born && is_free && is_computed && is_straight()).then_some(end)
     }

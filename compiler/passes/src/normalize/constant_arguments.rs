@@ -12,7 +12,11 @@ impl ConstantArguments {
     pub fn note_calls(&mut self, caller: &Proc) {
         walk(&caller.body, &mut |stmt| {
             let StmtKind::Call(Call { callee: Callee::Direct(symbol), args, .. }) = &stmt.kind else { return };
-            let first = || args.iter().map(|arg| matches!(arg.value, Expr::Const(_) | Expr::Function(_)).then(|| arg.value.clone())).collect();
+            let first = || {
+                args.iter()
+                    .map(|arg| matches!(arg.value, Expr::Const(_) | Expr::Function(_)).then(|| arg.value.clone()))
+                    .collect()
+            };
             for (agreed, arg) in self.0.entry(symbol.clone()).or_insert_with(first).iter_mut().zip(args) {
                 agreed.take_if(|value| *value != arg.value);
             }
@@ -24,8 +28,9 @@ impl ConstantArguments {
         let agreed = proc.params.iter().zip(self.0.get(&proc.name).into_iter().flatten());
         let is_pointer = |position| proc.objects.values().any(|it| it.storage == farro_ir::Storage::Param(position));
         let constants = agreed.zip(0..).filter(|&(_, position)| !is_pointer(position));
-        let assignments: Vec<_> =
-            constants.filter_map(|((&param, value), _)| Some(StmtKind::Assign(param, value.clone()?).at(proc.span))).collect();
+        let assignments: Vec<_> = constants
+            .filter_map(|((&param, value), _)| Some(StmtKind::Assign(param, value.clone()?).at(proc.span)))
+            .collect();
         let changed = !assignments.is_empty();
         proc.body.splice(..0, assignments);
         changed

@@ -1,23 +1,21 @@
 //! Replaces loads from static data that nothing writes by its initial contents.
 
-use super::places::{Access, fixed_offset, for_each_access};
-use super::tree::walk_exprs_mut;
+use super::places::{Access, fixed_offset, for_each_access, is_readable};
+use super::tree::{edit_body, walk_exprs_mut};
 use farro_analysis::effects::visit_call;
 use farro_ir::high::{Expr, Proc, StmtKind, walk};
 use farro_ir::{Const, Global, Linkage, ObjectId, Scalar, Storage, Symbol};
 use rustc_hash::{FxHashMap, FxHashSet};
-use std::ops::Range;
 
 pub struct ConstantData<'a> {
-    /// Each global with the ranges of it that may be written.
-    globals: FxHashMap<&'a Symbol, (&'a Global, FxHashSet<Range<u64>>)>,
+    globals: FxHashMap<&'a Symbol, &'a Global>,
     procedures: FxHashSet<Symbol>,
 }
 
 impl<'a> ConstantData<'a> {
     /// The data that is declared read-only.
     pub fn declared(globals: &'a [Global], procs: &[Proc]) -> Self {
-        let globals = globals.iter().filter(|global| global.read_only).map(|global| (&global.name, (global, Default::default())));
+        let globals = globals.iter().filter(|global| global.read_only).map(|global| (&global.name, global));
         ConstantData { globals: globals.collect(), procedures: procs.iter().map(|proc| proc.name.clone()).collect() }
     }
 
@@ -25,52 +23,59 @@ impl<'a> ConstantData<'a> {
     pub fn proven(globals: &'a [Global], procs: &[Proc]) -> Self {
         let mut data = ConstantData::declared(globals, procs);
         let internal = globals.iter().filter(|global| global.linkage == Linkage::Internal);
-        data.globals.extend(internal.map(|global| (&global.name, (global, Default::default()))));
+        data.globals.extend(internal.map(|global| (&global.name, global)));
         for (_, symbol, _) in globals.iter().flat_map(|global| &global.image.addresses) {
-            data.note_write(symbol, 0..u64::MAX);
+            data.note_write(symbol);
         }
         for proc in procs {
             let mut written = FxHashSet::default();
             walk(&proc.body, &mut |stmt| {
                 for_each_access(stmt, &mut |access| match access {
-                    Access::Store(place, _) | Access::Bulk { place, writes: true, .. } => _ = written.insert(place.object),
+                    Access::Store(place, _) | Access::Bulk { place, writes: true, .. } => {
+                        _ = written.insert(place.object)
+                    }
                     Access::Escapes(object) => _ = written.insert(object),
                     _ => {}
                 });
                 if let StmtKind::Call(call) = &stmt.kind {
-                    visit_call(call, &proc.objects, &mut |reach| written.extend(reach.writable.then_some(reach.object)));
+                    visit_call(call, &proc.objects, &mut |reach| {
+                        written.extend(reach.writable.then_some(reach.object))
+                    });
                 }
             });
             for (id, object) in proc.objects.iter() {
-                if let Storage::Static { symbol, offset, bytes } = &object.storage
+                if let Storage::Static { symbol, .. } = &object.storage
                     && (written.contains(&id) || object.target || object.volatile)
                 {
-                    data.note_write(symbol, *offset..offset + bytes);
+                    data.note_write(symbol);
                 }
             }
         }
         data
     }
 
-    fn note_write(&mut self, symbol: &Symbol, range: Range<u64>) {
-        if let Some((_, written)) = self.globals.get_mut(symbol).filter(|(global, _)| !global.read_only) {
-            written.insert(range);
+    /// Old code runs on from one member of a COMMON block into the next, so a write spoils the whole global.
+    fn note_write(&mut self, symbol: &Symbol) {
+        if self.globals.get(symbol).is_some_and(|global| !global.read_only) {
+            self.globals.remove(symbol);
         }
     }
 
     /// Returns whether `proc` changed.
     pub fn fold_loads(&self, proc: &mut Proc) -> bool {
-        let constant: FxHashMap<ObjectId, _> = proc.objects.iter().filter_map(|(id, it)| Some((id, self.start(&it.storage)?))).collect();
+        let constant: FxHashMap<ObjectId, _> =
+            proc.objects.iter().filter_map(|(id, it)| Some((id, self.start(&it.storage)?))).collect();
         if constant.is_empty() {
             return false;
         }
         let mut changed = false;
-        super::tree::edit_body(proc, |proc, body| {
+        edit_body(proc, |proc, body| {
             walk_exprs_mut(body, &mut |expr| {
                 if let Expr::Load(ty, place) = expr
                     && let Some(&(global, start)) = constant.get(&place.object)
-                    && super::places::is_readable(place, *ty, proc)
-                    && let Some(value) = fixed_offset(place, proc).and_then(|at| self.read(global, start + at as u64, *ty))
+                    && is_readable(place, *ty, proc)
+                    && let Some(value) =
+                        fixed_offset(place, proc).and_then(|at| self.read(global, start + at as u64, *ty))
                 {
                     (*expr, changed) = (value, true);
                 }
@@ -79,17 +84,18 @@ impl<'a> ConstantData<'a> {
         changed
     }
 
-    /// Where `storage` starts, if all of it is constant.
+    /// Where `storage` starts, if it is constant.
     fn start(&self, storage: &Storage) -> Option<(&'a Global, u64)> {
-        let Storage::Static { symbol, offset, bytes } = storage else { return None };
-        let (global, written) = self.globals.get(symbol)?;
-        written.iter().all(|range| range.end <= *offset || offset + bytes <= range.start).then_some((global, *offset))
+        let Storage::Static { symbol, offset, .. } = storage else { return None };
+        Some((self.globals.get(symbol)?, *offset))
     }
 
     fn read(&self, global: &Global, offset: u64, ty: Scalar) -> Option<Expr> {
         let bytes = offset..offset + ty.bytes() as u64;
         let pointer = Scalar::PTR.bytes() as u64;
-        if let Some((at, symbol, addend)) = global.image.addresses.iter().find(|(at, ..)| *at < bytes.end && offset < at + pointer) {
+        if let Some((at, symbol, addend)) =
+            global.image.addresses.iter().find(|(at, ..)| *at < bytes.end && offset < at + pointer)
+        {
             let is_procedure = (*at, *addend, ty) == (offset, 0, Scalar::PTR) && self.procedures.contains(symbol);
             return is_procedure.then(|| Expr::Function(symbol.clone()));
         }

@@ -1,22 +1,23 @@
 //! Turns a `Repeat` that steps a counter towards a fixed bound into a counted `Loop`.
 
 use super::induction::step_of;
-use super::jumps::{WildLabels, as_goto, is_skipped};
+use super::jumps::{as_goto, is_skipped};
 use super::tree::{assigned_vars, defined_labels, edit_body, is_steady, rewrite_upwards};
+use farro_analysis::jumps::IrregularLabels;
 use farro_ir::high::{Expr, Loop, LoopKind, Proc, Stmt, StmtKind, Var, walk};
 use farro_ir::{Cond, Op, Scalar};
 
 pub const COUNTED: crate::Pass<Proc> = super::pass("counted", |proc, _, _| run(proc));
 
 fn run(proc: &mut Proc) -> bool {
-    let wild = WildLabels::of(&proc.body);
+    let irregular = IrregularLabels::of(&proc.body);
     let mut changed = false;
     edit_body(proc, |proc, body| {
         rewrite_upwards(body, &mut |mut stmt, out| {
             let StmtKind::Repeat(body) = &mut stmt.kind else { return out.push(stmt) };
             let ends = [0, body.len().saturating_sub(1)];
             let found = ends.into_iter().find_map(|test| Some((test, trip_count(body, test)?)));
-            let Some((test, count)) = found.filter(|_| !wild.any_in(body)) else { return out.push(stmt) };
+            let Some((test, count)) = found.filter(|_| !irregular.any_in(body)) else { return out.push(stmt) };
             let exit = std::mem::take(body.remove(test).blocks_mut()[0]);
             let counted = Loop::new(LoopKind::Counted, proc.temp(Scalar::I64), count, std::mem::take(body));
             out.push(StmtKind::Loop(counted).at(stmt.span));

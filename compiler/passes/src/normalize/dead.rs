@@ -6,7 +6,8 @@ use cranelift_entity::SecondaryMap;
 use farro_ir::high::{Block, Proc, Stmt, StmtKind, walk};
 use farro_ir::{ObjectId, Storage};
 
-pub const DEAD: Pass<Proc> = Pass { needs: &[HighAnalysis::Liveness], ..super::pass("dead", |proc, facts, _| run(proc, facts)) };
+pub const DEAD: Pass<Proc> =
+    Pass { needs: &[HighAnalysis::Liveness], ..super::pass("dead", |proc, facts, _| run(proc, facts)) };
 
 fn run(proc: &mut Proc, facts: &HighFacts) -> bool {
     let unread = unread_locals(proc);
@@ -16,7 +17,9 @@ fn run(proc: &mut Proc, facts: &HighFacts) -> bool {
     let is_volatile = |stmt: &Stmt| {
         let mut found = false;
         if any_volatile {
-            for_each_access(stmt, &mut |access| found |= matches!(access, Access::Load(place, _) if objects[place.object].volatile));
+            for_each_access(stmt, &mut |access| {
+                found |= matches!(access, Access::Load(place, _) if objects[place.object].volatile)
+            });
         }
         found
     };
@@ -52,7 +55,9 @@ impl Sweeper<'_> {
             let is_unread = self.dead.next() == Some(&true);
             stmt.blocks_mut().into_iter().for_each(|inner| self.block(inner, is_volatile));
             let is_dead = match &stmt.kind {
-                StmtKind::Store(to, _) | StmtKind::Copy { to, .. } | StmtKind::Fill { to, .. } => self.unread[to.object],
+                StmtKind::Store(to, _) | StmtKind::Copy { to, .. } | StmtKind::Fill { to, .. } => {
+                    self.unread[to.object]
+                }
                 StmtKind::Reserve { object, .. } | StmtKind::Release(object) => self.unread[*object],
                 StmtKind::If { .. } | StmtKind::Switch { .. } | StmtKind::Loop(_) => {
                     stmt.blocks().iter().all(|inner| inner.is_empty())

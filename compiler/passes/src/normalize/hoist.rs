@@ -4,10 +4,10 @@
 //! Elements of arrays stay where they are, so that nests stay perfect. Scalar arguments that the procedure never
 //! writes are loaded once, on entry.
 
-use super::jumps::WildLabels;
 use super::places::is_readable;
 use super::tree::{always_completes, edit_body, is_cycle, name, walk_exprs_mut, when};
 use super::writes::{Time, WriteLog};
+use farro_analysis::jumps::IrregularLabels;
 use farro_ir::high::{Block, Expr, Proc, Ref, Stmt, StmtKind, Var, walk_mut};
 use farro_ir::{Cond, Op, Scalar, Storage};
 use farro_source::Span;
@@ -55,7 +55,8 @@ pub(super) fn may_divide_badly(expr: &Expr) -> bool {
 
 fn run(proc: &mut Proc) -> bool {
     edit_body(proc, |proc, body| {
-        let mut hoister = Hoister { log: WriteLog::new(&proc.objects), wild: WildLabels::of(body), proc, changed: false };
+        let mut hoister =
+            Hoister { log: WriteLog::new(&proc.objects), irregular: IrregularLabels::of(body), proc, changed: false };
         hoister.block(body, true);
         hoister.changed
     })
@@ -64,7 +65,7 @@ fn run(proc: &mut Proc) -> bool {
 struct Hoister<'a> {
     proc: &'a mut Proc,
     log: WriteLog,
-    wild: WildLabels,
+    irregular: IrregularLabels,
     changed: bool,
 }
 
@@ -73,7 +74,7 @@ impl Hoister<'_> {
     fn block(&mut self, block: &mut Block, settled: bool) {
         for mut stmt in std::mem::replace(block, Vec::with_capacity(block.len())) {
             let length = block.len();
-            if is_cycle(&stmt) && !self.wild.any_in(std::slice::from_ref(&stmt)) {
+            if is_cycle(&stmt) && !self.irregular.any_in(std::slice::from_ref(&stmt)) {
                 self.hoist(&mut stmt, settled, block);
             }
             let moved = block.len() > length;
@@ -93,7 +94,8 @@ impl Hoister<'_> {
             });
         }
         let time = self.log.record_all(std::slice::from_ref(cycle), self.proc);
-        let mut survey = Survey { proc: self.proc, log: &self.log, time, counts: Vec::new(), found: IndexMap::default() };
+        let mut survey =
+            Survey { proc: self.proc, log: &self.log, time, counts: Vec::new(), found: IndexMap::default() };
         if let StmtKind::Loop(inner) = &cycle.kind {
             survey.counts.push(&inner.count);
         }
@@ -146,7 +148,8 @@ struct Site<'a> {
 
 /// Lists of counts such that the expression is harmless, and needed, just when all in some list are positive.
 fn tests(sites: &[Site]) -> Option<Vec<Vec<Expr>>> {
-    let covers = |weaker: &Site, site: &Site| weaker.harmless && weaker.counts.iter().all(|it| site.counts.contains(it));
+    let covers =
+        |weaker: &Site, site: &Site| weaker.harmless && weaker.counts.iter().all(|it| site.counts.contains(it));
     let mut needed: Vec<&Site> = Vec::new();
     for site in sites.iter().sorted_by_key(|site| (!site.harmless, site.counts.len())) {
         if !needed.iter().any(|weaker| covers(weaker, site)) {

@@ -1,8 +1,9 @@
 //! Replaces an integer that every iteration steps by a fixed amount with a formula in the loop's index.
 
-use super::jumps::{WildLabels, is_skipped, jumps_out};
+use super::jumps::{is_skipped, jumps_out};
 use super::linear::without_term;
 use super::tree::{assigned_vars, edit_body, is_steady, name, rewrite_upwards};
+use farro_analysis::jumps::IrregularLabels;
 use farro_ir::high::{Block, Expr, Loop, Proc, Stmt, StmtKind, Var, walk, walk_mut};
 use farro_ir::{Op, Scalar};
 use farro_source::Span;
@@ -11,14 +12,14 @@ use std::collections::BTreeMap;
 pub const INDUCTION: crate::Pass<Proc> = super::pass("induction", |proc, _, _| run(proc));
 
 fn run(proc: &mut Proc) -> bool {
-    let wild = WildLabels::of(&proc.body);
+    let irregular = IrregularLabels::of(&proc.body);
     let mut changed = false;
     edit_body(proc, |proc, body| {
         rewrite_upwards(body, &mut |mut stmt, out| {
             let mut after = Vec::new();
             if let StmtKind::Loop(inner) = &mut stmt.kind {
                 let steps = inductions(inner);
-                if !steps.is_empty() && !jumps_out(&inner.body) && !wild.any_in(&inner.body) {
+                if !steps.is_empty() && !jumps_out(&inner.body) && !irregular.any_in(&inner.body) {
                     after = close(inner, steps, stmt.span, proc, out);
                     changed = true;
                 }

@@ -5,7 +5,9 @@
 
 use super::callees::{Callees, Finished, callee_of};
 use super::counterparts::Counterparts;
-use super::tree::{any_stmt, assigned_vars, is_cycle, is_leaf, rewrite_upwards, size, walk_exprs, walk_exprs_mut, zero};
+use super::tree::{
+    any_stmt, assigned_vars, is_cycle, is_leaf, rewrite_upwards, size, walk_exprs, walk_exprs_mut, zero,
+};
 use farro_analysis::call_graph::Usage;
 use farro_analysis::effects::Effects;
 use farro_analysis::liveness::Liveness;
@@ -67,7 +69,9 @@ fn sized_local(id: ObjectId, objects: &Objects) -> Option<u64> {
 fn is_opaque(block: &[Stmt]) -> bool {
     block.last().is_none_or(|last| last.kind != StmtKind::Unreachable)
         && block.iter().any(|stmt| match &stmt.kind {
-            StmtKind::Call(call) => call.effect == Effect::Anything || call.effect == Effect::Ordered && is_runtime(call),
+            StmtKind::Call(call) => {
+                call.effect == Effect::Anything || call.effect == Effect::Ordered && is_runtime(call)
+            }
             _ => stmt.blocks().into_iter().any(|inner| is_opaque(inner)),
         })
 }
@@ -148,10 +152,12 @@ impl Inliner<'_> {
                 return false;
             }
         }
-        let used: Vec<_> = callee.profile.used_in_loops.iter().map(|(&id, &writes)| (id, counterparts.of(id), writes)).collect();
+        let used: Vec<_> =
+            callee.profile.used_in_loops.iter().map(|(&id, &writes)| (id, counterparts.of(id), writes)).collect();
         let ours = &counterparts.caller.objects;
         used.iter().filter(|(id, ..)| is_given(id)).all(|&(id, mapped, writes)| {
-            let mut rivals = used.iter().filter(|&&(_, other, also)| (writes || also) && ours.may_overlap(mapped, other));
+            let mut rivals =
+                used.iter().filter(|&&(_, other, also)| (writes || also) && ours.may_overlap(mapped, other));
             rivals.all(|&(other, ..)| theirs.may_overlap(id, other))
         })
     }
@@ -179,15 +185,25 @@ impl Inliner<'_> {
             locals.extend(bytes.map(|bytes| (counterparts.of(id), bytes)));
         }
 
-        self.bind(call.args.iter().zip(&source.params).map(|(arg, &it)| (renamed(it), arg.value.clone())), &mut body, span, out);
+        self.bind(
+            call.args.iter().zip(&source.params).map(|(arg, &it)| (renamed(it), arg.value.clone())),
+            &mut body,
+            span,
+            out,
+        );
         out.extend(callee.profile.starts_at_zero.iter().map(|&var| zero(renamed(var), span)));
-        out.extend(locals.iter().map(|&(object, bytes)| StmtKind::Reserve { object, bytes: (bytes as i64).into() }.at(span)));
-        let (exit, results): (_, Vec<Var>) = (self.proc.new_label(), call.results.iter().map(|it| self.proc.temp(it.ty)).collect());
+        out.extend(
+            locals.iter().map(|&(object, bytes)| StmtKind::Reserve { object, bytes: (bytes as i64).into() }.at(span)),
+        );
+        let (exit, results): (_, Vec<Var>) =
+            (self.proc.new_label(), call.results.iter().map(|it| self.proc.temp(it.ty)).collect());
         redirect_returns(&mut body, &results, exit);
         out.extend(body);
         out.push(StmtKind::Label(exit).at(span));
         out.extend(locals.iter().rev().map(|&(object, _)| StmtKind::Release(object).at(span)));
-        out.extend(call.results.iter().zip(results).map(|(&var, result)| StmtKind::Assign(var, result.into()).at(span)));
+        out.extend(
+            call.results.iter().zip(results).map(|(&var, result)| StmtKind::Assign(var, result.into()).at(span)),
+        );
     }
 
     /// Gives parameters their values. An address goes straight into the body, so that its object can be promoted.

@@ -1,43 +1,8 @@
-//! Which labels are reached by jumps that are not structured, and where jumps lead.
+//! Where the jumps of a block lead.
 
-use super::tree::{any_stmt, defined_labels};
+use super::tree::defined_labels;
 use farro_ir::high::{Label, Stmt, StmtKind, walk};
-use rustc_hash::{FxHashMap, FxHashSet};
-
-/// The labels that some jump reaches from below or from outside their block.
-#[derive(Default)]
-pub struct WildLabels(FxHashSet<Label>);
-
-impl WildLabels {
-    pub fn of(body: &[Stmt]) -> WildLabels {
-        let mut wild = WildLabels::default();
-        wild.scan(body, &mut FxHashSet::default());
-        wild
-    }
-
-    fn scan(&mut self, block: &[Stmt], ahead: &mut FxHashSet<Label>) {
-        ahead.extend(block.iter().filter_map(as_label));
-        for stmt in block {
-            match stmt.kind {
-                StmtKind::Label(label) => _ = ahead.remove(&label),
-                StmtKind::Goto(label) if !ahead.contains(&label) => _ = self.0.insert(label),
-                _ => stmt.blocks().into_iter().for_each(|inner| self.scan(inner, ahead)),
-            }
-        }
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    pub fn contains(&self, label: Label) -> bool {
-        self.0.contains(&label)
-    }
-
-    pub fn any_in(&self, block: &[Stmt]) -> bool {
-        !self.is_empty() && any_stmt(block, &|stmt| as_label(stmt).is_some_and(|label| self.contains(label)))
-    }
-}
+use rustc_hash::FxHashMap;
 
 pub fn as_label(stmt: &Stmt) -> Option<Label> {
     if let StmtKind::Label(label) = stmt.kind { Some(label) } else { None }

@@ -122,7 +122,8 @@ impl Sum {
         };
         let leads_negative = self.terms.first().is_none_or(|(_, factor)| *factor < 0);
         let (first, last) = if leads_negative { (self.constant, 0) } else { (0, self.constant) };
-        let sum = self.terms.into_iter().fold(Expr::int(ty, first), |sum, (atom, factor)| signed_add(sum, atom, factor));
+        let sum =
+            self.terms.into_iter().fold(Expr::int(ty, first), |sum, (atom, factor)| signed_add(sum, atom, factor));
         signed_add(sum, Expr::int(ty, 1), last)
     }
 }

@@ -25,6 +25,8 @@ mod propagate;
 mod repeats;
 mod simplify;
 mod slots;
+#[cfg(test)]
+mod tests;
 mod tree;
 mod unit_stride;
 mod unroll;

@@ -7,7 +7,11 @@ pub enum Access<'a> {
     Load(&'a Ref, Scalar),
     Store(&'a Ref, Scalar),
     /// One side of a `Copy` or `Fill`.
-    Bulk { place: &'a Ref, bytes: Option<i64>, writes: bool },
+    Bulk {
+        place: &'a Ref,
+        bytes: Option<i64>,
+        writes: bool,
+    },
     /// The address is an argument of a call.
     Passed(ObjectId),
     /// The address is used as a value.
@@ -86,7 +90,9 @@ pub fn fixed_offset(place: &Ref, proc: &Proc) -> Option<i64> {
         _ => return None,
     };
     let mut dims = place.dims.iter();
-    dims.try_fold(start + place.offset, |sum, dim| sum.checked_add(dim.index.as_int()?.checked_mul(dim.stride.as_int()?)?))
+    dims.try_fold(start + place.offset, |sum, dim| {
+        sum.checked_add(dim.index.as_int()?.checked_mul(dim.stride.as_int()?)?)
+    })
 }
 
 /// Whether a load from `place` is harmless even where the program would not make it.

@@ -3,12 +3,13 @@
 //! The loop must touch the object in no other way. An argument may be a constant, so it is written back only if the
 //! loop surely stored it or its bits changed.
 
-use super::jumps::{WildLabels, as_goto};
+use super::jumps::as_goto;
 use super::places::{Access, for_each_access, is_readable, reinterpret};
 use super::slots::{Slot, Slots, StandIn};
 use super::tree::{always_completes, cycle_body, defined_labels, edit_body, is_leaf, name, rewrite_upwards, when};
 use super::writes::WriteLog;
 use farro_analysis::effects::Effects;
+use farro_analysis::jumps::IrregularLabels;
 use farro_ir::high::{Block, Expr, Proc, Ref, Stmt, StmtKind, walk};
 use farro_ir::{Cond, ObjectId, Scalar, Storage};
 use farro_source::Span;
@@ -17,7 +18,8 @@ use std::collections::BTreeMap;
 /// Scalar globals and arguments, over the outermost loop possible.
 pub const PROMOTE_SCALARS: crate::Pass<Proc> = super::pass("promote_scalars", |proc, _, _| run(proc, Scope::Scalars));
 /// Array elements too, as in `c(i,j) = c(i,j) + ...`. This makes nests imperfect, so it belongs after restructuring.
-pub const PROMOTE_ELEMENTS: crate::Pass<Proc> = super::pass("promote_elements", |proc, _, _| run(proc, Scope::Elements));
+pub const PROMOTE_ELEMENTS: crate::Pass<Proc> =
+    super::pass("promote_elements", |proc, _, _| run(proc, Scope::Elements));
 
 const MOST_PARTS: usize = 32;
 
@@ -29,8 +31,8 @@ enum Scope {
 
 fn run(proc: &mut Proc, scope: Scope) -> bool {
     edit_body(proc, |proc, body| {
-        let (log, wild) = (WriteLog::new(&proc.objects), WildLabels::of(body));
-        let mut promoter = Promoter { proc, scope, log, wild, changed: false };
+        let (log, irregular) = (WriteLog::new(&proc.objects), IrregularLabels::of(body));
+        let mut promoter = Promoter { proc, scope, log, irregular, changed: false };
         promoter.block(body);
         promoter.changed
     })
@@ -66,7 +68,7 @@ struct Promoter<'a> {
     proc: &'a mut Proc,
     scope: Scope,
     log: WriteLog,
-    wild: WildLabels,
+    irregular: IrregularLabels,
     changed: bool,
 }
 
@@ -116,7 +118,9 @@ impl Promoter<'_> {
                             _ => *entry = None,
                         }
                     }
-                    Access::Bulk { place: &Ref { object, .. }, .. } | Access::Passed(object) | Access::Escapes(object) => {
+                    Access::Bulk { place: &Ref { object, .. }, .. }
+                    | Access::Passed(object)
+                    | Access::Escapes(object) => {
                         census.insert(object, None);
                     }
                 });
@@ -129,7 +133,9 @@ impl Promoter<'_> {
     /// The slots to promote over `cycle`, with their distances from their anchors.
     fn choose(&mut self, cycle: &Stmt) -> Vec<(i64, Slot<Notes>)> {
         let is_vector = matches!(&cycle.kind, StmtKind::Loop(inner) if inner.lanes.is_some());
-        let Some(body) = cycle_body(cycle).filter(|body| !is_vector && !self.wild.any_in(body)) else { return Vec::new() };
+        let Some(body) = cycle_body(cycle).filter(|body| !is_vector && !self.irregular.any_in(body)) else {
+            return Vec::new();
+        };
         let census = self.census(body);
         let touched: Vec<ObjectId> = census.keys().copied().collect();
         let (proc, objects) = (&*self.proc, &self.proc.objects);
@@ -141,13 +147,15 @@ impl Promoter<'_> {
             };
             slots.retain(|(_, slot)| slot.notes.stored && is_safe(slot));
             let is_alone = || !touched.iter().any(|&other| other != id && objects.may_overlap(id, other));
-            if (1..=MOST_PARTS).contains(&slots.len()) && !objects[id].volatile && !objects[id].read_only && is_alone() {
+            if (1..=MOST_PARTS).contains(&slots.len()) && !objects[id].volatile && !objects[id].read_only && is_alone()
+            {
                 chosen.extend(slots);
             }
         }
         if !chosen.is_empty() {
             let time = self.log.record_all(std::slice::from_ref(cycle), proc);
-            chosen.retain(|(_, slot)| !slot.place.operands().any(|operand| self.log.changed_since(operand, time, proc)));
+            chosen
+                .retain(|(_, slot)| !slot.place.operands().any(|operand| self.log.changed_since(operand, time, proc)));
             walk(body, &mut |stmt| {
                 if let (StmtKind::Call(call), false) = (&stmt.kind, chosen.is_empty()) {
                     let effects = Effects::of_call(call, objects);
@@ -201,7 +209,8 @@ impl Promoter<'_> {
             {
                 stmt.kind = stand_in.assign(value.take());
             }
-            if matches!(stmt.kind, StmtKind::Return(_)) || as_goto(&stmt).is_some_and(|label| !inside.contains(&label)) {
+            if matches!(stmt.kind, StmtKind::Return(_)) || as_goto(&stmt).is_some_and(|label| !inside.contains(&label))
+            {
                 out.extend(after.iter().cloned());
             }
             out.push(stmt);

@@ -30,7 +30,9 @@ fn run(proc: &mut Proc) -> bool {
         .collect();
     if !promoted.is_empty() {
         edit_body(proc, |proc, body| {
-            rewrite_upwards(body, &mut |stmt, out| Rewriter { promoted: &promoted, proc, span: stmt.span, out }.stmt(stmt));
+            rewrite_upwards(body, &mut |stmt, out| {
+                Rewriter { promoted: &promoted, proc, span: stmt.span, out }.stmt(stmt)
+            });
         });
     }
     !promoted.is_empty()
@@ -58,7 +60,8 @@ fn take_census(block: &[Stmt], in_loop: bool, proc: &Proc, census: &mut Census) 
     // The objects that the last statement, but for refreshing loads, used as a whole.
     let mut just_used: Vec<ObjectId> = Vec::new();
     for stmt in block {
-        let refreshes = matches!(&stmt.kind, StmtKind::Assign(_, Expr::Load(_, place)) if just_used.contains(&place.object));
+        let refreshes =
+            matches!(&stmt.kind, StmtKind::Assign(_, Expr::Load(_, place)) if just_used.contains(&place.object));
         if !refreshes {
             just_used.clear();
         }
@@ -187,7 +190,10 @@ impl<'a> Rewriter<'a> {
                 after.extend(self.parts(*object, WHOLE).map(|part| zero(part.stand_in.var, self.span)));
             }
             StmtKind::Call(call) => {
-                let passed = call.args.iter().filter_map(|arg| Some((farro_analysis::effects::addressed(&arg.value)?, arg.writable)));
+                let passed = call
+                    .args
+                    .iter()
+                    .filter_map(|arg| Some((farro_analysis::effects::addressed(&arg.value)?, arg.writable)));
                 for (id, writable) in passed.sorted().rev().dedup_by(|a, b| a.0 == b.0) {
                     self.flush(self.parts(id, WHOLE));
                     after.extend(self.parts(id, WHOLE).filter(|_| writable).map(|part| part.stand_in.load(self.span)));
@@ -217,14 +223,20 @@ impl<'a> Rewriter<'a> {
     }
 
     /// Prepares for a block move into `to`, and returns what must follow it. `value` may tell what lands at an offset.
-    fn overwrite(&mut self, to: &Ref, bytes: &Expr, value: &mut impl FnMut(&mut Self, i64, Scalar) -> Option<Expr>) -> Block {
+    fn overwrite(
+        &mut self,
+        to: &Ref,
+        bytes: &Expr,
+        value: &mut impl FnMut(&mut Self, i64, Scalar) -> Option<Expr>,
+    ) -> Block {
         let range = extent(to, bytes.as_int(), self.proc);
         let mut after = Vec::new();
         for part in self.parts(to.object, range.clone().unwrap_or(WHOLE)) {
             let covering = range.as_ref().filter(|range| holds(range, &part.bytes));
             self.flush(covering.is_none().then_some(part).into_iter());
             let known = covering.and_then(|range| value(self, part.bytes.start - range.start, part.stand_in.var.ty));
-            after.push(known.map_or_else(|| part.stand_in.load(self.span), |it| part.stand_in.assign(it).at(self.span)));
+            after
+                .push(known.map_or_else(|| part.stand_in.load(self.span), |it| part.stand_in.assign(it).at(self.span)));
         }
         after
     }

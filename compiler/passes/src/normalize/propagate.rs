@@ -4,11 +4,11 @@
 //! longer integer expression, is replaced by a variable that already holds its value. Floating-point operations stay
 //! in their own statements. Branches that a constant decides are resolved.
 
-use super::jumps::WildLabels;
 use super::linear::widen;
 use super::simplify::{simplify_node, simplify_place};
 use super::tree::{edit_body, expr_size, is_cycle, is_leaf, name};
 use super::writes::{Time, WriteLog};
+use farro_analysis::jumps::IrregularLabels;
 use farro_ir::Op;
 use farro_ir::high::{Block, Callee, Expr, Label, Proc, Stmt, StmtKind, Var};
 use rustc_hash::FxHashMap;
@@ -23,7 +23,7 @@ fn run(proc: &mut Proc) -> bool {
     edit_body(proc, |proc, body| {
         let mut propagator = Propagator {
             log: WriteLog::new(&proc.objects),
-            wild: WildLabels::of(body),
+            irregular: IrregularLabels::of(body),
             proc,
             values: FxHashMap::default(),
             holders: FxHashMap::default(),
@@ -45,7 +45,7 @@ struct Fact {
 struct Propagator<'a> {
     proc: &'a mut Proc,
     log: WriteLog,
-    wild: WildLabels,
+    irregular: IrregularLabels,
     values: FxHashMap<Var, Fact>,
     /// A cheaper form of each expression.
     holders: FxHashMap<Expr, Fact>,
@@ -76,13 +76,13 @@ impl Propagator<'_> {
             return taken.into_iter().for_each(|stmt| self.stmt(stmt, out));
         }
         match stmt.kind {
-            StmtKind::Label(label) if self.wild.contains(label) => self.standing.clear(),
+            StmtKind::Label(label) if self.irregular.contains(label) => self.standing.clear(),
             StmtKind::Label(label) => self.forget_after(self.first_jump.get(&label).copied().unwrap_or(Time::MAX)),
             StmtKind::Goto(label) => _ = self.first_jump.entry(label).or_insert(self.log.now()),
             _ if is_cycle(&stmt) => {
                 let whole = std::slice::from_ref(&stmt);
                 self.log.record_all(whole, self.proc);
-                if self.wild.any_in(whole) {
+                if self.irregular.any_in(whole) {
                     self.standing.clear();
                 }
             }
@@ -97,7 +97,9 @@ impl Propagator<'_> {
         let objects = &self.proc.objects;
         match &mut stmt.kind {
             StmtKind::Store(to, _) | StmtKind::Fill { to, .. } => self.changed |= simplify_place(to, objects),
-            StmtKind::Copy { to, from, .. } => self.changed |= simplify_place(to, objects) | simplify_place(from, objects),
+            StmtKind::Copy { to, from, .. } => {
+                self.changed |= simplify_place(to, objects) | simplify_place(from, objects)
+            }
             StmtKind::Loop(inner) => {
                 self.changed |= widen(&mut inner.count);
                 // A negative count means the same as zero.
@@ -112,7 +114,9 @@ impl Propagator<'_> {
                     call.callee = Callee::Direct(symbol.clone());
                 }
             }
-            StmtKind::Assign(var, value) if !matches!(value, Expr::Load(..)) && !value.any(|it| *it == Expr::Var(*var)) => {
+            StmtKind::Assign(var, value)
+                if !matches!(value, Expr::Load(..)) && !value.any(|it| *it == Expr::Var(*var)) =>
+            {
                 // With its loads in variables of their own, the value can go to its uses.
                 if !is_cheap(value, &|_| false) && is_cheap(value, &|load| is_component(load, value)) {
                     self.name_loads(value, stmt.span, out);
@@ -141,14 +145,15 @@ impl Propagator<'_> {
             StmtKind::If { condition, .. } => Some(usize::from(!condition.as_bool()?)),
             StmtKind::Switch { value, cases, .. } => {
                 let value = value.as_int()?;
-                let chosen = cases.iter().position(|case| case.ranges.iter().any(|&(low, high)| low <= value && value <= high));
+                let chosen =
+                    cases.iter().position(|case| case.ranges.iter().any(|&(low, high)| low <= value && value <= high));
                 Some(chosen.unwrap_or(cases.len()))
             }
             StmtKind::Loop(inner) if inner.count.as_int()? <= 0 => None,
             StmtKind::Copy { bytes, .. } | StmtKind::Fill { bytes, .. } if bytes.as_int()? == 0 => None,
             _ => return None,
         };
-        let entered = self.wild.any_in(std::slice::from_ref(stmt));
+        let entered = self.irregular.any_in(std::slice::from_ref(stmt));
         (!entered).then(|| taken.map_or_else(Vec::new, |at| std::mem::take(stmt.blocks_mut()[at])))
     }
 
@@ -212,7 +217,9 @@ fn is_cheap_op(op: Op, args: &[Expr]) -> bool {
 /// Whether `expr` is integer or logical arithmetic on variables and on the loads that `allow` accepts.
 fn is_cheap(expr: &Expr, allow: &impl Fn(&Expr) -> bool) -> bool {
     match expr {
-        Expr::Op(op, ty, args) => !ty.is_float() && is_cheap_op(*op, args) && args.iter().all(|arg| is_cheap(arg, allow)),
+        Expr::Op(op, ty, args) => {
+            !ty.is_float() && is_cheap_op(*op, args) && args.iter().all(|arg| is_cheap(arg, allow))
+        }
         Expr::Address(place) => place.operands().all(|operand| is_cheap(operand, allow)),
         Expr::Load(..) => allow(expr),
         _ => true,

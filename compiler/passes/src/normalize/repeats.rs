@@ -1,7 +1,8 @@
 //! Turns a label and the jumps back to it into a `Repeat`, unless a jump from above lands between them.
 
-use super::jumps::{WildLabels, as_goto, as_label, count_jumps};
+use super::jumps::{as_goto, as_label, count_jumps};
 use super::tree::edit_body;
+use farro_analysis::jumps::IrregularLabels;
 use farro_ir::high::{Block, Label, Proc, StmtKind, walk, walk_mut};
 use rustc_hash::FxHashMap;
 
@@ -12,7 +13,7 @@ const DEEPEST: usize = 24;
 
 fn run(proc: &mut Proc) -> bool {
     let labels = proc.label_count;
-    if !WildLabels::of(&proc.body).is_empty() {
+    if !IrregularLabels::of(&proc.body).is_empty() {
         edit_body(proc, |proc, body| rebuild(body, &count_jumps(body), 0, proc));
     }
     proc.label_count != labels
@@ -64,7 +65,9 @@ fn cycles(block: &Block, totals: &FxHashMap<Label, usize>) -> Vec<(usize, usize)
         for (at, inner) in &labels[number + 1..] {
             match sources.get(inner) {
                 _ if *at > last => break,
-                Some(from) if from.first < head || totals.get(inner).is_some_and(|&all| all > from.jumps) => return None,
+                Some(from) if from.first < head || totals.get(inner).is_some_and(|&all| all > from.jumps) => {
+                    return None;
+                }
                 Some(from) => last = last.max(from.last),
                 None => {}
             }

@@ -55,7 +55,8 @@ fn identity(op: Op, ty: Scalar, args: &[Expr]) -> Option<Expr> {
         (Op::Not, [operand @ Expr::Op(Op::Not, ..)]) => Some(!operand.clone()),
         (Op::Not, [operand @ Expr::Op(Op::Cmp(_), _, sides)]) if !sides[0].ty().is_float() => Some(!operand.clone()),
         (Op::Min | Op::Max, [left, right]) if ty.is_int() => {
-            let absorbs = left == right || matches!(left, Expr::Op(inner, _, args) if *inner == op && args.contains(right));
+            let absorbs =
+                left == right || matches!(left, Expr::Op(inner, _, args) if *inner == op && args.contains(right));
             absorbs.then(|| left.clone())
         }
         (Op::Cmp(cond), [left, right]) if left.ty().is_int() => compared(cond, left, right),

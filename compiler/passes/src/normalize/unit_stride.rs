@@ -2,9 +2,10 @@
 //!
 //! One test covers a run of neighbouring nests, so that they can still be fused.
 
-use super::jumps::{WildLabels, as_label};
+use super::jumps::as_label;
 use super::places::{Access, for_each_access};
 use super::tree::{any_stmt, assigned_vars, edit_body, is_cycle, is_steady, size};
+use farro_analysis::jumps::IrregularLabels;
 use farro_ir::high::{Block, Expr, Proc, Stmt, StmtKind, walk, walk_mut};
 use farro_ir::{Cond, Effect, Op};
 use indexmap::IndexMap;
@@ -19,20 +20,20 @@ const LARGEST: usize = 8000;
 type Strides = IndexMap<Expr, i64, FxBuildHasher>;
 
 fn run(proc: &mut Proc) -> bool {
-    let wild = WildLabels::of(&proc.body);
-    edit_body(proc, |proc, body| version(body, &wild, proc))
+    let irregular = IrregularLabels::of(&proc.body);
+    edit_body(proc, |proc, body| version(body, &irregular, proc))
 }
 
-fn version(block: &mut Block, wild: &WildLabels, proc: &mut Proc) -> bool {
+fn version(block: &mut Block, irregular: &IrregularLabels, proc: &mut Proc) -> bool {
     let (mut changed, mut at) = (false, 0);
     while at < block.len() {
-        match longest_run(&block[at..], wild) {
+        match longest_run(&block[at..], irregular) {
             Some((length, strides)) => {
                 let general: Block = block.drain(at..at + length).collect();
                 block.insert(at, versioned(general, &strides, proc));
                 changed = true;
             }
-            None => block[at].blocks_mut().into_iter().for_each(|inner| changed |= version(inner, wild, proc)),
+            None => block[at].blocks_mut().into_iter().for_each(|inner| changed |= version(inner, irregular, proc)),
         }
         at += 1;
     }
@@ -40,7 +41,7 @@ fn version(block: &mut Block, wild: &WildLabels, proc: &mut Proc) -> bool {
 }
 
 /// How many statements at the start of `block` can share one test, and the strides to test.
-fn longest_run(block: &[Stmt], wild: &WildLabels) -> Option<(usize, Strides)> {
+fn longest_run(block: &[Stmt], irregular: &IrregularLabels) -> Option<(usize, Strides)> {
     let is_io = |stmt: &Stmt| matches!(&stmt.kind, StmtKind::Call(call) if matches!(call.effect, Effect::Ordered | Effect::Anything));
     let (mut strides, mut length, mut total, mut varying) = (Strides::default(), 0, 0, FxHashSet::default());
     for (at, stmt) in block.iter().enumerate() {
@@ -52,7 +53,7 @@ fn longest_run(block: &[Stmt], wild: &WildLabels) -> Option<(usize, Strides)> {
         total += size(whole);
         varying.extend(assigned_vars(whole));
         let is_testable = |stride| is_steady(stride, &varying) && !super::hoist::may_divide_badly(stride);
-        let is_plain = as_label(stmt).is_none() && !wild.any_in(whole) && !any_stmt(whole, &is_io);
+        let is_plain = as_label(stmt).is_none() && !irregular.any_in(whole) && !any_stmt(whole, &is_io);
         if total > LARGEST || !is_plain || !own.keys().chain(strides.keys()).all(is_testable) {
             break;
         }
@@ -67,7 +68,8 @@ fn run_time_strides(block: &[Stmt]) -> Strides {
     walk(block, &mut |stmt| {
         for_each_access(stmt, &mut |access| {
             if let Access::Load(place, ty) | Access::Store(place, ty) = access
-                && let Some(dim) = place.dims.first().filter(|dim| dim.stride.as_int().is_none() && dim.index.as_int().is_none())
+                && let Some(dim) =
+                    place.dims.first().filter(|dim| dim.stride.as_int().is_none() && dim.index.as_int().is_none())
                 && ty.bytes() > 1
             {
                 // A constant factor is the size of an element; failing that, the last part accessed ends one.
@@ -95,5 +97,6 @@ fn versioned(general: Block, strides: &Strides, proc: &mut Proc) -> Stmt {
         });
     });
     let tests = strides.iter().map(|(stride, &bytes)| stride.clone().compare(Cond::Eq, bytes));
-    StmtKind::If { condition: tests.fold(true.into(), |all, test| all & test), then: adjacent, otherwise: general }.at(span)
+    StmtKind::If { condition: tests.fold(true.into(), |all, test| all & test), then: adjacent, otherwise: general }
+        .at(span)
 }

@@ -1,7 +1,7 @@
 //! Replaces a small innermost loop of a few iterations by copies of its body.
 
-use super::jumps::WildLabels;
 use super::tree::{any_stmt, edit_body, is_call, is_cycle, rewrite_upwards, size, walk_exprs_mut};
+use farro_analysis::jumps::IrregularLabels;
 use farro_ir::high::{Expr, Loop, LoopKind, Proc, StmtKind};
 use farro_source::{Remark, Verdict};
 
@@ -12,12 +12,14 @@ const MOST_ITERATIONS: i64 = 5;
 const LARGEST: usize = 1200;
 
 fn run(proc: &mut Proc, remarks: &mut Vec<Remark>) -> bool {
-    let wild = WildLabels::of(&proc.body);
+    let irregular = IrregularLabels::of(&proc.body);
     let mut changed = false;
     edit_body(proc, |proc, body| {
         rewrite_upwards(body, &mut |stmt, out| {
             let StmtKind::Loop(inner) = &stmt.kind else { return out.push(stmt) };
-            let Some(count) = tiny_count(inner).filter(|_| !wild.any_in(&inner.body)) else { return out.push(stmt) };
+            let Some(count) = tiny_count(inner).filter(|_| !irregular.any_in(&inner.body)) else {
+                return out.push(stmt);
+            };
             for iteration in 0..count {
                 let mut copy = proc.duplicate(&inner.body);
                 walk_exprs_mut(&mut copy, &mut |expr| {

@@ -41,7 +41,10 @@ pub struct WriteLog {
 impl WriteLog {
     pub fn new(objects: &Objects) -> WriteLog {
         let plain = |id: &ObjectId| matches!(objects[*id].storage, Storage::Local { .. }) && !objects[*id].target;
-        WriteLog { shared: objects.keys().filter(|id| !plain(id) && !objects[*id].read_only).collect(), ..Self::default() }
+        WriteLog {
+            shared: objects.keys().filter(|id| !plain(id) && !objects[*id].read_only).collect(),
+            ..Self::default()
+        }
     }
 
     pub fn now(&self) -> Time {
@@ -111,7 +114,8 @@ impl WriteLog {
             return;
         }
         let affected = self.affected.entry((object, deep)).or_insert_with(|| {
-            let owned = |id: &ObjectId| deep && objects.chain(*id).skip(1).any(|above| objects.may_overlap(object, above));
+            let owned =
+                |id: &ObjectId| deep && objects.chain(*id).skip(1).any(|above| objects.may_overlap(object, above));
             let written: Vec<ObjectId> = self.shared.iter().copied().filter(owned).chain([object]).collect();
             let overlaps = |id: &ObjectId| *id != object && written.iter().any(|&it| objects.may_overlap(*id, it));
             self.shared.iter().copied().filter(overlaps).collect()
