@@ -1,5 +1,7 @@
 //! Decides which passes run, in what order, and what becomes of each loop nest.
 
+pub mod link;
+
 mod explain;
 mod low;
 mod nests;

@@ -2,7 +2,6 @@
 
 use crate::runner::run_table;
 use farro_analysis::call_graph::{CallGraph, Usage};
-use farro_ir::Linkage;
 use farro_ir::high::{Callee, LoopKind, Module, Proc, StmtKind, walk};
 use farro_passes::normalize::*;
 use farro_passes::{Context, Pass, Settings};
@@ -21,7 +20,7 @@ const MOST_ROUNDS: usize = 8;
 pub fn normalize(module: &mut Module, settings: &Settings) -> Vec<Remark> {
     let loops = user_loops(&module.procs);
     if settings.whole_program {
-        internalize(module);
+        crate::link::internalize(module, |_| false);
     }
     drop_unreachable(module);
     let mut remarks = callees_first(module, settings);
@@ -45,15 +44,6 @@ fn user_loops(procs: &[Proc]) -> BTreeSet<Span> {
         });
     }
     spans
-}
-
-fn internalize(module: &mut Module) {
-    module
-        .procs
-        .iter_mut()
-        .filter(|proc| proc.name.as_str() != "main")
-        .for_each(|proc| proc.linkage = Linkage::Internal);
-    module.globals.iter_mut().for_each(|global| global.linkage = Linkage::Internal);
 }
 
 fn drop_unreachable(module: &mut Module) {
