@@ -111,14 +111,26 @@ impl Lowerer<'_> {
 
     /// A call of a procedure that the program does not write out, such as a final subroutine.
     pub fn call_with(&mut self, procedure: ProcId, arguments: Vec<Array>) {
+        let callee = Callee::Direct(Symbol::new(&self.program[procedure].link_name));
+        self.call_subroutine(callee, procedure, arguments.into_iter().map(Actual::data).collect());
+    }
+
+    fn call_subroutine(&mut self, callee: Callee, interface: ProcId, actuals: Vec<Actual>) {
         self.run_prepared(Prepared {
-            callee: Callee::Direct(Symbol::new(&self.program[procedure].link_name)),
-            interface: procedure,
-            signature: Signature::of(self.program, &self.program[procedure]),
-            actuals: arguments.into_iter().map(Actual::data).collect(),
+            callee,
+            interface,
+            signature: Signature::of(self.program, &self.program[interface]),
+            actuals,
             result_length: 1.into(),
             result_extents: Vec::new(),
         });
+    }
+
+    /// Calls the procedure that `call` names, with other arguments.
+    pub fn call_instead_with(&mut self, call: &typed::Call, arguments: Vec<Array>) {
+        let actuals: Vec<_> = arguments.into_iter().map(Actual::data).collect();
+        let callee = self.callee(call, &actuals);
+        self.call_subroutine(callee, call.interface, actuals);
     }
 
     pub fn call_statement(&mut self, call: &typed::Call, alternate_returns: &[typed::Label]) {

@@ -1,13 +1,15 @@
 //! Input and output lists. Arrays, and implied DO loops that step evenly through one, take one call for each run.
 
-use super::{category, handles_failure, word};
+use super::{category, defined, handles_failure, word};
 use crate::Lowerer;
 use crate::section::Section;
 use crate::value::Place;
 use farro_abi::io as abi;
 use farro_ir::Cond;
 use farro_ir::high::{Expr, Label, LoopKind, StmtKind};
-use farro_sema::typed::{self, BinaryOp, ExprKind, IoFormat, IoItem, IoKind, IoStmt, LoopControl, Subscript, Type, VarId};
+use farro_sema::typed::{
+    self, BinaryOp, ExprKind, IoFormat, IoItem, IoKind, IoStmt, LoopControl, Subscript, Type, VarId,
+};
 
 pub fn transfer(l: &mut Lowerer, handle: &Expr, stmt: &IoStmt) {
     let stops_early = stmt.kind == IoKind::Read && handles_failure(stmt) && !stmt.items.is_empty();
@@ -33,7 +35,7 @@ impl List<'_> {
         for item in items {
             l.scoped(|l| match item {
                 IoItem::Value(value) => self.value(l, value),
-                IoItem::Defined(_) => l.unsupported("defined input/output"),
+                IoItem::Defined(call) => defined::transfer(l, self.handle, call),
                 IoItem::Loop(control, items) => match &items[..] {
                     [IoItem::Value(element)] if !self.keeps_loops && steps_evenly(l, element, control.variable) => {
                         self.stepping_element(l, control, element);
@@ -63,7 +65,8 @@ impl List<'_> {
 
     fn section(&self, l: &mut Lowerer, section: Section) {
         // Reading may change what the subscripts are computed from.
-        let section = if section.rank() > 0 || section.element().ty.kind().is_none() { l.pin_section(section) } else { section };
+        let section =
+            if section.rank() > 0 || section.element().ty.kind().is_none() { l.pin_section(section) } else { section };
         if let Type::Derived(id) = section.element().ty {
             let components = &l.program[id].components;
             return l.for_each_place(&section, |l, place| {
@@ -99,7 +102,9 @@ impl List<'_> {
                 l.with_value(control.variable, value.into(), |l| l.place(element))
             });
             let steps = first.at.dims.iter().zip(second.at.dims);
-            let stride = steps.fold(0.into(), |sum: Expr, (first, second)| sum + (second.index - first.index.clone()) * second.stride);
+            let stride = steps.fold(0.into(), |sum: Expr, (first, second)| {
+                sum + (second.index - first.index.clone()) * second.stride
+            });
             self.run(l, &first, range.count.clone(), stride);
         });
         let variable = l.place(&l.program.variable_expr(control.variable, l.frame.span));
@@ -113,7 +118,8 @@ impl List<'_> {
 
     fn call(&self, l: &mut Lowerer, first: &Place, count: Expr, stride: Expr) -> Expr {
         let element = &first.element;
-        let args = vec![self.handle.clone(), category(element.ty), first.address(), l.element_bytes(element), count, stride];
+        let args =
+            vec![self.handle.clone(), category(element.ty), first.address(), l.element_bytes(element), count, stride];
         l.ask(if self.reads { abi::io_read::ENTRY } else { abi::io_write::ENTRY }, args)
     }
 

@@ -1,5 +1,6 @@
 //! Input and output statements, as the calls that `farro_abi::io` describes: begin, specifiers, items, queries, end.
 
+mod defined;
 mod items;
 mod namelist;
 mod specifiers;
@@ -33,7 +34,8 @@ pub fn statement(l: &mut Lowerer, stmt: &IoStmt) {
         let place = l.place(iostat);
         specifiers::store_number(l, place, status.clone());
     }
-    let branches = [(stmt.err, Cond::Gt, 0), (stmt.end, Cond::Eq, abi::IOSTAT_END), (stmt.eor, Cond::Eq, abi::IOSTAT_EOR)];
+    let branches =
+        [(stmt.err, Cond::Gt, 0), (stmt.end, Cond::Eq, abi::IOSTAT_END), (stmt.eor, Cond::Eq, abi::IOSTAT_EOR)];
     for (label, cond, value) in branches {
         if let Some(label) = label {
             l.when(status.clone().compare(cond, word(value)), |l| l.go_to(label));
@@ -146,12 +148,15 @@ impl InternalUnit {
         let section = l.pin_section(section);
         let unit = match section.is_packed || section.rank() <= 1 && !section.has_vector_subscript() {
             true => InternalUnit { records: section, original: None },
-            false => InternalUnit { records: l.copy_to_temporary(&Array::from(section.clone())), original: Some(section) },
+            false => {
+                InternalUnit { records: l.copy_to_temporary(&Array::from(section.clone())), original: Some(section) }
+            }
         };
         let records = &unit.records;
         let bytes = l.element_bytes(records.element());
         let stride = if records.is_packed || records.rank() == 0 { bytes.clone() } else { records.stride(0) };
-        let args = vec![handle.clone(), category(variable.ty), records.start().address(), bytes, records.size(), stride];
+        let args =
+            vec![handle.clone(), category(variable.ty), records.start().address(), bytes, records.size(), stride];
         l.run(abi::io_internal::ENTRY, args);
         unit
     }
