@@ -44,11 +44,12 @@ impl Selector<'_> {
     }
 
     fn arrivals(&mut self, values: &[Value], general: &[PReg]) -> Args {
+        let places = slots(self.function, values, general);
         let arrival = |(value, slot)| match slot {
             Slot::Register(register) if self.needed[value] => Some(Arg::Out(self.home(value).id, register)),
             _ => None,
         };
-        slots(self.function, values, general).filter_map(arrival).collect()
+        places.filter_map(arrival).collect()
     }
 
     /// C expects small integers to come extended to 32 bits.
@@ -62,11 +63,12 @@ impl Selector<'_> {
                 self.write(Mem::at(Base::Stack, offset), value);
             }
         }
+        let places = slots(self.function, values, general);
         let departure = |(value, slot)| match slot {
             Slot::Register(register) => Some(Arg::In(self.passed(value).id, register)),
             Slot::Stack(_) => None,
         };
-        slots(self.function, values, general).filter_map(departure).collect()
+        places.filter_map(departure).collect()
     }
 
     pub(super) fn call(&mut self, callee: &Option<Symbol>, operands: &[Value], results: &[Value]) {
