@@ -91,11 +91,7 @@ impl Translator<'_> {
             (F32, I32) if self.is_x86 => self.builder.ins().x86_cvtt2dq(register, value),
             (F32, I32) => self.float_to_int(from, ty, value),
             (F64, I32) => {
-                let long = if self.is_x86 {
-                    self.builder.ins().x86_cvtt2dq(types::I64X2, value)
-                } else {
-                    self.float_to_int(from, ty.with_scalar(I64), value)
-                };
+                let long = self.builder.ins().x86_cvtt2dq(types::I64X2, value);
                 let zero = self.vector_constant(types::I64X2, |_| 0);
                 let low = self.builder.ins().snarrow(long, zero);
                 self.shuffle(register, low, LOW_HALF_TWICE)

@@ -132,6 +132,7 @@ impl Legalizer<'_> {
             (Isa::Base | Isa::Avx2, I64, F32) | (Isa::Base, F32 | F64, I64) => {
                 self.lane_by_lane(Op::Convert, ty, &[value])
             }
+            (_, F64, I32) if self.machine.arch != Arch::X86_64 => self.lane_by_lane(Op::Convert, ty, &[value]),
             _ => return None,
         })
     }

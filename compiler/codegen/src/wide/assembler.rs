@@ -34,7 +34,11 @@ pub struct Position {
 /// Bytes whose number depends on the layout.
 enum Gap {
     /// `ConditionCode::None` always jumps.
-    Jump { condition: ConditionCode, to: Label, is_short: bool },
+    Jump {
+        condition: ConditionCode,
+        to: Label,
+        is_short: bool,
+    },
     Padding,
 }
 

@@ -224,7 +224,9 @@ impl Emitter<'_> {
     fn place(&self, place: regalloc2::Allocation, bytes: u8) -> Operand {
         match place.as_reg() {
             Some(physical) => Operand::Register(register(physical, bytes)),
-            None => Operand::Memory(Memory::at(Register::RSP, self.spills + (place.index() * SPILL_UNIT) as i32, bytes)),
+            None => {
+                Operand::Memory(Memory::at(Register::RSP, self.spills + (place.index() * SPILL_UNIT) as i32, bytes))
+            }
         }
     }
 
@@ -252,7 +254,6 @@ impl Emitter<'_> {
                 Arg::Imm(value) => operands.push(Operand::Immediate(value)),
                 Arg::Mem(mem) => {
                     let (base, offset) = match mem.base {
-                        Base::None => (Register::None, mem.offset),
                         Base::Reg(_) => (as_register(next(8)), mem.offset),
                         Base::Stack => (Register::RSP, mem.offset),
                         Base::Incoming => (Register::RBP, 16 + mem.offset),

@@ -53,7 +53,9 @@ static FORMS: LazyLock<Vec<Vec<&'static OpCodeInfo>>> = LazyLock::new(|| {
 
 /// Whether an AVX-512 form of `mnemonic` can read one element of this size for every lane.
 pub fn can_broadcast(mnemonic: Mnemonic, bytes: u8) -> bool {
-    FORMS[mnemonic as usize].iter().any(|form| form.can_broadcast() && form.broadcast_memory_size().size() == bytes.into())
+    FORMS[mnemonic as usize]
+        .iter()
+        .any(|form| form.can_broadcast() && form.broadcast_memory_size().size() == bytes.into())
 }
 
 /// How iced holds this immediate, its bits, and whether the machine extends its sign.
@@ -102,7 +104,9 @@ fn memory_fits(form: &OpCodeInfo, kind: OpCodeOperandKind, memory: Memory) -> bo
 }
 
 fn fits(form: &OpCodeInfo, kind: OpCodeOperandKind, operand: Operand) -> bool {
-    let reaches = |register: Register| register.number() < 16 || form.encoding() == EncodingKind::EVEX;
+    let reaches = |register: Register| {
+        !register.is_vector_register() || register.number() < 16 || form.encoding() == EncodingKind::EVEX
+    };
     match operand {
         Operand::Register(register) => register_fits(kind, register) && reaches(register),
         Operand::Memory(memory) => memory_fits(form, kind, memory) && reaches(memory.index),
@@ -135,8 +139,8 @@ pub fn instruction(mnemonic: Mnemonic, operands: &[Operand], masking: Option<Mas
                 instruction.set_memory_displacement64(i64::from(memory.offset) as u64);
                 instruction.set_is_broadcast(memory.broadcast);
                 // One byte asks for the shortest displacement that fits.
-                let is_absolute = matches!(memory.base, Register::None | Register::RIP);
-                instruction.set_memory_displ_size(if is_absolute { 8 } else { (memory.offset != 0).into() });
+                let is_relative = memory.base == Register::RIP;
+                instruction.set_memory_displ_size(if is_relative { 8 } else { (memory.offset != 0).into() });
             }
         }
     }

@@ -44,7 +44,6 @@ impl Reg {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Base {
-    None,
     Reg(VReg),
     /// The bottom of the frame: outgoing arguments, then locals.
     Stack,

@@ -53,17 +53,23 @@ impl Shape {
         let (spread, operand) = match self.layout {
             Layout::Packed => (Spread::Packed, None),
             Layout::FixedStride(stride) => (Spread::Strided, Some(case.int(stride * size))),
-            Layout::LoadedStride(stride) => (Spread::Strided, Some(loaded(case, vec![Const::int(Scalar::I64, stride * size)]))),
+            Layout::LoadedStride(stride) => {
+                (Spread::Strided, Some(loaded(case, vec![Const::int(Scalar::I64, stride * size)])))
+            }
             Layout::Indexed(scalar, is_scaled) => {
                 let scale = if is_scaled { size } else { 1 };
                 let indices = self.lanes().map(|lane| Const::int(scalar, self.element(lane) * size / scale)).collect();
                 (Spread::Indexed { scale: scale as u8 }, Some(loaded(case, indices)))
             }
         };
-        let mask = self.masked.then(|| loaded(case, self.lanes().map(|lane| Const::bool(self.is_active(lane))).collect()));
+        let mask =
+            self.masked.then(|| loaded(case, self.lanes().map(|lane| Const::bool(self.is_active(lane))).collect()));
         let shift = case.int(MIDDLE * size + 24);
         let address = case.builder.op(Op::Add, Scalar::PTR, &[array, shift]);
-        (Access { spread, masked: self.masked, ..case.access(-24) }, [Some(address), operand, mask].into_iter().flatten().collect())
+        (
+            Access { spread, masked: self.masked, ..case.access(-24) },
+            [Some(address), operand, mask].into_iter().flatten().collect(),
+        )
     }
 }
 
@@ -97,7 +103,9 @@ pub fn add(suite: &mut Suite) {
     let target = suite.target;
     for lanes in &target.lane_counts()[1..] {
         let mut layouts = vec![Layout::Packed];
-        layouts.extend([-3, 0, 2].into_iter().flat_map(|stride| [Layout::FixedStride(stride), Layout::LoadedStride(stride)]));
+        layouts.extend(
+            [-3, 0, 2].into_iter().flat_map(|stride| [Layout::FixedStride(stride), Layout::LoadedStride(stride)]),
+        );
         for scalar in [I32, I64].into_iter().filter(|scalar| target.holds(scalar.by(*lanes))) {
             layouts.extend([Layout::Indexed(scalar, true), Layout::Indexed(scalar, false)]);
         }

@@ -8,7 +8,7 @@ use farro_targets::Arch;
 const QUAD_PAIR: &str = "
 function export @quad_pair -> f128, f128 {
 block0(v0: f128):
-  v1: f128, v2: f128 = call none @c_quad_pair(v0)
+  v1: f128, v2: f128 = call pure @c_quad_pair(v0)
   return(v2, v1)
 }";
 

@@ -132,7 +132,9 @@ fn samples(op: Op, scalar: Scalar, place: usize) -> Vec<Const> {
     let (edges, mut random) = (edge_values(scalar), Random(place as u64));
     let paired = (0..EDGES * EDGES).map(|index| edges[[index / EDGES, index, index * 5 / 7][place] % EDGES]);
     let admissible = |value: Const| match op {
-        Op::Div | Op::Rem if place == 1 && scalar.is_int() && matches!(value.signed(), 0 | -1) => Const::int(scalar, -3),
+        Op::Div | Op::Rem if place == 1 && scalar.is_int() && matches!(value.signed(), 0 | -1) => {
+            Const::int(scalar, -3)
+        }
         Op::Shl | Op::ShrLogical | Op::ShrArithmetic if place == 1 => {
             Const::from_bits(scalar, value.bits() % u128::from(scalar.bits()))
         }
@@ -143,12 +145,17 @@ fn samples(op: Op, scalar: Scalar, place: usize) -> Vec<Const> {
 
 fn apply(case: &mut Case, signature: &Signature, operands: Operands, mut args: Vec<Value>) -> Value {
     let builder = &mut case.builder;
-    let widened = |ty: Type| if operands == Operands::Quadruple && ty.scalar == Scalar::F64 { Scalar::F128.into() } else { ty };
+    let widened =
+        |ty: Type| if operands == Operands::Quadruple && ty.scalar == Scalar::F64 { Scalar::F128.into() } else { ty };
     for (arg, &ty) in args.iter_mut().zip(&signature.params).filter(|(_, ty)| widened(**ty) != **ty) {
         *arg = builder.op(Op::Convert, widened(ty), &[*arg]);
     }
     let result = builder.op(signature.op, widened(signature.result), &args);
-    if builder.type_of(result) == signature.result { result } else { builder.op(Op::Convert, signature.result, &[result]) }
+    if builder.type_of(result) == signature.result {
+        result
+    } else {
+        builder.op(Op::Convert, signature.result, &[result])
+    }
 }
 
 fn add_case(suite: &mut Suite, signature: &Signature, lanes: u8, operands: Operands) {
@@ -193,7 +200,10 @@ pub fn add(suite: &mut Suite) {
             let mut forms = vec![Operands::InMemory, Operands::InRegisters];
             if signature.params.len() > 1 && !matches!(signature.op, Op::Insert(_)) {
                 let last = signature.params.len() - 1;
-                forms.extend([(0, 0), (0, 5 * EDGES), (last, 0), (last, 3), (last, SAMPLES - 1)].map(|(p, s)| Operands::Constant(p, s)));
+                forms.extend(
+                    [(0, 0), (0, 5 * EDGES), (last, 0), (last, 3), (last, SAMPLES - 1)]
+                        .map(|(p, s)| Operands::Constant(p, s)),
+                );
             }
             let has_double = signature.params.iter().chain([&signature.result]).any(|&ty| ty == Scalar::F64.into());
             let rounds_alike = match signature.op {

@@ -34,7 +34,11 @@ impl Generator<'_, '_> {
         }
         if choice == 6 {
             let constant = Const::number(ty.scalar, self.random.pick(&[0, -1, 1, 3, 8, 31]));
-            return Known { value: case.builder.constant(constant, ty.lanes), ty, lanes: vec![constant; ty.lanes.into()] };
+            return Known {
+                value: case.builder.constant(constant, ty.lanes),
+                ty,
+                lanes: vec![constant; ty.lanes.into()],
+            };
         }
         let lanes: Vec<Const> = (0..ty.lanes).map(|_| self.random.constant(ty.scalar)).collect();
         let array = self.suite.array(case, &lanes);
@@ -44,7 +48,8 @@ impl Generator<'_, '_> {
     /// Adds the operation, unless its result would be unspecified.
     fn step(&mut self, case: &mut Case, signature: &Signature) {
         let args: Vec<Known> = signature.params.iter().map(|&ty| self.operand(case, ty)).collect();
-        let overflows = matches!(signature.op, Op::Div | Op::Rem) && args[1].lanes.iter().any(|lane| lane.signed() == -1);
+        let overflows =
+            matches!(signature.op, Op::Div | Op::Rem) && args[1].lanes.iter().any(|lane| lane.signed() == -1);
         let exact = |expected| match expected {
             Expected::Exactly(lane) if !overflows && !lane.as_float().is_some_and(f64::is_nan) => Some(lane),
             _ => None,

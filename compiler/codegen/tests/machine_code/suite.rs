@@ -62,7 +62,11 @@ impl Random {
     pub fn constant(&mut self, scalar: Scalar) -> Const {
         let bits = u128::from(self.bits()) << 64 | u128::from(self.bits());
         let whole = bits as i64 >> (self.bits() % 64);
-        if scalar.is_float() { Const::float(scalar, whole as f64 / 37.0) } else { Const::from_bits(scalar, bits >> (whole & 1)) }
+        if scalar.is_float() {
+            Const::float(scalar, whole as f64 / 37.0)
+        } else {
+            Const::from_bits(scalar, bits >> (whole & 1))
+        }
     }
 }
 
@@ -102,7 +106,8 @@ impl Case {
 
     /// Emits a loop whose index runs from 0 up to `end`.
     pub fn repeat(&mut self, end: usize, step: u8, body: impl FnOnce(&mut Case, Value)) {
-        let (counter, head, exit) = (self.builder.declare(Scalar::I64), self.builder.new_block(), self.builder.new_block());
+        let (counter, head, exit) =
+            (self.builder.declare(Scalar::I64), self.builder.new_block(), self.builder.new_block());
         self.builder.jump(head);
         self.builder.switch_to(head);
         let index = self.builder.get(counter);
@@ -140,7 +145,8 @@ impl<'a> Suite<'a> {
 
     pub fn start(&self, description: String) -> Case {
         let name = Symbol::new(format!("case{}", self.expected.len()));
-        let mut builder = Builder::new(Function { isa: self.target.isa, source_name: description, ..Function::new(name) });
+        let mut builder =
+            Builder::new(Function { isa: self.target.isa, source_name: description, ..Function::new(name) });
         let memory = builder.function.objects.push(Object::new("", Storage::Pointee));
         Case { output: builder.param(Scalar::PTR), builder, memory }
     }
@@ -187,6 +193,12 @@ impl<'a> Suite<'a> {
                 failures.push(format!("{name}: result {place} is {found:x}, not {expected:x?}"));
             }
         }
-        assert!(failures.is_empty(), "{} of {} are wrong:\n{}", failures.len(), self.expected.len(), failures.join("\n"));
+        assert!(
+            failures.is_empty(),
+            "{} of {} are wrong:\n{}",
+            failures.len(),
+            self.expected.len(),
+            failures.join("\n")
+        );
     }
 }

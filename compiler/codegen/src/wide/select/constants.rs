@@ -45,7 +45,8 @@ impl Selector<'_> {
 
     /// A guess: what is left by the values that last the whole loop, and by temporaries in proportion to its size.
     fn spare_registers(&self, id: LoopId, natural: &NaturalLoop) -> usize {
-        let hot = natural.blocks.iter().filter(|&&block| !self.is_cold(block)).map(|&block| &self.function.blocks[block]);
+        let hot =
+            natural.blocks.iter().filter(|&&block| !self.is_cold(block)).map(|&block| &self.function.blocks[block]);
         if hot.clone().flat_map(|block| &block.insts).any(|inst| matches!(inst.kind, InstKind::Call { .. })) {
             return 0;
         }

@@ -54,7 +54,11 @@ impl Selector<'_> {
 
     /// C expects small integers to come extended to 32 bits.
     fn passed(&mut self, value: Value) -> Reg {
-        if self.bytes(self.ty(value)) < 4 { self.convert(Op::Convert, Scalar::I32.into(), value) } else { self.reg(value) }
+        if self.bytes(self.ty(value)) < 4 {
+            self.convert(Op::Convert, Scalar::I32.into(), value)
+        } else {
+            self.reg(value)
+        }
     }
 
     fn departures(&mut self, values: &[Value], general: &[PReg]) -> Args {

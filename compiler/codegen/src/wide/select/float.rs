@@ -84,7 +84,10 @@ impl Selector<'_> {
     /// `value` without its negation, and whether it had one.
     fn unsigned(&self, value: Value) -> (Value, bool) {
         let is_absorbed = self.is_in_this_loop(value) || self.use_counts[value] == 1;
-        self.definitions.operand_of(Op::Neg, value).filter(|_| is_absorbed).map_or((value, false), |inner| (inner, true))
+        self.definitions
+            .operand_of(Op::Neg, value)
+            .filter(|_| is_absorbed)
+            .map_or((value, false), |inner| (inner, true))
     }
 
     fn fused(&mut self, ty: Type, a: Value, b: Value, addend: Value) -> Reg {
@@ -104,7 +107,8 @@ impl Selector<'_> {
             None => (FUSED_INTO_ADDEND, [addend, a, b]),
         };
         let mnemonic = by_float(ty, forms[signs]);
-        let (overwritten, inputs) = (self.reg(overwritten), [Arg::Use(self.reg(middle)), self.last_source(mnemonic, last)]);
+        let (overwritten, inputs) =
+            (self.reg(overwritten), [Arg::Use(self.reg(middle)), self.last_source(mnemonic, last)]);
         self.update(mnemonic, overwritten, &inputs)
     }
 }

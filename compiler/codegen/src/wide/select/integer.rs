@@ -71,13 +71,15 @@ impl Selector<'_> {
             Op::Or => self.commutative_update(Or, a, b),
             Op::Xor => self.commutative_update(Xor, a, b),
             Op::Sub => self.update_with(Sub, a, b),
-            Op::Mul => match (self.immediate(a).map(|factor| (b, factor))).or(self.immediate(b).map(|factor| (a, factor))) {
-                Some((value, factor)) => {
-                    let source = self.word_source(value);
-                    self.make_in(Imul, GENERAL, bytes, &[source, factor])
+            Op::Mul => {
+                match (self.immediate(a).map(|factor| (b, factor))).or(self.immediate(b).map(|factor| (a, factor))) {
+                    Some((value, factor)) => {
+                        let source = self.word_source(value);
+                        self.make_in(Imul, GENERAL, bytes, &[source, factor])
+                    }
+                    None => self.commutative_update(Imul, a, b),
                 }
-                None => self.commutative_update(Imul, a, b),
-            },
+            }
             Op::Div | Op::Rem => {
                 let (low, high) = (Arg::In(self.reg(a).id, RAX), self.temp_for(ty));
                 self.emit(by_lane(ty, [Cdq, Cqo]), &[low, Arg::Out(high.id, RDX)]);
@@ -185,7 +187,8 @@ impl Selector<'_> {
 
     /// Sets the flags from a `Bool`, and says which of them mean that it is true.
     pub(super) fn test(&mut self, condition: Value) -> Flags {
-        let is_near = self.is_in_this_block(condition) || self.use_counts[condition] == 1 && self.is_in_this_loop(condition);
+        let is_near =
+            self.is_in_this_block(condition) || self.use_counts[condition] == 1 && self.is_in_this_loop(condition);
         match self.definitions.op(condition) {
             Some((Op::Not, &[opposite])) => negated(self.test(opposite)),
             Some((Op::Cmp(cond), &[a, b])) if is_near => self.compare(cond, a, b),
@@ -207,10 +210,11 @@ impl Selector<'_> {
         if self.ty(a).scalar.is_float() {
             return self.compare_floats(cond, a, b);
         }
-        let (cond, a, b) = match self.immediate(b).is_none() && self.memory_last(a, b) != (a, b) || self.immediate(a).is_some() {
-            true => (cond.swapped(), b, a),
-            false => (cond, a, b),
-        };
+        let (cond, a, b) =
+            match self.immediate(b).is_none() && self.memory_last(a, b) != (a, b) || self.immediate(a).is_some() {
+                true => (cond.swapped(), b, a),
+                false => (cond, a, b),
+            };
         let (mnemonic, operands) = match self.immediate(b) {
             Some(Arg::Imm(0)) if !self.is_foldable(a) => (Test, [Arg::Use(self.reg(a)); 2]),
             Some(immediate) => (Cmp, [self.source(a), immediate]),

@@ -87,7 +87,9 @@ impl Selector<'_> {
 
     fn vector_shift(&mut self, by_constant: [Mnemonic; 2], by_lanes: [Mnemonic; 2], value: Value, count: Value) -> Reg {
         let ty = self.ty(value);
-        let Some(count) = self.definitions.int(count) else { return self.binary(by_lane(ty, by_lanes), ty, value, count) };
+        let Some(count) = self.definitions.int(count) else {
+            return self.binary(by_lane(ty, by_lanes), ty, value, count);
+        };
         let value = Arg::Use(self.reg(value));
         self.make(by_lane(ty, by_constant), ty, &[value, Arg::Imm((count as u64).min(255) as i64)])
     }

@@ -114,7 +114,8 @@ impl Selector<'_> {
         let (mask, is_opposite) = signs.map_or_else(|| self.selecting_mask(ty, condition), |signs| (signs, false));
         let (then, otherwise) = if is_opposite { (otherwise, then) } else { (then, otherwise) };
         // These instructions read a whole register, which is more than a scalar has in memory.
-        let whole = |this: &mut Self, value| if ty.is_vector() { this.source(value) } else { Arg::Use(this.reg(value)) };
+        let whole =
+            |this: &mut Self, value| if ty.is_vector() { this.source(value) } else { Arg::Use(this.reg(value)) };
         let (mnemonics, inputs) = match (self.definitions.is_zero(otherwise), self.has_avx512) {
             (true, true) => ([Vmovups, Vmovupd], vec![whole(self, then), Arg::Zeroing(mask.id)]),
             (false, true) => {

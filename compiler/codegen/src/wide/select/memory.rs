@@ -131,7 +131,9 @@ impl Selector<'_> {
         }
         let inst = self.definitions.inst(value)?;
         match inst.kind {
-            InstKind::Load(access) if access.is_dense() && !self.is_volatile(access) => Some((inst.args[0], access.offset)),
+            InstKind::Load(access) if access.is_dense() && !self.is_volatile(access) => {
+                Some((inst.args[0], access.offset))
+            }
             InstKind::Op(Op::Extract(lane)) => self.lane_in_memory(inst.args[0], lane),
             _ => None,
         }
@@ -180,7 +182,10 @@ impl Selector<'_> {
         let (mnemonic, source) = match (bits.map(|bits| i32::try_from(bits.signed())), self.definitions.op(value)) {
             (Some(Ok(bits)), _) => (Mov, Arg::Imm(bits.into())),
             (_, Some((Op::Extract(lane), &[vector])))
-                if lane % 2 == 1 && self.bytes(ty) == 8 && self.use_counts[value] == 1 && self.is_in_this_block(value) =>
+                if lane % 2 == 1
+                    && self.bytes(ty) == 8
+                    && self.use_counts[value] == 1
+                    && self.is_in_this_block(value) =>
             {
                 (Vmovhpd, Arg::Use(self.piece(vector, lane / 2)))
             }

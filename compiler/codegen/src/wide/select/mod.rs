@@ -115,7 +115,8 @@ impl Selector<'_> {
                 inst.results.iter().for_each(|&value| self.defined_at[value] = Point { block: Some(id), stretch });
             }
             let (cold, heads) = (self.is_cold(id), self.loops.headed_by(id));
-            let role = if heads.is_some_and(|head| self.loops[head].is_innermost) { Role::LoopHead } else { Role::Plain };
+            let role =
+                if heads.is_some_and(|head| self.loops[head].is_innermost) { Role::LoopHead } else { Role::Plain };
             self.numbers[id] = Some(Block::new(self.kernel.blocks.len()));
             self.kernel.blocks.push(MachineBlock { role, cold, ..MachineBlock::default() });
             if !matches!(block.terminator, Terminator::Jump(_)) {
