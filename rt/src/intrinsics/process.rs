@@ -1,0 +1,86 @@
+//! The command line, the environment, other programs, and sudden ends.
+
+use super::{assign, os_name};
+use crate::{io, program};
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::ExitStatusExt;
+use std::process::Command;
+
+/// Assigns `value` to `text`, and gives its whole length or -1.
+fn deliver(value: Option<OsString>, text: &mut [u8]) -> i64 {
+    assign(text, value.as_deref().unwrap_or_default().as_bytes());
+    value.map_or(-1, |value| value.len() as i64)
+}
+
+/// The files are flushed first, so that the command sees them and its output follows the program's.
+fn shell(command: &[u8]) -> Command {
+    io::flush_all();
+    let mut shell = Command::new("/bin/sh");
+    shell.arg("-c").arg(os_name(command));
+    shell
+}
+
+/// The exit status if it waited; or else gfortran's CMDSTAT and a message.
+fn execute(command: &[u8], wait: bool) -> (Option<i32>, Option<(i32, &'static str)>) {
+    /// The shell's statuses for a command that it cannot run or cannot find.
+    const NOT_RUN: [i32; 2] = [126, 127];
+    let not_started = (None, Some((1, "Termination status of the command-language interpreter cannot be obtained")));
+    let Ok(mut child) = shell(command).spawn() else { return not_started };
+    if !wait {
+        std::thread::spawn(move || child.wait());
+        return (None, None);
+    }
+    let Ok(status) = child.wait() else { return not_started };
+    let code = status.code().unwrap_or(status.into_raw());
+    (Some(code), NOT_RUN.contains(&code).then_some((3, "Invalid command line")))
+}
+
+entries! {
+    fn argument_count() -> i64 {
+        std::env::args_os().len().saturating_sub(1) as i64
+    }
+
+    fn argument(number: i64, text: Buffer) -> i64 {
+        deliver(usize::try_from(number).ok().and_then(|number| std::env::args_os().nth(number)), text)
+    }
+
+    fn command(text: Buffer) -> i64 {
+        deliver(Some(Vec::from_iter(std::env::args_os()).join(OsStr::new(" "))), text)
+    }
+
+    fn environment_variable(name: Text, trim: i32, text: Buffer) -> i64 {
+        deliver(std::env::var_os(if trim != 0 { os_name(name) } else { OsStr::from_bytes(name) }), text)
+    }
+
+    fn system(command: Text) -> i32 {
+        shell(command).status().map_or(-1, ExitStatusExt::into_raw)
+    }
+
+    fn execute_command(command: Text, wait: i32, exit_status: *mut i32, recover: i32, message: Buffer) -> i32 {
+        let (status, failure) = execute(command, wait != 0);
+        if let Some(status) = status {
+            // SAFETY: compiled code passes room for an integer.
+            unsafe { exit_status.write(status) };
+        }
+        let Some((code, reason)) = failure else { return 0 };
+        if recover == 0 {
+            program::fail(format_args!("EXECUTE_COMMAND_LINE: {reason}"));
+        }
+        assign(message, reason.as_bytes());
+        code
+    }
+
+    fn abort() {
+        io::flush_all();
+        std::process::abort();
+    }
+
+    fn exit(status: i32) {
+        program::exit(status);
+    }
+
+    fn process_id() -> i32 {
+        std::process::id() as i32
+    }
+}
