@@ -4,9 +4,9 @@
 //! result is cut or padded with blanks, and may be null if its length is 0. A `status` result is 0 or an `errno`.
 
 /// The functions of complex numbers that the C library computes. Each name is C's for `double`.
-pub const COMPLEX_FUNCTIONS: [&str; 16] = [
-    "csqrt", "cexp", "clog", "csin", "ccos", "ctan", "casin", "cacos", "catan", "csinh", "ccosh", "ctanh", "casinh",
-    "cacosh", "catanh", "cpow",
+pub const COMPLEX_FUNCTIONS: [&str; 14] = [
+    "csqrt", "clog", "csin", "ccos", "ctan", "casin", "cacos", "catan", "csinh", "ccosh", "ctanh", "casinh", "cacosh",
+    "catanh",
 ];
 
 /// The number of default integers in the seed of RANDOM_NUMBER.
@@ -16,9 +16,6 @@ pub const SEED_SIZE: i64 = 8;
 pub const DATE_VALUES: i64 = 8;
 
 entry_points! {
-    /// Negative, zero or positive as `a` is before, equal to or after `b`, the shorter being padded with blanks.
-    ReadsArguments fn text_compare(a: *const u8, a_length: i64, b: *const u8, b_length: i64, kind: i32) -> i32;
-    ReadsArguments fn text_len_trim(text: *const u8, length: i64, kind: i32) -> i64;
     ReadsArguments fn text_leading_blanks(text: *const u8, length: i64, kind: i32) -> i64;
     ReadsArguments fn text_index(text: *const u8, length: i64, part: *const u8, part_length: i64, back: i32, kind: i32) -> i64;
     ReadsArguments fn text_scan(text: *const u8, length: i64, set: *const u8, set_length: i64, back: i32, kind: i32) -> i64;
@@ -27,8 +24,8 @@ entry_points! {
     WritesArguments fn text_repeat(to: *mut u8, from: *const u8, bytes: i64, copies: i64);
     ReadsArguments fn selected_char_kind(name: *const u8, length: i64) -> i32;
 
-    /// Applies `COMPLEX_FUNCTIONS[function]` to one or two `COMPLEX(16)` numbers, and leaves the result in the first.
-    WritesArguments fn complex_quad(function: i32, operands: *mut u8);
+    /// Applies `COMPLEX_FUNCTIONS[function]` to a `COMPLEX(16)` number, in place.
+    WritesArguments fn complex_quad(function: i32, number: *mut u8);
 
     Ordered fn random_real4() -> f32;
     Ordered fn random_real8() -> f64;

@@ -35,7 +35,7 @@ mod complex;
 mod files;
 mod process;
 mod random;
-mod text;
+pub mod text;
 mod time;
 
 use std::ffi::OsStr;
@@ -43,7 +43,7 @@ use std::os::unix::ffi::OsStrExt;
 
 /// # Safety
 /// Unless `length` is 0 or less, `address` leads to that many values, which outlive the slice.
-unsafe fn slice<'a, T>(address: *const T, length: i64) -> &'a [T] {
+pub unsafe fn slice<'a, T>(address: *const T, length: i64) -> &'a [T] {
     // SAFETY: the caller's promise.
     if length > 0 { unsafe { std::slice::from_raw_parts(address, length as usize) } } else { &[] }
 }

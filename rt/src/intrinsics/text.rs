@@ -105,7 +105,8 @@ pub fn len_trim<C: Character>(text: &[C]) -> usize {
     C::len_trim(text)
 }
 
-fn compare<C: Character>(a: &[C], b: &[C]) -> Ordering {
+/// The shorter string counts as padded with blanks.
+pub fn compare<C: Character>(a: &[C], b: &[C]) -> Ordering {
     let against_blanks = |rest: &[C]| rest.get(C::leading_blanks(rest)).map_or(Ordering::Equal, |c| c.cmp(&C::BLANK));
     let common = a.len().min(b.len());
     a[..common].cmp(&b[..common]).then_with(|| match a.len() > common {
@@ -139,14 +140,6 @@ macro_rules! by_kind {
 }
 
 entries! {
-    fn text_compare(a: *const u8, a_length: i64, b: *const u8, b_length: i64, kind: i32) -> i32 {
-        by_kind!(kind, (a, a_length), (b, b_length) => compare(a, b) as i32)
-    }
-
-    fn text_len_trim(text: *const u8, length: i64, kind: i32) -> i64 {
-        by_kind!(kind, (text, length) => len_trim(text) as i64)
-    }
-
     fn text_leading_blanks(text: *const u8, length: i64, kind: i32) -> i64 {
         by_kind!(kind, (text, length) => Character::leading_blanks(text) as i64)
     }
@@ -198,6 +191,13 @@ fn repeat(to: &mut [u8], from: &[u8]) {
 mod tests {
     use super::*;
 
+    #[test]
+    fn the_shorter_string_is_padded_with_blanks() {
+        assert_eq!(compare(b"ab", b"ab           "), Ordering::Equal);
+        assert_eq!(compare(b"ab", b"ab  c"), Ordering::Less);
+        assert_eq!(compare(b"ab", b"ab \t"), Ordering::Greater);
+    }
+
     /// The wide kind uses the plain definitions, so it checks every shortcut of the narrow one.
     #[test]
     fn both_kinds_agree_at_every_length() {
@@ -206,8 +206,13 @@ mod tests {
             for middle in ["", "a", "ab,ab\t"] {
                 let text = [" ".repeat(before), middle.into(), " ".repeat(after)].concat().into_bytes();
                 let text32 = wide(&text);
-                assert_eq!((len_trim(&text), u8::leading_blanks(&text)), (len_trim(&text32), u32::leading_blanks(&text32)));
-                for (other, back) in ["", " ", "b", "ab", " ,ab"].map(str::as_bytes).iter().flat_map(|s| [(s, false), (s, true)]) {
+                assert_eq!(
+                    (len_trim(&text), u8::leading_blanks(&text)),
+                    (len_trim(&text32), u32::leading_blanks(&text32))
+                );
+                for (other, back) in
+                    ["", " ", "b", "ab", " ,ab"].map(str::as_bytes).iter().flat_map(|s| [(s, false), (s, true)])
+                {
                     let other32 = wide(other);
                     assert_eq!(compare(&text, other), compare(&other32, &text32).reverse());
                     assert_eq!(index(&text, other, back), index(&text32, &other32, back));

@@ -1,14 +1,71 @@
-//! Intrinsic procedures.
+//! Intrinsic procedures. Elemental ones become operations, array ones become loops that fuse into their consumer
+//! where they can, and the rest call the runtime.
+
+mod arguments;
+mod bits;
+mod elemental;
+mod fold;
+mod inquiry;
+mod locate;
+mod matmul;
+mod numeric;
+mod pointers;
+mod random;
+mod rearrange;
+mod reduce;
+mod shift;
+mod strings;
+mod system;
+mod transcendental;
 
 use crate::Lowerer;
 use crate::array::Array;
+use arguments::Args;
 use farro_sema::typed::{self, Intrinsic};
 
-pub fn function(l: &mut Lowerer, intrinsic: Intrinsic, _: &[Option<typed::Expr>], expr: &typed::Expr) -> Array {
-    l.unsupported(intrinsic);
-    l.temporary_array(crate::value::Element::of(expr.ty), &vec![0.into(); expr.rank()]).into()
+pub fn function(l: &mut Lowerer, intrinsic: Intrinsic, args: &[Option<typed::Expr>], expr: &typed::Expr) -> Array {
+    use Intrinsic::*;
+    let (args, ty) = (Args(args), expr.ty);
+    match intrinsic {
+        _ if intrinsic.is_elemental() => elemental::function(l, intrinsic, args, ty),
+        Trim => strings::trim(l, args),
+        Repeat => strings::repeat(l, args),
+        Size | Shape | Lbound | Ubound => inquiry::bounds(l, intrinsic, args, ty),
+        All | Any | Count | Parity | Sum | Product | Maxval | Minval | Iall | Iany | Iparity | Norm2 => {
+            reduce::reduction(l, intrinsic, args, ty)
+        }
+        Maxloc | Minloc | Findloc => locate::location(l, intrinsic, args, ty),
+        DotProduct => matmul::dot_product(l, args),
+        Matmul => matmul::matmul(l, args),
+        Transpose => rearrange::transposed(l.array(&args[0])),
+        Reshape => rearrange::reshape(l, args, expr),
+        Spread => rearrange::spread(l, args),
+        Pack => rearrange::pack(l, args),
+        Unpack => rearrange::unpack(l, args),
+        Transfer => rearrange::transfer(l, args, expr),
+        Cshift => shift::circular(l, args),
+        Eoshift => shift::end_off(l, args),
+        Loc => pointers::address(l, &args[0], ty),
+        Fdate => system::date_text(l),
+        _ => {
+            let value = inquiry::scalar(l, intrinsic, args).unwrap_or_else(|| system::result(l, intrinsic, args));
+            Array::single(arguments::as_type(value, ty), ty)
+        }
+    }
 }
 
-pub fn subroutine(l: &mut Lowerer, intrinsic: Intrinsic, _: &[Option<typed::Expr>]) {
-    l.unsupported(intrinsic);
+pub fn subroutine(l: &mut Lowerer, intrinsic: Intrinsic, args: &[Option<typed::Expr>]) {
+    use Intrinsic::*;
+    let args = Args(args);
+    match intrinsic {
+        Mvbits => bits::move_bits(l, args),
+        MoveAlloc => {
+            l.move_allocation(&args[0], &args[1]);
+            args.put(l, 2, 0.into());
+        }
+        CFPointer | CFProcpointer => pointers::from_c(l, args),
+        RandomNumber => random::number(l, &args[0]),
+        RandomSeed => random::seed(l, args),
+        _ => system::subroutine(l, intrinsic, args),
+    }
 }

@@ -377,3 +377,10 @@ pub enum Intrinsic {
     /// `(ptr)`
     Free,
 }
+
+impl Intrinsic {
+    /// Whether it applies to each element of array arguments.
+    pub fn is_elemental(self) -> bool {
+        self as u8 <= Intrinsic::Verify as u8 || matches!(self, Intrinsic::LenTrim | Intrinsic::Mvbits)
+    }
+}

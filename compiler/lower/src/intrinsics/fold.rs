@@ -1,0 +1,71 @@
+//! The loops that reductions share: over a whole array, or over each of its lines along one axis.
+
+use super::arguments::{inserted, without};
+use crate::Lowerer;
+use crate::array::Array;
+use crate::value::{Element, Value};
+use farro_ir::high::Expr;
+
+/// An array, and which of its elements count.
+#[derive(Clone)]
+pub struct Selection {
+    pub array: Array,
+    pub mask: Option<Array>,
+}
+
+impl Selection {
+    pub fn all(array: Array) -> Selection {
+        Selection { array, mask: None }
+    }
+
+    /// Runs `body` on the value and indices of each element that counts, in array element order.
+    pub fn for_each(&self, l: &mut Lowerer, body: impl FnOnce(&mut Lowerer, Value, &[Expr])) {
+        l.for_each_masked(&self.array.extents, self.mask.as_ref(), |l, indices| {
+            let value = self.array.at(l, indices);
+            body(l, value, indices);
+        });
+    }
+
+    /// Accumulates in variables, in the form that the optimizer knows as a reduction.
+    pub fn fold(&self, l: &mut Lowerer, start: Value, step: impl FnOnce(&mut Lowerer, Value, Value) -> Value) -> Value {
+        let total = l.variables_with(start);
+        self.for_each(l, |l, value, _| {
+            let next = step(l, total.clone(), value);
+            l.set_variables(&total, next);
+        });
+        total
+    }
+
+    /// The same selection with new extents. `old_indices` says where each element comes from.
+    pub fn viewed(
+        &self,
+        extents: Vec<Expr>,
+        old_indices: impl Fn(&[Expr]) -> Vec<Expr> + Clone + 'static,
+    ) -> Selection {
+        let view = |array: &Array| {
+            let (array, old_indices) = (array.clone(), old_indices.clone());
+            Array::computed(array.element.clone(), extents.clone(), move |l, indices| {
+                let indices: Vec<_> = old_indices(indices).into_iter().map(|index| l.pin(index)).collect();
+                array.at(l, &indices)
+            })
+        };
+        Selection { array: view(&self.array), mask: self.mask.as_ref().map(view) }
+    }
+
+    /// The lazy array of what `reduce` makes of each line along `axis`. A single value is computed at once.
+    pub fn by_lines(
+        &self,
+        l: &mut Lowerer,
+        axis: usize,
+        element: Element,
+        reduce: impl Fn(&mut Lowerer, &Selection) -> Value + 'static,
+    ) -> Array {
+        let whole = self.clone();
+        let result = Array::computed(element, without(&self.array.extents, axis), move |l, across| {
+            let across = across.to_vec();
+            let extent = whole.array.extents[axis].clone();
+            reduce(l, &whole.viewed(vec![extent], move |along| inserted(&across, axis, along[0].clone())))
+        });
+        l.hoist(result)
+    }
+}

@@ -1,0 +1,191 @@
+//! SUM, MAXVAL, ANY and the other functions that combine the elements of an array.
+
+use super::arguments::{Args, by_axis, without};
+use super::fold::Selection;
+use super::numeric::{Format, is_zero};
+use super::strings::keep_extreme;
+use crate::Lowerer;
+use crate::arithmetic::{math, number};
+use crate::array::Array;
+use crate::builder::zero;
+use crate::value::{Element, Value, scalar_type};
+use farro_ir::high::{Expr, LoopKind, StmtKind};
+use farro_ir::{Cond, Const, MathFn, Op, Scalar};
+use farro_sema::typed::{BinaryOp, Intrinsic, Type};
+
+/// ANY and ALL look at this many elements, as a vector loop, between chances to stop.
+const ELEMENTS_PER_LOOK: i64 = 128;
+
+/// A line of at most this constant length stays in the cache whatever its stride.
+const SHORT_LINE: i64 = 8;
+
+pub fn is_short(extent: &Expr) -> bool {
+    extent.as_int().is_some_and(|extent| extent <= SHORT_LINE)
+}
+
+pub fn reduction(l: &mut Lowerer, intrinsic: Intrinsic, args: Args, ty: Type) -> Array {
+    let selection = Selection { array: l.array(&args[0]), mask: args.mask(l, 2) };
+    let element = Element::text(ty, selection.array.element.length.clone());
+    if args.get(1).is_none() {
+        return Array::single(whole(l, intrinsic, &selection, ty), ty);
+    }
+    let dim = args.number_or(l, 1, 1);
+    let is_constant = dim.as_int().is_some();
+    by_axis(l, dim, selection.array.rank(), |l, axis| {
+        let is_strided = axis > 0 && !is_short(&selection.array.extents[axis]);
+        let needs_flag = ty.is_real() && is_extreme(intrinsic) && selection.mask.is_some();
+        if is_constant && is_strided && !needs_flag && !ty.is_character() && intrinsic != Intrinsic::Norm2 {
+            return in_memory_order(l, intrinsic, &selection, axis, ty);
+        }
+        selection.by_lines(l, axis, element.clone(), move |l, line| whole(l, intrinsic, line, ty))
+    })
+}
+
+fn is_extreme(intrinsic: Intrinsic) -> bool {
+    matches!(intrinsic, Intrinsic::Maxval | Intrinsic::Minval)
+}
+
+/// The value of type `ty` that `intrinsic` makes of all of `selection`.
+pub fn whole(l: &mut Lowerer, intrinsic: Intrinsic, selection: &Selection, ty: Type) -> Value {
+    let is_long = selection.array.size().as_int().is_none_or(|size| size > ELEMENTS_PER_LOOK);
+    match intrinsic {
+        Intrinsic::Norm2 => norm(l, selection, scalar_type(ty)).into(),
+        Intrinsic::Any | Intrinsic::All if is_long => until_decided(l, intrinsic, &selection.array).into(),
+        _ if ty.is_character() => extreme_text(l, selection, intrinsic == Intrinsic::Maxval),
+        _ if ty.is_real() && is_extreme(intrinsic) && selection.mask.is_some() => {
+            let any_counts = l.var_with(false);
+            let value = selection.fold(l, start(intrinsic, ty), |l, total, value| {
+                l.set(any_counts, Expr::Op(Op::Or, Scalar::Bool, vec![any_counts.into(), true.into()]));
+                step(l, intrinsic, total, value)
+            });
+            finish(intrinsic, value, !Expr::from(any_counts))
+        }
+        _ => {
+            let value = selection.fold(l, start(intrinsic, ty), |l, total, value| step(l, intrinsic, total, value));
+            finish(intrinsic, value, is_zero(&selection.array.size()))
+        }
+    }
+}
+
+/// Reduces along an outer axis by keeping all the totals in memory, so that the array is read as it lies.
+pub fn in_memory_order(l: &mut Lowerer, intrinsic: Intrinsic, selection: &Selection, axis: usize, ty: Type) -> Array {
+    let totals = l.temporary_array(Element::of(ty), &without(&selection.array.extents, axis));
+    l.initialize_array(&totals, &Array::single(start(intrinsic, ty), ty));
+    selection.for_each(l, |l, value, indices| {
+        let total = totals.at(l, &without(indices, axis));
+        let next = step(l, intrinsic, total.clone().load(), value);
+        l.store(total, next);
+    });
+    if !is_extreme(intrinsic) {
+        return totals.into();
+    }
+    let is_empty = l.pin(is_zero(&selection.array.extents[axis]));
+    l.elementwise(vec![totals.into()], Element::of(ty), move |_, mut total| {
+        finish(intrinsic, total.remove(0), is_empty.clone())
+    })
+}
+
+fn start(intrinsic: Intrinsic, ty: Type) -> Value {
+    use Intrinsic::*;
+    let scalar = scalar_type(ty);
+    let value = match intrinsic {
+        All | Any | Parity => (intrinsic == All).into(),
+        Product => number(scalar, 1),
+        Iall => number(scalar, -1),
+        // `Max` and `Min` ignore a NaN, so this one survives only if every element is one too.
+        Maxval | Minval if ty.is_real() => Format(scalar).constant(f64::NAN),
+        Maxval | Minval => worst(scalar, intrinsic == Maxval),
+        _ => zero(scalar),
+    };
+    if ty.is_complex() { Value::Complex(value, zero(scalar)) } else { value.into() }
+}
+
+/// The number that no other is below when the `greatest` is sought, or else above.
+pub fn worst(ty: Scalar, greatest: bool) -> Expr {
+    match ty.is_float() {
+        true => Format(ty).constant(if greatest { f64::NEG_INFINITY } else { f64::INFINITY }),
+        false => Const::from_bits(ty, (1 << (ty.bits() - 1)) - u128::from(!greatest)).into(),
+    }
+}
+
+fn step(l: &mut Lowerer, intrinsic: Intrinsic, total: Value, value: Value) -> Value {
+    use Intrinsic::*;
+    let op = match intrinsic {
+        Sum => return l.binary(BinaryOp::Add, total, value),
+        Product => return l.binary(BinaryOp::Multiply, total, value),
+        Count => {
+            let total = total.scalar();
+            return (total.clone() + value.truth().cast(Op::ZeroExtend, total.ty())).into();
+        }
+        All | Iall => Op::And,
+        Any | Iany => Op::Or,
+        Parity | Iparity => Op::Xor,
+        Maxval => Op::Max,
+        Minval => Op::Min,
+        _ => unreachable!("{intrinsic} is not a simple reduction"),
+    };
+    match intrinsic {
+        All | Any | Parity => total.truth().binary(op, value.truth()).into(),
+        _ => total.scalar().binary(op, value.scalar()).into(),
+    }
+}
+
+fn finish(intrinsic: Intrinsic, total: Value, is_empty: Expr) -> Value {
+    match total {
+        Value::Scalar(total) if is_extreme(intrinsic) && total.ty().is_float() => {
+            let huge = Format(total.ty()).huge();
+            is_empty.select(if intrinsic == Intrinsic::Maxval { -huge } else { huge }, total).into()
+        }
+        total => total,
+    }
+}
+
+fn until_decided(l: &mut Lowerer, intrinsic: Intrinsic, array: &Array) -> Expr {
+    let (total, decided) = (l.var_with(intrinsic == Intrinsic::All), l.frame.proc.new_label());
+    let length = l.pin(array.extents[0].clone());
+    l.for_each_index(&array.extents[1..], |l, outer| {
+        let looks = (length.clone() + (ELEMENTS_PER_LOOK - 1)) / ELEMENTS_PER_LOOK;
+        l.counted(LoopKind::Generated, looks, |l, look| {
+            let first = l.pin(look * ELEMENTS_PER_LOOK);
+            l.counted(LoopKind::Array, (length - first.clone()).binary(Op::Min, ELEMENTS_PER_LOOK), |l, offset| {
+                let indices = [&[l.pin(first + offset)], outer].concat();
+                let value = array.at(l, &indices);
+                let next = step(l, intrinsic, Expr::from(total).into(), value);
+                l.set(total, next.scalar());
+            });
+            l.jump_if(if intrinsic == Intrinsic::All { !Expr::from(total) } else { total.into() }, decided);
+        });
+    });
+    l.emit(StmtKind::Label(decided));
+    total.into()
+}
+
+fn extreme_text(l: &mut Lowerer, selection: &Selection, greatest: bool) -> Value {
+    let best = l.temporary(selection.array.element.clone());
+    let bytes = l.element_bytes(&best.element);
+    l.fill_bytes(best.at.clone(), if greatest { 0 } else { u8::MAX }, bytes);
+    selection.for_each(l, |l, value, _| keep_extreme(l, &best, value, greatest));
+    Value::Stored(best)
+}
+
+/// Sums the squares, and starts again more carefully if they overflowed or lost digits to underflow.
+fn norm(l: &mut Lowerer, selection: &Selection, ty: Scalar) -> Expr {
+    let wide = ty.max(Scalar::F64);
+    let squares = selection.fold(l, zero(wide).into(), |l, total, value| {
+        let value = l.pin(value.scalar().convert(wide));
+        (total.scalar() + value.clone() * value).into()
+    });
+    let squares = squares.scalar();
+    let norm = l.var_with(squares.clone().unary(Op::Sqrt).convert(ty));
+    if ty == wide {
+        let format = Format(ty);
+        let smallest_safe = format.tiny() * format.power_of_two(format.digits().into());
+        let is_unsafe = squares.clone().compare(Cond::Lt, smallest_safe) | squares.compare(Cond::Gt, format.huge());
+        l.when(is_unsafe, |l| {
+            let add = |_: &mut Lowerer, a: Value, b: Value| math(MathFn::Hypot, vec![a.scalar(), b.scalar()]).into();
+            let careful = selection.fold(l, zero(ty).into(), add);
+            l.set(norm, careful.scalar());
+        });
+    }
+    norm.into()
+}
