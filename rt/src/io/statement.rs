@@ -180,8 +180,8 @@ impl Statement {
         let (held, number) = (&mut self.held, self.number);
         match self.verb {
             Verb::Read | Verb::Write | Verb::Measure | Verb::Wait => Ok(()),
-            Verb::Open if self.flags & NEW_UNIT != 0 => open::open(held.insert(Held::new_unit()), &self.given),
-            Verb::Open => open::open(hold(held, number)?, &self.given),
+            Verb::Open if self.flags & NEW_UNIT != 0 => open::open(held.insert(Held::new_unit()), &self.given, true),
+            Verb::Open => open::open(hold(held, number)?, &self.given, false),
             Verb::Close => open::close(hold(held, number)?, &self.given),
             Verb::Rewind => position::rewind(hold(held, number)?),
             Verb::Backspace => position::backspace(hold(held, number)?),

@@ -3,7 +3,7 @@ program real_output
   implicit none
   character(24), parameter :: formats(*) = [character(24) :: 'f8.2', 'f4.3', 'f3.0', 'f0.3', '2pf12.3', '-2pf9.3', &
     'e11.4', 'e9.4', 'e12.3e1', 'e13.3e4', '1pe11.3', '-1pe11.3', '3pe12.3', 'd11.3', 'es11.3', 'es8.0', 'en12.2', &
-    'en9.0', 'g11.3', '1pg11.3', 'g12.4e3', 'sp,f7.1', 'dc,es10.2', 'ru,f8.1', 'rd,f8.1', 'rz,es10.1', 'rc,f8.1', &
+    'en9.0', 'g11.3', '1pg11.3', 'g12.4e3', 'sp,f7.1', 'dc,es10.2', 'ru,f8.1', 'rd,es9.1', 'rz,es10.1', 'rc,f8.1', &
     'rn,f8.1', 'f30.25', 'es32.24']
   real(8) :: values(16), zero
   integer :: i, j

@@ -17,7 +17,7 @@ use crate::io::error::{Code, Error, Result};
 use crate::io::modes::{Access, Action, Asynchronous, Convert, Encoding, Form, Keyword, Modes, Position, Status};
 use crate::io::specifiers::{Specifiers, spelling};
 
-pub fn open(held: &mut Held, given: &Specifiers) -> Result {
+pub fn open(held: &mut Held, given: &Specifiers, is_new_unit: bool) -> Result {
     let status = given.keyword()?.unwrap_or_default();
     if matches!(status, Status::Keep | Status::Delete) {
         return Err(given.bad(Specifier::Status));
@@ -26,7 +26,7 @@ pub fn open(held: &mut Held, given: &Specifiers) -> Result {
     let names_own_file = |unit: &Unit| given.path().is_none_or(|path| is_file_of(unit, path));
     match held.as_mut() {
         Some(unit) if names_own_file(unit) => reopen(unit, status, given),
-        None if number < 0 && !given.has(Specifier::NewUnit) => {
+        None if number < 0 && !is_new_unit => {
             Code::BadOption.fail("Bad unit number in OPEN statement")
         }
         _ => connect(held, status, given).map(drop),
