@@ -249,7 +249,7 @@ impl Statement {
         self.complete();
         match (self.verb, specifier) {
             (Verb::Read | Verb::Measure, Specifier::Size) => Some(self.transfer.text.size as i64),
-            _ if self.error.is_some() => None,
+            _ if self.error.is_some() => (specifier == Specifier::Exist).then_some(0),
             (Verb::Inquire, _) => self.inquiry().number(specifier),
             (_, Specifier::NewUnit) => Some(self.held.as_ref()?.number().into()),
             // Asynchronous transfers are complete when their statement is, so one identifier serves them all.

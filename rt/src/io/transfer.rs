@@ -156,6 +156,9 @@ fn check(unit: &mut Unit, editing: Editing, reading: bool, given: &Specifiers) -
     }
     let form = if editing == Editing::Unformatted { Form::Unformatted } else { Form::Formatted };
     let conflict = match (*unit.form.get_or_insert(form), unit.access, given.has(Specifier::Rec)) {
+        (Form::Unformatted, ..) if editing == Editing::Namelist => {
+            "Namelist formatting for unit connected with FORM='UNFORMATTED'"
+        }
         (Form::Unformatted, ..) if form == Form::Formatted => "Format present for UNFORMATTED data transfer",
         (Form::Formatted, ..) if form == Form::Unformatted => "Missing format for FORMATTED data transfer",
         (_, Access::Direct, false) => {

@@ -18,7 +18,7 @@ impl Finite {
     }
 
     /// Sets `digits` to the first `count` digits, rounded, and returns the `e` of `0.digits * 10^e`.
-    /// Zero has an `e` of 1.
+    /// Zero has an `e` of 1. `count` must be positive.
     pub fn significant(self, count: usize, round: Round, digits: &mut Vec<u8>) -> i32 {
         digits.clear();
         if self.is_zero() {

@@ -313,20 +313,22 @@ impl Buffer {
         self.seek(self.position() + count)
     }
 
-    /// Appends to `line` all that comes before the next newline, and moves past it. False at the end of the file.
+    /// Appends to `line` all that comes before the next LF, CRLF or CR, and moves past that.
+    /// False at the end of the file.
     pub fn read_line(&mut self, line: &mut Vec<u8>) -> io::Result<bool> {
         loop {
             let available = self.available()?;
             if available.is_empty() {
                 return Ok(!line.is_empty());
             }
-            // SAFETY: the pointer and length are those of a slice.
-            let newline = unsafe { libc::memchr(available.as_ptr().cast(), b'\n'.into(), available.len()) };
-            let count = if newline.is_null() { available.len() } else { newline.addr() - available.as_ptr().addr() };
-            line.extend_from_slice(&available[..count]);
-            self.cursor += count;
-            if !newline.is_null() {
+            let text = before(b'\r', before(b'\n', available));
+            line.extend_from_slice(text);
+            let (count, ending) = (text.len(), available.get(text.len()).copied());
+            self.cursor += count + usize::from(ending.is_some());
+            if ending == Some(b'\r') && self.available()?.first() == Some(&b'\n') {
                 self.cursor += 1;
+            }
+            if ending.is_some() {
                 return Ok(true);
             }
         }
@@ -346,4 +348,11 @@ impl Buffer {
             self.cursor = got.min((end - self.start) as usize);
         }
     }
+}
+
+/// `bytes` up to the first `stop`, or all of them.
+fn before(stop: u8, bytes: &[u8]) -> &[u8] {
+    // SAFETY: the pointer and length are those of a slice.
+    let found = unsafe { libc::memchr(bytes.as_ptr().cast(), stop.into(), bytes.len()) };
+    if found.is_null() { bytes } else { &bytes[..found.addr() - bytes.as_ptr().addr()] }
 }

@@ -11,8 +11,8 @@ use super::table::{self, Held};
 use super::{End, Unit};
 use crate::io::modes::{Access, Action, Delim, Encoding, Form, Keyword, Position, Round};
 
-/// RECL= of a sequential file that was opened without one.
-const DEFAULT_RECORD_LENGTH: i64 = i32::MAX as i64;
+/// RECL= of a sequential file that was opened without one. Cut to 32 bits, it is still huge.
+const DEFAULT_RECORD_LENGTH: i64 = 0x7fff_ffff_7fff_ffff;
 
 /// The unit to which a file is connected.
 pub fn unit_of(path: &Path) -> Option<Held> {

@@ -96,7 +96,8 @@ impl Unit {
     /// Ends the record that a nonadvancing WRITE has left open.
     pub fn end_line(&mut self) -> Result {
         if self.line.state == LineState::Writing && self.access == Access::Sequential {
-            self.file.write(b"\n")?;
+            self.line.bytes.push(b'\n');
+            self.file.write(&self.line.bytes)?;
         }
         self.drop_line()
     }

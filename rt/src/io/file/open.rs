@@ -26,9 +26,7 @@ pub fn open(held: &mut Held, given: &Specifiers, is_new_unit: bool) -> Result {
     let names_own_file = |unit: &Unit| given.path().is_none_or(|path| is_file_of(unit, path));
     match held.as_mut() {
         Some(unit) if names_own_file(unit) => reopen(unit, status, given),
-        None if number < 0 && !is_new_unit => {
-            Code::BadOption.fail("Bad unit number in OPEN statement")
-        }
+        None if number < 0 && !is_new_unit => Code::BadOption.fail("Bad unit number in OPEN statement"),
         _ => connect(held, status, given).map(drop),
     }
 }

@@ -177,7 +177,8 @@ impl Parser<'_> {
                 edit.exponent = if matches!(letter, Letter::F | Letter::D) { None } else { self.exponent_width()? };
             }
             Letter::G if edit.width == Some(0) => {}
-            _ => return self.fail("Period required in format"),
+            // Old programs write `F4` for `F4.0`.
+            _ => edit.digits = Some(0),
         }
         Ok(edit)
     }
@@ -259,7 +260,7 @@ mod tests {
     #[test]
     fn errors_point_at_their_cause() {
         assert_eq!(parse(b"(i3,q)").unwrap_err().message(), "Unexpected element 'Q' in format\n(i3,q)\n    ^");
-        for bad in ["", "i3", "(i3", "(f3)", "(i)", "('a)", "(9ha)", "(0i3)", "(-2i3)", "(*i3)", "(i99999999999)"] {
+        for bad in ["", "i3", "(i3", "(f3.)", "(i)", "('a)", "(9ha)", "(0i3)", "(-2i3)", "(*i3)", "(i99999999999)"] {
             assert_eq!(parse(bad.as_bytes()).unwrap_err().iostat(), Code::Format as i32, "{bad}");
         }
     }

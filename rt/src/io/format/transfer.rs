@@ -108,7 +108,9 @@ impl Cursor {
                 Step::Colon | Step::End if !has_item => return Ok(()),
                 Step::End => {
                     self.start_over(self.format.reversion)?;
-                    text.next_record()?;
+                    if !self.keeps_record {
+                        text.next_record()?;
+                    }
                 }
                 Step::Open { repeat } => self.groups.push(repeat),
                 Step::Close { first } => match self.groups.last_mut() {

@@ -47,7 +47,7 @@ impl Namelist {
     }
 
     pub fn begin_writing(&self, text: &mut Text) -> Result {
-        text.put(b"&")?;
+        text.put(if matches!(text.medium, Medium::Internal(_)) { b" &" } else { b"&" })?;
         text.put(&self.group.to_ascii_uppercase())
     }
 
@@ -111,7 +111,7 @@ impl Namelist {
             let piece = line.rest()[..length].iter().filter(|&&byte| !is_blank(byte));
             designator.extend(piece.map(|&byte| char::from(byte.to_ascii_lowercase())));
             line.at += length;
-            next = reader.skip_blanks(text).or_else(|_| cannot_match(&designator))?;
+            next = reader.skip_blanks(text)?;
         }
         self.pending = Some(designator);
         Ok(())
@@ -149,14 +149,12 @@ impl Namelist {
     /// Whether the objects must be offered again.
     pub fn again(&mut self) -> Result<bool> {
         match &self.pending {
-            Some(designator) if !std::mem::take(&mut self.progressed) => cannot_match(split_name(designator).0),
+            Some(designator) if !std::mem::take(&mut self.progressed) => {
+                Code::BadValue.fail(format_args!("Cannot match namelist object name {}", split_name(designator).0))
+            }
             pending => Ok(pending.is_some()),
         }
     }
-}
-
-fn cannot_match<T>(name: &str) -> Result<T> {
-    Code::BadValue.fail(format_args!("Cannot match namelist object name {name}"))
 }
 
 fn name_length(text: &[u8]) -> usize {
@@ -250,7 +248,9 @@ fn write_values(text: &mut Text, scalars: impl Iterator<Item = Run>) -> Result {
             if let Some(width) = width(category, item.len()).filter(|_| category != Category::Complex) {
                 out.resize(start + width, b' ');
             }
-            out.push(if is_string && quote.is_none() { b' ' } else { state.modes.decimal.separator() });
+            if !is_string || quote.is_some() || scalars.peek().is_none() {
+                out.push(state.modes.decimal.separator());
+            }
             Ok(())
         })?;
         written += 1;

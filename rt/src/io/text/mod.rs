@@ -128,13 +128,12 @@ impl Text<'_> {
         result
     }
 
-    /// Passes what has been written so far to the file, and keeps the record open.
+    /// Passes what comes before the current column to the file, and keeps the record open.
     pub fn send_part(&mut self) -> Result {
         let Medium::File(unit) = &mut self.medium else { return Ok(()) };
         let line = &mut self.state.line;
-        let result = unit.file.write(&line.bytes);
-        (line.state, line.sent, line.at) = (LineState::Writing, line.sent + line.bytes.len(), 0);
-        line.bytes.clear();
+        let result = unit.file.write(line.bytes.drain(..line.at).as_slice());
+        (line.state, line.sent, line.at, line.left) = (LineState::Writing, line.sent + line.at, 0, 0);
         Ok(result?)
     }
 
@@ -188,7 +187,7 @@ impl Text<'_> {
                 if !unit.file.read_line(bytes)? {
                     return Err(unit.meet_end());
                 }
-                bytes.pop_if(|last| *last == b'\r');
+
                 if origin == 0 && bytes.starts_with(BYTE_ORDER_MARK) {
                     origin = bytes.drain(..BYTE_ORDER_MARK.len()).count() as u64;
                 }
@@ -196,7 +195,7 @@ impl Text<'_> {
             Medium::Internal(internal) => {
                 let index = internal.next_index()?;
                 let record = internal.records.item(index);
-                if record.is_empty() {
+                if record.is_empty() && self.state.modes.pad == Pad::No {
                     return Err(Error::end_of_file());
                 }
                 characters::encode(bytes, internal.records.category, record, Encoding::Utf8);

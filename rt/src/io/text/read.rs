@@ -17,7 +17,7 @@ pub fn field(text: &mut Text, edit: Edit, category: Category, item: &mut [u8]) -
         (Letter::G, Category::Logical) => Letter::L,
         (letter, _) => letter,
     };
-    Code::Format.fail_if(edit.width == Some(0), "Positive width required in format")?;
+    Code::Format.fail_if(edit.width == Some(0), "Zero width in format descriptor")?;
     let ends_statement = match letter {
         Letter::A => string(text, edit.width, category, item)?,
         _ => value(text, Edit { letter, ..edit }, item)?,

@@ -68,8 +68,8 @@ impl<'a> Editor<'a> {
             }
             Letter::G => {
                 let blanks = if width == 0 { 0 } else { edit.exponent.map_or(4, |digits| digits as usize + 2) };
-                let tens = value.significant(places, self.modes.round, self.digits);
-                if places > 0 && self.fixed_in_range(value, tens, width, blanks) {
+                let tens = (places > 0).then(|| value.significant(places, self.modes.round, self.digits));
+                if tens.is_some_and(|tens| self.fixed_in_range(value, tens, width, blanks)) {
                     return Ok(());
                 }
                 self.scaled_exponential(value, places)?
@@ -132,7 +132,10 @@ impl<'a> Editor<'a> {
         }
         let start = self.out.len();
         let room = if width == 0 { 0 } else { width.saturating_sub(blanks).max(1) };
-        self.field(value, Shape { before: tens as isize, exponent: None }, room, true);
+        // The first digit of zero is the optional one before the point.
+        self.digits.truncate(self.digits.len() - usize::from(value.is_zero()));
+        let before = if value.is_zero() { 0 } else { tens as isize };
+        self.field(value, Shape { before, exponent: None }, room, true);
         if width > 0 {
             self.out.resize(start + width, if self.out[start] == b'*' { b'*' } else { b' ' });
         }
