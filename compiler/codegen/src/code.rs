@@ -15,8 +15,17 @@ pub struct Code {
     /// In rising order: the offset at which the code for each span starts.
     pub lines: Vec<(u32, Span)>,
     pub unwind: FrameDescriptionEntry,
+    /// The local that describes the variables, and its place.
+    pub record: Option<(ObjectId, FrameSlot)>,
     /// The back end's own listing, on machines that we have no disassembler for.
     pub listing: Option<String>,
+}
+
+/// The frame pointer plus `offset`, rounded down to a multiple of `align`.
+#[derive(Clone, Copy)]
+pub struct FrameSlot {
+    pub offset: i64,
+    pub align: u64,
 }
 
 pub struct Relocation {

@@ -22,8 +22,7 @@ use std::path::PathBuf;
 #[derive(Clone, Copy, Debug)]
 pub struct Options<'a> {
     pub machine: &'a Machine,
-    /// Whether the module was optimized, so that a debugger should not trust its variables.
-    pub optimize: bool,
+    /// Whether to write line tables, and the variables of procedures that describe them.
     pub debug_info: bool,
     /// The source files, by `FileId`.
     pub sources: &'a [PathBuf],
@@ -31,7 +30,7 @@ pub struct Options<'a> {
 
 impl<'a> Options<'a> {
     pub fn new(machine: &'a Machine) -> Options<'a> {
-        Options { machine, optimize: true, debug_info: false, sources: &[] }
+        Options { machine, debug_info: false, sources: &[] }
     }
 }
 

@@ -3,6 +3,7 @@
 //! [`high`] is a tree of loops, conditionals, calls and array references. [`low`] is SSA with vectors and masks. They
 //! share types, operations, symbols and the table of memory objects that says which accesses may overlap.
 
+pub mod debug;
 pub mod high;
 pub mod low;
 

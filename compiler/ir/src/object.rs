@@ -4,6 +4,8 @@
 //! whatever their addresses, so this table carries all of the source language's aliasing rules.
 
 use crate::Symbol;
+use crate::debug::Scope;
+use std::sync::Arc;
 use cranelift_entity::{PrimaryMap, entity_impl};
 use serde::{Deserialize, Serialize};
 
@@ -43,12 +45,14 @@ pub struct Object {
     /// Set when the address stored at the start of this object leads, not to memory that it owns, but into another
     /// object, at this `Ref::offset`. Descriptors of array arguments lend in this way.
     pub lends: Option<(ObjectId, i64)>,
+    /// Set on the record through which a debugger finds the procedure's variables. The text form leaves it out.
+    pub describes: Option<Arc<Scope>>,
 }
 
 impl Object {
     pub fn new(name: impl Into<String>, storage: Storage) -> Object {
         let target = storage == Storage::Pointee;
-        Object { name: name.into(), storage, target, volatile: false, read_only: false, readable_bytes: 0, lends: None }
+        Object { name: name.into(), storage, target, volatile: false, read_only: false, readable_bytes: 0, lends: None, describes: None }
     }
 }
 

@@ -14,9 +14,9 @@ const VERSION: i64 = 24;
 const RANK: i64 = 28;
 const TYPE: i64 = 29;
 const ATTRIBUTE: i64 = 30;
-const SPAN: i64 = 32;
-const DIMENSIONS: i64 = 40;
-const DIMENSION_BYTES: i64 = 24;
+pub const SPAN: i64 = 32;
+pub const DIMENSIONS: i64 = 40;
+pub const DIMENSION_BYTES: i64 = 24;
 pub const MAX_RANK: usize = 15;
 
 /// The three numbers that a descriptor holds for each dimension.

@@ -14,6 +14,7 @@ mod call;
 mod capture;
 mod constructor;
 mod control;
+mod debug;
 mod descriptor;
 mod designator;
 mod dispatch;
@@ -46,6 +47,8 @@ use std::collections::HashMap;
 pub struct Options {
     /// Check subscripts, substrings and the shapes in array assignments.
     pub check_bounds: bool,
+    /// Tell a debugger where the variables are. Only for code that will not be optimized.
+    pub describe_variables: bool,
     /// Values for local variables that the program does not initialize.
     pub init_integer: Option<i64>,
     pub init_real: Option<InitialReal>,

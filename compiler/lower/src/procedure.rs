@@ -114,6 +114,7 @@ impl<'a> Lowerer<'a> {
                 }
             }
             l.publish_captured(body);
+            let description = l.describe_locals(body, id);
             l.before(Destination::Return, |l| {
                 if id != body.procedure {
                     let label = l.frame.proc.new_label();
@@ -123,6 +124,9 @@ impl<'a> Lowerer<'a> {
                 l.region(&body.stmts);
                 l.frame.span = body.end;
             });
+            if let Some(description) = description {
+                l.describe_statics(body, description);
+            }
             l.results(procedure, &signature, hidden_result.as_ref())
         });
         self.frame.proc.results = results.iter().map(Expr::ty).collect();

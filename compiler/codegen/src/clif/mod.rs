@@ -5,7 +5,7 @@ mod translate;
 mod vector;
 
 use crate::Error;
-use crate::code::{Code, Relocation, function_address};
+use crate::code::{Code, FrameSlot, Relocation, function_address};
 use crate::legalize::Legal;
 use cranelift_codegen::binemit::Reloc;
 use cranelift_codegen::ir::ExternalName;
@@ -69,7 +69,7 @@ pub fn text(legal: &Legal, target: &dyn TargetIsa) -> Result<String, Error> {
 
 /// `index` is the function's place in its module.
 pub fn compile(legal: &Legal, index: usize, target: &dyn TargetIsa) -> Result<Code, Error> {
-    let Translation { function, symbols, spans } = translate(legal, target)?;
+    let Translation { function, symbols, spans, record } = translate(legal, target)?;
     let mut context = Context::for_function(function);
     context.set_disasm(!is_x86(target));
     let compiled = context.compile(target, &mut Default::default()).map_err(|error| Error::new(error.inner))?;
@@ -78,7 +78,11 @@ pub fn compile(legal: &Legal, index: usize, target: &dyn TargetIsa) -> Result<Co
     };
     let buffer = &compiled.buffer;
     let located = buffer.get_srclocs_sorted().iter().filter(|range| !range.loc.is_default());
-    Ok(Code {
+    let record = record.zip(buffer.frame_layout()).map(|((object, slot, within), frame)| {
+let start = i64::from(frame.stackslots[slot].offset) - i64::from(frame.frame_to_fp_offset);
+(object, FrameSlot { offset: start + within.offset, ..within })
+});
+Ok(Code { record,
         bytes: buffer.data().to_vec(),
         instruction_bytes: buffer.data().len(),
         align: FUNCTION_ALIGN.max(buffer.alignment.into()),

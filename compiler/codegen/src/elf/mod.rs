@@ -3,6 +3,7 @@
 mod data;
 mod debug;
 mod tables;
+mod variables;
 
 use crate::code::Code;
 use crate::{Error, Options};

@@ -370,7 +370,8 @@ impl Emitter<'_> {
             instruction_bytes: assembly.instruction_bytes,
             align: POOL_ALIGN as u64,
             bytes: assembly.bytes,
-            listing: None,
+            record: None,
+listing: None,
         }
     }
 }
