@@ -5,9 +5,9 @@
 
 use crate::Symbol;
 use crate::debug::Scope;
-use std::sync::Arc;
 use cranelift_entity::{PrimaryMap, entity_impl};
 use serde::{Deserialize, Serialize};
+use std::sync::Arc;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct ObjectId(u32);
@@ -52,7 +52,16 @@ pub struct Object {
 impl Object {
     pub fn new(name: impl Into<String>, storage: Storage) -> Object {
         let target = storage == Storage::Pointee;
-        Object { name: name.into(), storage, target, volatile: false, read_only: false, readable_bytes: 0, lends: None, describes: None }
+        Object {
+            name: name.into(),
+            storage,
+            target,
+            volatile: false,
+            read_only: false,
+            readable_bytes: 0,
+            lends: None,
+            describes: None,
+        }
     }
 }
 

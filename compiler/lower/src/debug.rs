@@ -45,7 +45,8 @@ impl<'a> Lowerer<'a> {
             }
         }
         let record = &mut self.frame.proc.objects[description.record];
-        (record.storage, record.volatile) = (Storage::Local { bytes: Some(8 * description.words.len() as u64 + 8) }, true);
+        (record.storage, record.volatile) =
+            (Storage::Local { bytes: Some(8 * description.words.len() as u64 + 8) }, true);
         // The last word is only there so that no record is empty.
         for (offset, word) in (0..).step_by(8).zip(description.words.drain(..).chain([0.into()])) {
             self.write(Ref::start(description.record).field(offset), word);
@@ -131,7 +132,9 @@ impl Description<'_> {
         let mut fields = Vec::new();
         for component in &derived.components {
             let length = component.length_offset.map(|offset| offset as i64 - component.offset as i64);
-            fields.extend(self.fixed_type(&component.decl, length).map(|ty| (component.name.clone(), component.offset, ty)));
+            fields.extend(
+                self.fixed_type(&component.decl, length).map(|ty| (component.name.clone(), component.offset, ty)),
+            );
         }
         self.scope.types[index] = DataType::Structure { name: derived.name.clone(), bytes: derived.size, fields };
         index
@@ -167,7 +170,11 @@ impl Description<'_> {
         let bounds = if let Dimensions::Explicit(bounds) = &decl.dims { &bounds[..] } else { &[] };
         let constant = |bound: &farro_sema::typed::Expr| bound.as_int().map(Quantity::Constant);
         let axes = bounds.iter().map(|bounds| {
-            Some(Axis { lower: constant(&bounds.lower)?, upper: bounds.upper.as_ref().and_then(constant), stride: None })
+            Some(Axis {
+                lower: constant(&bounds.lower)?,
+                upper: bounds.upper.as_ref().and_then(constant),
+                stride: None,
+            })
         });
         Some(self.array_type(element, axes.collect::<Option<_>>()?, Contents::InPlace))
     }

@@ -79,10 +79,11 @@ pub fn compile(legal: &Legal, index: usize, target: &dyn TargetIsa) -> Result<Co
     let buffer = &compiled.buffer;
     let located = buffer.get_srclocs_sorted().iter().filter(|range| !range.loc.is_default());
     let record = record.zip(buffer.frame_layout()).map(|((object, slot, within), frame)| {
-let start = i64::from(frame.stackslots[slot].offset) - i64::from(frame.frame_to_fp_offset);
-(object, FrameSlot { offset: start + within.offset, ..within })
-});
-Ok(Code { record,
+        let start = i64::from(frame.stackslots[slot].offset) - i64::from(frame.frame_to_fp_offset);
+        (object, FrameSlot { offset: start + within.offset, ..within })
+    });
+    Ok(Code {
+        record,
         bytes: buffer.data().to_vec(),
         instruction_bytes: buffer.data().len(),
         align: FUNCTION_ALIGN.max(buffer.alignment.into()),

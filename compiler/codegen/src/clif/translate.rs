@@ -37,7 +37,7 @@ pub(super) struct Translator<'a> {
     blocks: SecondaryMap<BlockId, PackedOption<ir::Block>>,
     slots: SecondaryMap<ObjectId, PackedOption<ir::StackSlot>>,
     frame_bytes: u64,
- record: Option<(ObjectId, ir::StackSlot, FrameSlot)>,
+    record: Option<(ObjectId, ir::StackSlot, FrameSlot)>,
     signatures: FxHashMap<ir::Signature, ir::SigRef>,
     names: FxHashMap<Symbol, ir::UserExternalNameRef>,
     symbols: Vec<Symbol>,
@@ -59,7 +59,7 @@ pub fn translate(legal: &Legal, target: &dyn TargetIsa) -> Result<Translation, E
         blocks: SecondaryMap::new(),
         slots: SecondaryMap::new(),
         frame_bytes: 0,
- record: None,
+        record: None,
         signatures: FxHashMap::default(),
         names: FxHashMap::default(),
         symbols: Vec::new(),
@@ -68,7 +68,11 @@ pub fn translate(legal: &Legal, target: &dyn TargetIsa) -> Result<Translation, E
     legal.cfg.order.iter().for_each(|&block| translator.declare_block(block));
     legal.cfg.order.iter().for_each(|&block| translator.fill_block(block));
     let Translator { symbols, spans, frame_bytes, record, .. } = translator;
-    if frame_bytes > MAX_FRAME_BYTES { Err(frame_too_large()) } else { Ok(Translation { function, symbols, spans, record }) }
+    if frame_bytes > MAX_FRAME_BYTES {
+        Err(frame_too_large())
+    } else {
+        Ok(Translation { function, symbols, spans, record })
+    }
 }
 
 pub(super) fn scalar_type(scalar: Scalar) -> ir::Type {
@@ -196,9 +200,9 @@ impl Translator<'_> {
                     self.builder.create_sized_stack_slot(ir::StackSlotData::new(kind, bytes as u32, 4))
                 });
                 self.slots[object] = slot.into();
-if self.source.objects[object].describes.is_some() {
-self.record = Some((object, slot, FrameSlot { offset: slack as i64, align }));
-}
+                if self.source.objects[object].describes.is_some() {
+                    self.record = Some((object, slot, FrameSlot { offset: slack as i64, align }));
+                }
                 let address = self.builder.ins().stack_addr(types::I64, slot, slack as i32);
                 if slack == 0 { address } else { self.builder.ins().band_imm_s(address, -(align as i64)) }
             }

@@ -2,12 +2,12 @@
 
 use super::Writer;
 use super::tables::Table;
-use crate::{Error, Options};
-use farro_targets::Arch;
 use crate::code::{Code, function_address};
-use farro_ir::{Linkage, Symbol};
+use crate::{Error, Options};
 use farro_ir::low::{Function, Module};
+use farro_ir::{Linkage, Symbol};
 use farro_source::Span;
+use farro_targets::Arch;
 use gimli::write::{
     AttributeValue, DwarfUnit, FileId, LineProgram, LineString, Range, RangeList, Sections, UnitEntryId,
 };
@@ -28,12 +28,12 @@ pub(super) fn string(text: impl Into<Vec<u8>>) -> AttributeValue {
 }
 
 pub(super) struct Describer {
-pub dwarf: DwarfUnit,
-pub frame_pointer: gimli::Register,
-/// The type of array bounds.
-pub index_type: UnitEntryId,
-/// What addresses count in: the functions, and then data.
-symbols: Vec<Symbol>,
+    pub dwarf: DwarfUnit,
+    pub frame_pointer: gimli::Register,
+    /// The type of array bounds.
+    pub index_type: UnitEntryId,
+    /// What addresses count in: the functions, and then data.
+    symbols: Vec<Symbol>,
     /// By our own `FileId`.
     files: Vec<FileId>,
 }
@@ -44,9 +44,11 @@ impl Writer<'_> {
         let mut describer = Describer::new(&directory, self.options, module, codes);
         for (index, (function, code)) in module.functions.iter().zip(codes).enumerate() {
             let procedure = describer.procedure(index, function, code);
-if let Some((object, slot)) = code.record && let Some(scope) = &function.objects[object].describes {
-describer.variables(procedure, scope, slot);
-}
+            if let Some((object, slot)) = code.record
+                && let Some(scope) = &function.objects[object].describes
+            {
+                describer.variables(procedure, scope, slot);
+            }
             describer.lines(index, function, code);
         }
         let mut tables = Sections::new(Table::new());
@@ -70,7 +72,7 @@ describer.variables(procedure, scope, slot);
 
 impl Describer {
     fn new(directory: &Path, options: &Options, module: &Module, codes: &[Code]) -> Describer {
-let sources = options.sources;
+        let sources = options.sources;
         let name = path_bytes(sources.first().map_or(Path::new(""), |path| path));
         let mut dwarf = DwarfUnit::new(ENCODING);
         let (folder, file) = (LineString::String(path_bytes(directory)), LineString::String(name.clone()));
@@ -92,20 +94,23 @@ let sources = options.sources;
         root.set(gimli::DW_AT_comp_dir, string(path_bytes(directory)));
         root.set(gimli::DW_AT_ranges, AttributeValue::RangeListRef(ranges));
         let index_type = dwarf.unit.add(dwarf.unit.root(), gimli::DW_TAG_base_type);
-let entry = dwarf.unit.get_mut(index_type);
-entry.set(gimli::DW_AT_name, string("integer(kind=8)"));
-entry.set(gimli::DW_AT_encoding, AttributeValue::Encoding(gimli::DW_ATE_signed));
-entry.set(gimli::DW_AT_byte_size, AttributeValue::Udata(8));
-let frame_pointer = match options.machine.arch { Arch::X86_64 => gimli::X86_64::RBP, Arch::Aarch64 => gimli::AArch64::X29 };
-let symbols = module.functions.iter().map(|function| function.name.clone()).collect();
-Describer { dwarf, frame_pointer, index_type, symbols, files }
-}
+        let entry = dwarf.unit.get_mut(index_type);
+        entry.set(gimli::DW_AT_name, string("integer(kind=8)"));
+        entry.set(gimli::DW_AT_encoding, AttributeValue::Encoding(gimli::DW_ATE_signed));
+        entry.set(gimli::DW_AT_byte_size, AttributeValue::Udata(8));
+        let frame_pointer = match options.machine.arch {
+            Arch::X86_64 => gimli::X86_64::RBP,
+            Arch::Aarch64 => gimli::AArch64::X29,
+        };
+        let symbols = module.functions.iter().map(|function| function.name.clone()).collect();
+        Describer { dwarf, frame_pointer, index_type, symbols, files }
+    }
 
-/// The number by which an address names `symbol`.
-pub fn data_symbol(&mut self, symbol: &Symbol) -> usize {
-self.symbols.push(symbol.clone());
-self.symbols.len() - 1
-}
+    /// The number by which an address names `symbol`.
+    pub fn data_symbol(&mut self, symbol: &Symbol) -> usize {
+        self.symbols.push(symbol.clone());
+        self.symbols.len() - 1
+    }
 
     fn file(&self, span: Span) -> Option<FileId> {
         self.files.get(span.file.0 as usize).copied().filter(|_| !span.is_generated())
@@ -117,7 +122,7 @@ self.symbols.len() - 1
         let entry = self.dwarf.unit.get_mut(id);
         entry.set(gimli::DW_AT_name, string(function.source_name.as_str()));
         entry.set(gimli::DW_AT_linkage_name, string(function.name.as_str()));
-entry.set(gimli::DW_AT_external, AttributeValue::Flag(function.linkage != Linkage::Internal));
+        entry.set(gimli::DW_AT_external, AttributeValue::Flag(function.linkage != Linkage::Internal));
         entry.set(gimli::DW_AT_low_pc, AttributeValue::Address(function_address(index)));
         entry.set(gimli::DW_AT_high_pc, AttributeValue::Udata(code.bytes.len() as u64));
         if file.is_some() {

@@ -56,7 +56,13 @@ impl Entries<'_> {
         self.describer.dwarf.unit.get_mut(entry).set(name, value);
     }
 
-    fn named(&mut self, parent: UnitEntryId, tag: gimli::DwTag, name: &str, ty: usize) -> &mut DebuggingInformationEntry {
+    fn named(
+        &mut self,
+        parent: UnitEntryId,
+        tag: gimli::DwTag,
+        name: &str,
+        ty: usize,
+    ) -> &mut DebuggingInformationEntry {
         let id = self.describer.dwarf.unit.add(parent, tag);
         self.set(id, gimli::DW_AT_name, string(name));
         self.set(id, gimli::DW_AT_type, AttributeValue::UnitRef(self.types[ty]));
@@ -107,7 +113,9 @@ impl Entries<'_> {
         let index_type = AttributeValue::UnitRef(self.describer.index_type);
         self.set(id, gimli::DW_AT_type, index_type);
         let attributes = [gimli::DW_AT_lower_bound, gimli::DW_AT_upper_bound, gimli::DW_AT_byte_stride];
-        for (name, quantity) in attributes.into_iter().zip([Some(&axis.lower), axis.upper.as_ref(), axis.stride.as_ref()]) {
+        for (name, quantity) in
+            attributes.into_iter().zip([Some(&axis.lower), axis.upper.as_ref(), axis.stride.as_ref()])
+        {
             if let Some(value) = quantity.map(|quantity| self.value(quantity)) {
                 self.set(id, name, value);
             }

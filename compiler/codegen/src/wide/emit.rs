@@ -371,7 +371,7 @@ impl Emitter<'_> {
             align: POOL_ALIGN as u64,
             bytes: assembly.bytes,
             record: None,
-listing: None,
+            listing: None,
         }
     }
 }
