@@ -1,6 +1,8 @@
 //! High IR to low IR: control flow becomes blocks, references become address arithmetic, and variables become SSA.
 //! Loops that run on lanes go to `vector::widen`.
 
+mod short_blocks;
+
 use farro_abi::memory::{scratch_pop, scratch_push};
 use farro_analysis::region::cannot_trap;
 use farro_ir::high::{Callee, Case, Expr, Label, Loop, Proc, Ref, Stmt, StmtKind, Var, walk};
@@ -150,6 +152,9 @@ impl Flattener {
 
     fn stmt(&mut self, stmt: &Stmt) {
         self.code.span = stmt.span;
+        if self.short_block(stmt).is_some() {
+            return;
+        }
         match &stmt.kind {
             StmtKind::Assign(var, value) => {
                 let value = self.expr(value);

@@ -34,10 +34,7 @@ fn contract(proc: &mut Proc, _: &HighFacts, context: &mut Context) -> bool {
 }
 
 pub fn has_vector_math(function: MathFn, ty: Scalar, settings: &Settings) -> bool {
-    may_round_differently(settings) && {
-        let _ = (function, ty);
-        false
-    }
+    may_round_differently(settings) && crate::math::has_own(function, ty)
 }
 
 /// Switches the math functions that differ between the lanes of `lp` to farro's own.

@@ -1,0 +1,83 @@
+//! Copies, fills and compares a few bytes in line. It happens here because a call in low IR no longer names objects.
+
+use super::Flattener;
+use farro_abi::intrinsics::text_compare;
+use farro_ir::high::{Call, Callee, Expr, Ref, Stmt, StmtKind};
+use farro_ir::low::{Access, InstKind, Value};
+use farro_ir::{Cond, Const, Op, Scalar};
+
+const LONGEST_MOVED: i64 = 80;
+const LONGEST_COMPARED: i64 = 32;
+
+/// The widest integers that tile `start..end`, with their offsets. None overlaps another, which would stall a load.
+fn pieces(mut start: i64, end: i64) -> impl Iterator<Item = (i64, Scalar)> {
+    std::iter::from_fn(move || {
+        let ty = [Scalar::I64, Scalar::I32, Scalar::I16, Scalar::I8].into_iter().find(|ty| ty.bytes() <= end - start)?;
+        start += ty.bytes();
+        Some((start - ty.bytes(), ty))
+    })
+}
+
+impl Flattener {
+    /// Emits `stmt` if it works on a short block of a constant size.
+    pub(super) fn short_block(&mut self, stmt: &Stmt) -> Option<()> {
+        let short = |bytes: &Expr| bytes.as_int().filter(|&bytes| bytes <= LONGEST_MOVED);
+        let (to, values): (&Ref, Vec<(i64, Value)>) = match &stmt.kind {
+            // Everything is loaded first, since the blocks may overlap.
+            StmtKind::Copy { to, from, bytes } => {
+                (to, pieces(0, short(bytes)?).map(|(at, ty)| (at, self.expr(&from.clone().field(at).load(ty)))).collect())
+            }
+            StmtKind::Fill { to, byte, bytes } => {
+                let word = byte.clone().cast(Op::ZeroExtend, Scalar::I64) * 0x0101_0101_0101_0101;
+                (to, pieces(0, short(bytes)?).map(|(at, ty)| (at, self.expr(&word.clone().convert(ty)))).collect())
+            }
+            StmtKind::Call(call) => return self.short_comparison(call),
+            _ => return None,
+        };
+        let address = self.address(to);
+        for (at, value) in values {
+            self.code.push(InstKind::Store(Access { offset: at as i32, ..Access::plain(to.object) }), &[address, value], &[]);
+        }
+        Some(())
+    }
+
+    /// Finds the first pair of words that differ, and subtracts their first bytes that differ.
+    fn short_comparison(&mut self, call: &Call) -> Option<()> {
+        let ([a, a_length, b, b_length, kind], &[result]) = (&call.args[..], &call.results[..]) else { return None };
+        let is_comparison = matches!(&call.callee, Callee::Direct(name) if name.as_str() == text_compare::ENTRY.symbol);
+        let (Expr::Address(a), Expr::Address(b)) = (&a.value, &b.value) else { return None };
+        let texts = [(a, a_length.value.as_int()?), (b, b_length.value.as_int()?)];
+        let length = texts[0].1.max(texts[1].1);
+        if !is_comparison || kind.value.as_int() != Some(1) || length > LONGEST_COMPARED {
+            return None;
+        }
+        let mut deciding = [self.int(0); 2];
+        for start in (0..(length + 7) / 8).rev().map(|word| 8 * word) {
+            let words = texts.map(|(text, own_length)| self.expr(&padded_word(text, own_length, start, length)));
+            let differ = self.binary(Op::Cmp(Cond::Ne), words[0], words[1]);
+            deciding = match start + 8 >= length {
+                true => words,
+                false => [0, 1].map(|side| self.code.op(Op::Select, Scalar::I64, &[differ, words[side], deciding[side]])),
+            };
+        }
+        let (difference, whole_bytes) = (self.binary(Op::Xor, deciding[0], deciding[1]), self.int(56));
+        let lowest = self.code.op(Op::TrailingZeros, Scalar::I64, &[difference]);
+        let shift = self.binary(Op::And, lowest, whole_bytes);
+        let [a, b] = deciding.map(|word| {
+            let shifted = self.binary(Op::ShrLogical, word, shift);
+            let byte = self.code.op(Op::Convert, Scalar::I8, &[shifted]);
+            self.code.op(Op::ZeroExtend, result.ty, &[byte])
+        });
+        let order = self.binary(Op::Sub, a, b);
+        self.set(result, order);
+        Some(())
+    }
+}
+
+/// The eight bytes from `start` of a text with `length` characters, padded with blanks up to `padded` and then zeros.
+fn padded_word(text: &Ref, length: i64, start: i64, padded: i64) -> Expr {
+    let blanks = (length.max(start)..padded.min(start + 8)).map(|at| u128::from(b' ') << (8 * (at - start))).sum();
+    pieces(start, length.min(start + 8)).fold(Const::from_bits(Scalar::I64, blanks).into(), |word: Expr, (at, ty)| {
+        word | text.clone().field(at).load(ty).cast(Op::ZeroExtend, Scalar::I64).binary(Op::Shl, 8 * (at - start))
+    })
+}
