@@ -1,7 +1,7 @@
 //! Copies, fills and compares a few bytes in line. It happens here because a call in low IR no longer names objects.
 
 use super::Flattener;
-use farro_abi::intrinsics::text_compare;
+use farro_abi::values::compare_text;
 use farro_ir::high::{Call, Callee, Expr, Ref, Stmt, StmtKind};
 use farro_ir::low::{Access, InstKind, Value};
 use farro_ir::{Cond, Const, Op, Scalar};
@@ -12,7 +12,8 @@ const LONGEST_COMPARED: i64 = 32;
 /// The widest integers that tile `start..end`, with their offsets. None overlaps another, which would stall a load.
 fn pieces(mut start: i64, end: i64) -> impl Iterator<Item = (i64, Scalar)> {
     std::iter::from_fn(move || {
-        let ty = [Scalar::I64, Scalar::I32, Scalar::I16, Scalar::I8].into_iter().find(|ty| ty.bytes() <= end - start)?;
+        let ty =
+            [Scalar::I64, Scalar::I32, Scalar::I16, Scalar::I8].into_iter().find(|ty| ty.bytes() <= end - start)?;
         start += ty.bytes();
         Some((start - ty.bytes(), ty))
     })
@@ -24,9 +25,10 @@ impl Flattener {
         let short = |bytes: &Expr| bytes.as_int().filter(|&bytes| bytes <= LONGEST_MOVED);
         let (to, values): (&Ref, Vec<(i64, Value)>) = match &stmt.kind {
             // Everything is loaded first, since the blocks may overlap.
-            StmtKind::Copy { to, from, bytes } => {
-                (to, pieces(0, short(bytes)?).map(|(at, ty)| (at, self.expr(&from.clone().field(at).load(ty)))).collect())
-            }
+            StmtKind::Copy { to, from, bytes } => (
+                to,
+                pieces(0, short(bytes)?).map(|(at, ty)| (at, self.expr(&from.clone().field(at).load(ty)))).collect(),
+            ),
             StmtKind::Fill { to, byte, bytes } => {
                 let word = byte.clone().cast(Op::ZeroExtend, Scalar::I64) * 0x0101_0101_0101_0101;
                 (to, pieces(0, short(bytes)?).map(|(at, ty)| (at, self.expr(&word.clone().convert(ty)))).collect())
@@ -36,19 +38,23 @@ impl Flattener {
         };
         let address = self.address(to);
         for (at, value) in values {
-            self.code.push(InstKind::Store(Access { offset: at as i32, ..Access::plain(to.object) }), &[address, value], &[]);
+            self.code.push(
+                InstKind::Store(Access { offset: at as i32, ..Access::plain(to.object) }),
+                &[address, value],
+                &[],
+            );
         }
         Some(())
     }
 
     /// Finds the first pair of words that differ, and subtracts their first bytes that differ.
     fn short_comparison(&mut self, call: &Call) -> Option<()> {
-        let ([a, a_length, b, b_length, kind], &[result]) = (&call.args[..], &call.results[..]) else { return None };
-        let is_comparison = matches!(&call.callee, Callee::Direct(name) if name.as_str() == text_compare::ENTRY.symbol);
+        let ([a, a_length, b, b_length], &[result]) = (&call.args[..], &call.results[..]) else { return None };
+        let is_comparison = matches!(&call.callee, Callee::Direct(name) if name.as_str() == compare_text::ENTRY.symbol);
         let (Expr::Address(a), Expr::Address(b)) = (&a.value, &b.value) else { return None };
         let texts = [(a, a_length.value.as_int()?), (b, b_length.value.as_int()?)];
         let length = texts[0].1.max(texts[1].1);
-        if !is_comparison || kind.value.as_int() != Some(1) || length > LONGEST_COMPARED {
+        if !is_comparison || length > LONGEST_COMPARED {
             return None;
         }
         let mut deciding = [self.int(0); 2];
@@ -57,7 +63,9 @@ impl Flattener {
             let differ = self.binary(Op::Cmp(Cond::Ne), words[0], words[1]);
             deciding = match start + 8 >= length {
                 true => words,
-                false => [0, 1].map(|side| self.code.op(Op::Select, Scalar::I64, &[differ, words[side], deciding[side]])),
+                false => {
+                    [0, 1].map(|side| self.code.op(Op::Select, Scalar::I64, &[differ, words[side], deciding[side]]))
+                }
             };
         }
         let (difference, whole_bytes) = (self.binary(Op::Xor, deciding[0], deciding[1]), self.int(56));
