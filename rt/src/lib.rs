@@ -4,5 +4,5 @@ mod intrinsics;
 pub mod io;
 pub mod memory;
 pub mod program;
-mod threads;
+pub mod threads;
 mod values;

@@ -8,6 +8,8 @@ mod share;
 mod size;
 mod team;
 
+pub use processor::processor_level;
+
 use farro_abi::implements;
 use farro_abi::threads::{Cell, Task};
 use share::Job;

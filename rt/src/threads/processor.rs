@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 /// The highest level of the x86-64 psABI that this processor and its operating system support.
 #[cfg(target_arch = "x86_64")]
-fn processor_level() -> i32 {
+pub fn processor_level() -> i32 {
     macro_rules! has {
         ($($feature:tt)*) => { $(std::arch::is_x86_feature_detected!($feature))&&* };
     }
@@ -19,7 +19,7 @@ fn processor_level() -> i32 {
 }
 
 #[cfg(not(target_arch = "x86_64"))]
-fn processor_level() -> i32 {
+pub fn processor_level() -> i32 {
     0
 }
 

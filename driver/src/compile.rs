@@ -1,0 +1,182 @@
+//! Takes one Fortran source through the phases: parse, check, translate.
+
+use crate::options::{Explain, Goal, Listing, Options, Source};
+use crate::{Reported, dependencies, module_order, output};
+use anyhow::{Context, Result};
+use farro_source::{Diagnostic, Remark, Severity, SourceMap};
+use farro_syntax::ast;
+use std::path::{Path, PathBuf};
+
+/// What the phases share about one source.
+struct Job {
+    sources: SourceMap,
+    /// The object or listing to write.
+    destination: PathBuf,
+}
+
+pub struct Parsed {
+    job: Job,
+    pub tree: ast::File,
+}
+
+pub struct Checked {
+    job: Job,
+    program: farro_sema::typed::Program,
+    has_main: bool,
+}
+
+pub fn preprocess(options: &Options, source: &Source) -> Result<()> {
+    let mut sources = SourceMap::default();
+    let (text, diagnostics) = farro_syntax::preprocess(&source.path, &options.syntax_for(source), &mut sources);
+    let job = Job { sources, destination: options.output_for(&source.path, "o") };
+    job.show(options, diagnostics)?;
+    job.print_or_write(options, &text)?;
+    if options.dependencies.while_compiling { job.write_rule(options, &source.path, &[], &[]) } else { Ok(()) }
+}
+
+pub fn parse(options: &Options, source: &Source, destination: PathBuf) -> Result<Parsed> {
+    let mut sources = SourceMap::default();
+    let (tree, diagnostics) = farro_syntax::parse_file(&source.path, &options.syntax_for(source), &mut sources);
+    let job = Job { sources, destination };
+    job.show(options, diagnostics)?;
+    Ok(Parsed { job, tree })
+}
+
+impl Parsed {
+    /// Also writes the module files, which other sources are waiting for.
+    pub fn check(self, options: &Options) -> Result<Checked> {
+        let Parsed { job, tree } = self;
+        let source = job.sources.files()[0].path.clone();
+        let mut sema = options.sema.clone();
+        sema.module_dirs.insert(1, source.parent().unwrap_or(Path::new(".")).to_owned());
+        let (program, diagnostics) = farro_sema::analyze(&tree, &sema);
+        job.show(options, diagnostics)?;
+        let program = program.expect("a program without errors is complete");
+
+        let folder = options.module_output.as_deref().unwrap_or(Path::new(""));
+        farro_sema::write_module_files(&program, &Path::new(".").join(folder))
+            .with_context(|| format!("cannot write module files to {}", Path::new(".").join(folder).display()))?;
+        if options.goal == Goal::Dependencies || options.dependencies.while_compiling {
+            let written: Vec<_> = module_order::modules(&tree).map(|name| folder.join(format!("{name}.mod"))).collect();
+            job.write_rule(options, &source, &written, &program.modules_read)?;
+        }
+        let has_main = tree.units.iter().any(|unit| matches!(unit.kind, ast::UnitKind::Program(_)));
+        Ok(Checked { job, program, has_main })
+    }
+}
+
+impl Checked {
+    pub fn translate(self, options: &Options) -> Result<()> {
+        let Checked { job, program, has_main } = self;
+        if matches!(options.goal, Goal::Dependencies | Goal::Check) {
+            return Ok(());
+        }
+        let mut high = match farro_lower::lower(&program, &job.sources, &options.lower) {
+            Ok(module) => module,
+            Err(diagnostics) => return job.show(options, diagnostics).and(Err(Reported.into())),
+        };
+        drop(program);
+
+        let settings = farro_director::Options {
+            machine: options.machine,
+            optimize: options.optimize,
+            threads: options.optimize && options.threads,
+            strict_arithmetic: options.strict_arithmetic || !options.optimize,
+            whole_program: has_main && options.is_whole_program(),
+            verify: options.verify,
+        };
+        let remarks = farro_director::optimize(&mut high, &settings);
+        job.explain(options, &remarks)?;
+        if options.goal == Goal::Emit(Listing::High) {
+            return job.print_or_write(options, high.to_string().as_bytes());
+        }
+        let low = farro_director::to_low(high, &settings);
+
+        let paths: Vec<_> = job.files_read().map(Path::to_owned).collect();
+        let codegen = farro_codegen::Options {
+            machine: options.machine,
+            optimize: options.optimize,
+            debug_info: options.debug_info,
+            sources: &paths,
+        };
+        let bytes = match options.goal {
+            Goal::Emit(Listing::Low) => Ok(low.to_string().into_bytes()),
+            Goal::Emit(Listing::Clif) => farro_codegen::emit_clif(&low, &codegen).map(String::into_bytes),
+            Goal::Emit(_) | Goal::Assembly => farro_codegen::emit_asm(&low, &codegen).map(String::into_bytes),
+            _ => farro_codegen::emit_object(&low, &codegen),
+        }
+        .with_context(|| format!("cannot generate code for {}", paths[0].display()))?;
+        match options.goal {
+            Goal::Emit(_) => job.print_or_write(options, &bytes),
+            _ => job.write(options, &job.destination, &bytes),
+        }
+    }
+}
+
+impl Job {
+    fn files_read(&self) -> impl Iterator<Item = &Path> {
+        self.sources.files().iter().map(|file| file.path.as_path())
+    }
+
+    fn write(&self, options: &Options, path: &Path, bytes: &[u8]) -> Result<()> {
+        // Each command-line input has been checked against `-o` already; included files are known only now.
+        for path in options.output.iter().map(PathBuf::as_path).chain([path]) {
+            output::check(path, self.files_read())?;
+        }
+        output::write(path, bytes)
+    }
+
+    /// For text that goes to standard output unless `-o` is given.
+    fn print_or_write(&self, options: &Options, bytes: &[u8]) -> Result<()> {
+        match &options.output {
+            Some(path) => self.write(options, path, bytes),
+            None => output::print(bytes),
+        }
+    }
+
+    fn write_rule(&self, options: &Options, source: &Path, written: &[PathBuf], read: &[PathBuf]) -> Result<()> {
+        let object = match (&options.output, options.goal) {
+            (Some(path), Goal::Object | Goal::Assembly | Goal::Link) => path.clone(),
+            _ => Path::new(source.file_name().unwrap_or_default()).with_extension("o"),
+        };
+        let prerequisites = self.files_read().chain(read.iter().map(PathBuf::as_path));
+        let rule = dependencies::rule(&options.dependencies, &object, written, prerequisites);
+        match &options.dependencies.file {
+            Some(path) => {
+                output::check(path, options.input_files())?;
+                self.write(options, path, rule.as_bytes())
+            }
+            None if options.goal == Goal::Dependencies => self.print_or_write(options, rule.as_bytes()),
+            None => self.write(options, &object.with_extension("d"), rule.as_bytes()),
+        }
+    }
+
+    /// Prints the diagnostics in one piece, so that those of parallel jobs do not mix. Fails if any is an error.
+    fn show(&self, options: &Options, mut diagnostics: Vec<Diagnostic>) -> Result<()> {
+        diagnostics.retain(|diagnostic| options.warnings || diagnostic.is_error());
+        let (mut text, mut errors) = (String::new(), 0);
+        for mut diagnostic in diagnostics {
+            if options.warnings_are_errors {
+                diagnostic.severity = Severity::Error;
+            }
+            if options.most_errors == 0 || errors < options.most_errors {
+                text += &farro_report::render_diagnostic(&diagnostic, &self.sources, options.color);
+            }
+            errors += usize::from(diagnostic.is_error());
+        }
+        if (1..errors).contains(&options.most_errors) {
+            text += &format!("farro: {} more errors; -fmax-errors=0 shows all\n", errors - options.most_errors);
+        }
+        eprint!("{text}");
+        if errors > 0 { Err(Reported.into()) } else { Ok(()) }
+    }
+
+    fn explain(&self, options: &Options, remarks: &[Remark]) -> Result<()> {
+        let Some(format) = options.explain else { return Ok(()) };
+        let lines = farro_report::merge_remarks(remarks, &self.sources).into_iter().map(|report| match format {
+            Explain::Text => format!("{report}\n"),
+            Explain::Json => report.to_json() + "\n",
+        });
+        output::print(lines.collect::<String>().as_bytes())
+    }
+}

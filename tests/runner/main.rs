@@ -1,0 +1,57 @@
+//! Runs the end-to-end tests, which docs/testing.md describes. `cargo test -p farro -- PART` picks them by name.
+
+mod annotations;
+mod command_line;
+mod programs;
+mod sandbox;
+
+use anyhow::Result;
+use libtest_mimic::{Arguments, Trial};
+use std::path::{Path, PathBuf};
+
+fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("the driver lies in the repository")
+}
+
+fn trial(name: String, test: impl FnOnce() -> Result<()> + Send + 'static) -> Trial {
+    Trial::test(name, || test().map_err(|error| format!("{error:#}").into()))
+}
+
+fn entries(folder: &Path) -> Vec<PathBuf> {
+    let mut paths: Vec<_> = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    paths.sort();
+    paths
+}
+
+/// Each Fortran source under `folder` is a case, and so is each folder that has a `.out` file beside it.
+fn cases(folder: &Path) -> Vec<PathBuf> {
+    let expand = |path: PathBuf| match path.is_dir() {
+        true if !path.with_extension("out").exists() => cases(&path),
+        false if !farro_bench::is_fortran(&path) => Vec::new(),
+        _ => vec![path],
+    };
+    entries(folder).into_iter().flat_map(expand).collect()
+}
+
+fn main() -> Result<()> {
+    let mut trials = Vec::new();
+    let mut add = |folder: &str, test: fn(&Path) -> Result<()>| {
+        for case in cases(&repository().join(folder)) {
+            let name = case.strip_prefix(repository()).expect("found there").with_extension("").display().to_string();
+            trials.push(trial(name.trim_start_matches("tests/").to_owned(), move || test(&case)));
+        }
+    };
+    add("tests/run", programs::check_output);
+    add("tests/errors", annotations::check_errors);
+    add("tests/remarks", annotations::check_remarks);
+    add("examples", programs::check_output);
+    for workload in farro_bench::Workload::all_in(&repository().join("bench/workloads"))? {
+        trials.push(trial(format!("workloads/{}", workload.name), move || programs::check_workload(&workload)));
+    }
+    trials.extend(
+        command_line::TESTS
+            .iter()
+            .map(|&(name, test)| trial(format!("command_line/{name}"), move || test(&sandbox::Sandbox::new()?))),
+    );
+    libtest_mimic::run(&Arguments::from_args(), trials).exit()
+}

@@ -1,0 +1,99 @@
+//! Tests that compile a program and compare what it prints, at each optimization level and several thread counts.
+
+use crate::sandbox::{Outcome, Sandbox, read_text, same_text, succeed};
+use anyhow::{Context, Result};
+use farro_bench::{Size, Workload};
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+/// A source, or a folder of them, and what its `! key: value` comments ask for.
+pub struct Case {
+    path: PathBuf,
+    sources: Vec<PathBuf>,
+    pub text: String,
+}
+
+impl Case {
+    pub fn read(path: &Path) -> Result<Case> {
+        let is_source = |path: &PathBuf| farro_bench::is_fortran(path) || path.extension() == Some("c".as_ref());
+        let sources: Vec<_> = if path.is_dir() {
+            crate::entries(path).into_iter().filter(is_source).collect()
+        } else {
+            vec![path.into()]
+        };
+        let text = sources.iter().map(|source| read_text(source)).collect::<Result<_>>()?;
+        Ok(Case { path: path.into(), sources, text })
+    }
+
+    fn settings(&self, key: &str) -> impl Iterator<Item = &str> {
+        self.text
+            .lines()
+            .filter_map(move |line| Some(line.strip_prefix("! ")?.strip_prefix(key)?.strip_prefix(": ")?.trim()))
+    }
+
+    pub fn flags(&self) -> Vec<&str> {
+        self.settings("flags").flat_map(str::split_whitespace).collect()
+    }
+
+    /// Makes `./program`. The sources of a folder are compiled one at a time, as a makefile would.
+    pub fn build(&self, sandbox: &Sandbox, flags: &[&str]) -> Result<Outcome> {
+        let farro = || {
+            let mut command = sandbox.farro();
+            command.args(flags).args(self.flags());
+            command
+        };
+        if !self.path.is_dir() {
+            return succeed(farro().arg(&self.path).args(["-o", "program"]));
+        }
+        let objects: Vec<_> = (0..self.sources.len()).map(|index| format!("{index}.o")).collect();
+        for (source, object) in self.sources.iter().zip(&objects) {
+            succeed(farro().arg("-c").arg(source).args(["-o", object]))?;
+        }
+        succeed(farro().args(objects).args(["-o", "program"]))
+    }
+
+    pub fn run(&self, program: &Path, threads: u32) -> Result<()> {
+        let arguments: Vec<_> = self.settings("arguments").flat_map(str::split_whitespace).collect();
+        let status = self.settings("status").next().map_or(Ok(0), str::parse)?;
+        let outcome = run(program, &arguments, &self.path.with_extension("in"), threads)?.with_status(status)?;
+        same_text(&read_text(&self.path.with_extension("out"))?, &outcome.stdout)?;
+        self.settings("stderr").try_fold(outcome, Outcome::saying).map(drop)
+    }
+
+    pub fn run_serial_and_parallel(&self, program: &Path) -> Result<()> {
+        [1, 3].into_iter().try_for_each(|threads| self.run(program, threads).context(format!("with {threads} threads")))
+    }
+}
+
+/// Each run gets an empty folder, so that it cannot see the files of the one before.
+fn run(program: &Path, arguments: &[&str], input: &Path, threads: u32) -> Result<Outcome> {
+    let sandbox = Sandbox::new()?;
+    let mut command = sandbox.command(program);
+    if input.exists() {
+        command.stdin(File::open(input)?);
+    }
+    Outcome::of(command.args(arguments).env("OMP_NUM_THREADS", threads.to_string()))
+}
+
+pub fn check_output(path: &Path) -> Result<()> {
+    let (case, sandbox) = (Case::read(path)?, Sandbox::new()?);
+    let program = sandbox.path("program");
+    case.build(&sandbox, &["-O0"]).and_then(|_| case.run(&program, 1)).context("at -O0")?;
+    case.build(&sandbox, &[]).and_then(|_| case.run_serial_and_parallel(&program)).context("optimized")
+}
+
+/// The answer is right, and has the same digits at every thread count.
+pub fn check_workload(workload: &Workload) -> Result<()> {
+    let sandbox = Sandbox::new()?;
+    let source = workload.write_serial_source(&sandbox.path(""))?;
+    succeed(sandbox.farro().arg(source).args(["-o", "program"]))?;
+    let answer = |threads| {
+        let outcome = run(&sandbox.path("program"), &[], &workload.input(Size::Small), threads)?;
+        outcome.with_status(0).map(|outcome| outcome.stdout)
+    };
+    let serial = answer(1)?;
+    workload.check(Size::Small, &serial)?;
+    farro_bench::THREAD_COUNTS[1..].iter().try_for_each(|&threads| {
+        answer(threads).and_then(|parallel| same_text(&serial, &parallel)).context(format!("with {threads} threads"))
+    })
+}

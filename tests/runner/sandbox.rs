@@ -1,0 +1,104 @@
+//! An empty folder to run commands in, with a time limit on each.
+
+use anyhow::{Result, ensure};
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+const SECONDS_ALLOWED: &str = "120";
+pub const FARRO: &str = env!("CARGO_BIN_EXE_farro");
+
+pub struct Sandbox(tempfile::TempDir);
+
+pub struct Outcome {
+    /// As a shell reports it: 128 plus the number of a fatal signal.
+    pub status: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Sandbox {
+    pub fn new() -> Result<Sandbox> {
+        Ok(Sandbox(tempfile::tempdir()?))
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, text: &str) -> Result<()> {
+        let path = self.path(name);
+        std::fs::create_dir_all(path.parent().unwrap_or(Path::new("")))?;
+        Ok(std::fs::write(path, text)?)
+    }
+
+    pub fn read(&self, name: &str) -> Result<String> {
+        read_text(&self.path(name))
+    }
+
+    /// The names in the folder, sorted.
+    pub fn listing(&self) -> Vec<String> {
+        crate::entries(self.0.path()).iter().filter_map(|path| Some(path.file_name()?.display().to_string())).collect()
+    }
+
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new("timeout");
+        command.args(["--verbose", SECONDS_ALLOWED]).arg(program).current_dir(self.0.path()).stdin(Stdio::null());
+        command.env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR")).env_remove("RUST_BACKTRACE");
+        command
+    }
+
+    pub fn farro(&self) -> Command {
+        let mut command = self.command(FARRO);
+        command.arg("--verify-ir");
+        command
+    }
+}
+
+pub fn read_text(path: &Path) -> Result<String> {
+    let bytes = std::fs::read(path).map_err(|error| anyhow::anyhow!("cannot read {}: {error}", path.display()))?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+impl Outcome {
+    pub fn of(command: &mut Command) -> Result<Outcome> {
+        use std::os::unix::process::ExitStatusExt;
+        let output = command.output()?;
+        Ok(Outcome {
+            status: output.status.code().unwrap_or_else(|| 128 + output.status.signal().unwrap_or(0)),
+            stdout: String::from_utf8_lossy(&output.stdout).into_owned(),
+            stderr: String::from_utf8_lossy(&output.stderr).into_owned(),
+        })
+    }
+
+    pub fn with_status(self, expected: i32) -> Result<Outcome> {
+        ensure!(self.status == expected, "exit status {} instead of {expected}\n{}", self.status, self.stderr);
+        Ok(self)
+    }
+
+    pub fn saying(self, part: &str) -> Result<Outcome> {
+        ensure!(self.stderr.contains(part), "standard error lacks `{part}`:\n{}", self.stderr);
+        Ok(self)
+    }
+}
+
+pub fn succeed(command: &mut Command) -> Result<Outcome> {
+    Outcome::of(command)?.with_status(0)
+}
+
+/// Points to the first line that differs.
+pub fn same_text(expected: &str, actual: &str) -> Result<()> {
+    let (mut expected, mut actual) = (expected.split_inclusive('\n'), actual.split_inclusive('\n'));
+    for line in 1.. {
+        match (expected.next(), actual.next()) {
+            (None, None) => break,
+            (expected, actual) => ensure!(
+                expected == actual,
+                "line {line} differs\nexpected: {:?}\n  actual: {:?}",
+                expected.unwrap_or_default(),
+                actual.unwrap_or_default()
+            ),
+        }
+    }
+    Ok(())
+}
