@@ -93,12 +93,8 @@ impl Checked {
         let low = farro_director::to_low(high, &settings);
 
         let paths: Vec<_> = job.files_read().map(Path::to_owned).collect();
-        let codegen = farro_codegen::Options {
-            machine: options.machine,
-            optimize: options.optimize,
-            debug_info: options.debug_info,
-            sources: &paths,
-        };
+        let codegen =
+            farro_codegen::Options { machine: options.machine, debug_info: options.debug_info, sources: &paths };
         let bytes = match options.goal {
             Goal::Emit(Listing::Low) => Ok(low.to_string().into_bytes()),
             Goal::Emit(Listing::Clif) => farro_codegen::emit_clif(&low, &codegen).map(String::into_bytes),
