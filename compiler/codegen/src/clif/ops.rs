@@ -1,7 +1,7 @@
 //! Cranelift's instructions for constants and for the operations that work on a lane at a time.
 
 use super::translate::{Translator, register_type, scalar_type};
-use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
+use cranelift_codegen::ir::condcodes::{CondCode, FloatCC, IntCC};
 use cranelift_codegen::ir::immediates::{Ieee32, Ieee64};
 use cranelift_codegen::ir::{self, Endianness, InstBuilder, MemFlagsData, types};
 use farro_ir::low::Value;
@@ -139,6 +139,26 @@ impl Translator<'_> {
             self.builder.ins().fcmp(FloatCC::Unordered, a, a)
         } else {
             self.builder.ins().fcmp(float_condition(cond), a, b)
+        }
+    }
+
+    /// A scalar condition or its opposite, in a form that Cranelift can fuse with a branch.
+    pub fn condition(&mut self, condition: Value, is_negated: bool) -> ir::Value {
+        let value = self.value(condition);
+        match self.definitions.op(condition) {
+            Some((Op::Not, &[opposite])) => self.condition(opposite, !is_negated),
+            _ if !is_negated => value,
+            // Cranelift has no opposite of an ordered comparison on AArch64.
+            Some((Op::Cmp(cond), &[a, b])) if self.is_x86 || !self.ty(a).scalar.is_float() => {
+                let (is_float, a, b) = (self.ty(a).scalar.is_float(), self.value(a), self.value(b));
+                let ins = self.builder.ins();
+                if is_float {
+                    ins.fcmp(float_condition(cond).complement(), a, b)
+                } else {
+                    ins.icmp(int_condition(cond.negated()), a, b)
+                }
+            }
+            _ => self.builder.ins().icmp_imm_s(IntCC::Equal, value, 0),
         }
     }
 

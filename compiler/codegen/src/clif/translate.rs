@@ -10,7 +10,7 @@ use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::PackedOption;
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 use farro_ir::low::{Access, BlockId, Edge, Function, Inst, InstKind, Terminator, Value};
-use farro_ir::{ObjectId, Op, Scalar, Symbol, Type};
+use farro_ir::{ObjectId, Scalar, Symbol, Type};
 use farro_source::Span;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -65,7 +65,7 @@ pub fn translate(legal: &Legal, target: &dyn TargetIsa) -> Result<Translation, E
         symbols: Vec::new(),
         spans: Vec::new(),
     };
-    legal.cfg.order.iter().for_each(|&block| translator.declare_block(block));
+    source.layout.iter().for_each(|&block| translator.declare_block(block));
     legal.cfg.order.iter().for_each(|&block| translator.fill_block(block));
     let Translator { symbols, spans, frame_bytes, record, .. } = translator;
     if frame_bytes > MAX_FRAME_BYTES {
@@ -273,10 +273,11 @@ impl Translator<'_> {
                 self.builder.ins().jump(block, &args)
             }
             Terminator::Branch { condition, then, otherwise } => {
-                let (condition, then, otherwise) = match self.definitions.operand_of(Op::Not, *condition) {
-                    Some(opposite) => (self.value(opposite), self.edge(otherwise), self.edge(then)),
-                    None => (self.value(*condition), self.edge(then), self.edge(otherwise)),
-                };
+                // Cranelift lays out the second successor first. Blocks are numbered in our own layout's order.
+                let is_swapped = self.blocks[then.to].unwrap() < self.blocks[otherwise.to].unwrap();
+                let (then, otherwise) = if is_swapped { (otherwise, then) } else { (then, otherwise) };
+                let (condition, then, otherwise) =
+                    (self.condition(*condition, is_swapped), self.edge(then), self.edge(otherwise));
                 self.builder.ins().brif(condition, then.0, &then.1, otherwise.0, &otherwise.1)
             }
             Terminator::Table { index, cases, default } => {

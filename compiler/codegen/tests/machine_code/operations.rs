@@ -23,6 +23,8 @@ enum Operands {
     Constant(usize, usize),
     /// Computed in `F128`, which rounds to the same `F64`.
     Quadruple,
+    /// The result steers a branch, whose block for this outcome comes first.
+    Branching(bool),
 }
 
 fn lanewise_ops(scalar: Scalar) -> Vec<Op> {
@@ -158,6 +160,18 @@ fn apply(case: &mut Case, signature: &Signature, operands: Operands, mut args: V
     }
 }
 
+fn store_by_branching(case: &mut Case, target: Value, condition: Value, first: bool) {
+    let [if_false, if_true, join] = [(); 3].map(|()| case.builder.new_block());
+    case.builder.branch(condition, if_true, if_false);
+    for outcome in [first, !first] {
+        case.builder.switch_to(if outcome { if_true } else { if_false });
+        let value = case.builder.constant(Const::bool(outcome), 1);
+        case.store(target, 0, value);
+        case.builder.jump(join);
+    }
+    case.builder.switch_to(join);
+}
+
 fn add_case(suite: &mut Suite, signature: &Signature, lanes: u8, operands: Operands) {
     let Signature { op, ref params, result } = *signature;
     let names: Vec<String> = params.iter().map(Type::to_string).collect();
@@ -183,7 +197,10 @@ fn add_case(suite: &mut Suite, signature: &Signature, lanes: u8, operands: Opera
             case.store(target, 0, zero);
         }
         let value = apply(case, signature, operands, args);
-        case.store(target, 0, value);
+        match operands {
+            Operands::Branching(first) => store_by_branching(case, target, value, first),
+            _ => case.store(target, 0, value),
+        }
     });
     let group = |start: usize| {
         let args: Vec<_> = inputs.iter().zip(params).map(|(all, ty)| &all[start..][..ty.lanes.into()]).collect();
@@ -204,6 +221,9 @@ pub fn add(suite: &mut Suite) {
                     [(0, 0), (0, 5 * EDGES), (last, 0), (last, 3), (last, SAMPLES - 1)]
                         .map(|(p, s)| Operands::Constant(p, s)),
                 );
+            }
+            if signature.result == Scalar::Bool.into() {
+                forms.extend([true, false].map(Operands::Branching));
             }
             let has_double = signature.params.iter().chain([&signature.result]).any(|&ty| ty == Scalar::F64.into());
             let rounds_alike = match signature.op {

@@ -69,7 +69,7 @@ impl Generator<'_, '_> {
         builder.set(chosen, b.value);
         builder.branch(condition.value, then, join);
         builder.switch_to(then);
-        builder.function.blocks[then].cold = self.random.bits() % 4 == 0;
+        builder.function.blocks[then].cold = self.random.bits().is_multiple_of(4);
         builder.set(chosen, a.value);
         builder.jump(join);
         builder.switch_to(join);
@@ -80,7 +80,7 @@ impl Generator<'_, '_> {
     /// Stores some of the values, so that the others are left with a single use.
     fn store(&mut self, case: &mut Case) -> Vec<Expected> {
         let (mut expected, mut offset) = (Vec::new(), 0);
-        for known in self.known.iter().filter(|_| self.random.bits() % 3 > 0) {
+        for known in self.known.iter().filter(|_| !self.random.bits().is_multiple_of(3)) {
             case.store(case.output, offset, known.value);
             offset += stored(known.ty.scalar).bytes() * i64::from(known.ty.lanes);
             expected.extend(known.lanes.iter().copied().map(Expected::Exactly));
