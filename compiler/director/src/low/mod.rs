@@ -21,7 +21,7 @@ const LOCALS: Table = &[&locals::PASS];
 const UNROLL: Table = &[&unroll::PASS];
 
 /// Threading comes first, because a flag that it removes would otherwise become a select.
-const BRANCHES: [Table; 3] = [&[&thread::PASS], &[&if_convert::PASS], &[&cold::PASS, &rotate::PASS]];
+const BRANCHES: [Table; 3] = [&[&thread::PASS], &[&if_convert::PASS], &[&loop_form::PASS, &cold::PASS, &rotate::PASS]];
 
 const LOOPS: Table = &[
     &loop_form::PASS,

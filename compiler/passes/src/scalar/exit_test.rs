@@ -27,8 +27,11 @@ fn replace_test(editor: &mut Editor, cfg: &Cfg, cycle: &Cycle, is_idle: impl Fn(
     inductions.retain(|induction| editor.ty(induction.param).scalar == Scalar::I64);
     let counter =
         *inductions.iter().find(|it| it.next == tested && is_idle(it) && editor.as_int(it.step) == Some(1))?;
-    // A small step cannot bring a variable back to an earlier value in any loop that ends in our time.
-    let has_small_step = |it: &Induction| editor.as_int(it.step).is_some_and(|step| step != 0 && step.abs() < 1 << 20);
+    // A longer step could wrap around to the final value early, if the count is astronomical.
+    let is_modest = cycle.exiting.len() == 1 || editor.range(limit).high < 1 << 40;
+    let longest = if is_modest { 1 << 20 } else { 1 };
+    let has_small_step =
+        |it: &Induction| editor.as_int(it.step).is_some_and(|step| (1..=longest).contains(&step.unsigned_abs()));
     let other = inductions.iter().copied().find(|it| it.param != counter.param && has_small_step(it));
     if !cycle.is_invariant(editor, limit) || (other.is_none() && editor.as_const(limit).is_some()) {
         return None;
