@@ -35,10 +35,8 @@ pub fn exchange(loan: Option<Box<Loan>>) -> Option<Box<Loan>> {
 /// Takes the loan on offer, if it is for this unit.
 #[inline]
 pub fn claim(number: i64) -> Option<Box<Loan>> {
-    let mut offered = exchange(None);
-    let claimed = offered.take_if(|loan| loan.number == number);
-    exchange(offered);
-    claimed
+    let loan = exchange(None)?;
+    if loan.number == number { Some(loan) } else { exchange(Some(loan)) }
 }
 
 /// Moves to the item's place in the record, and sets the arguments that depend on the editing.

@@ -107,15 +107,17 @@ impl Modes {
     pub const SPECIFIERS: [Specifier; 6] =
         [Specifier::Blank, Specifier::Decimal, Specifier::Delim, Specifier::Pad, Specifier::Round, Specifier::Sign];
 
-    pub fn changed_by(self, given: &Specifiers) -> Result<Modes> {
-        Ok(Modes {
-            blank: given.keyword()?.unwrap_or(self.blank),
-            decimal: given.keyword()?.unwrap_or(self.decimal),
-            delim: given.keyword()?.unwrap_or(self.delim),
-            pad: given.keyword()?.unwrap_or(self.pad),
-            round: given.keyword()?.unwrap_or(self.round),
-            sign: given.keyword()?.unwrap_or(self.sign),
-            scale: 0,
-        })
+    /// Sets the modes that the statement names.
+    #[inline]
+    pub fn change(&mut self, given: &Specifiers) -> Result {
+        if !given.is_empty() {
+            self.blank = given.keyword()?.unwrap_or(self.blank);
+            self.decimal = given.keyword()?.unwrap_or(self.decimal);
+            self.delim = given.keyword()?.unwrap_or(self.delim);
+            self.pad = given.keyword()?.unwrap_or(self.pad);
+            self.round = given.keyword()?.unwrap_or(self.round);
+            self.sign = given.keyword()?.unwrap_or(self.sign);
+        }
+        Ok(())
     }
 }

@@ -157,7 +157,8 @@ impl Statement {
         let text = &mut self.transfer.text;
         self.borrowed = Some((loan, text.modes, text.advance, text.line.left));
         Code::OptionConflict.fail_if(!agrees, "Child data transfer does not match its parent's direction or form")?;
-        (text.modes, text.line.left) = (text.modes.changed_by(&self.given)?, text.line.at);
+        text.modes.change(&self.given)?;
+        (text.modes.scale, text.line.left) = (0, text.line.at);
         text.advance = Advance::No;
         (self.phase, self.transfer.is_child) = (Phase::Transferring, true);
         self.transfer.begin(medium(&mut self.internal, &mut self.held))
@@ -212,8 +213,7 @@ impl Statement {
         let Some(unit) = self.held.as_mut().and_then(|held| held.as_mut()).filter(|_| transferring) else {
             return Ok(());
         };
-        self.transfer.release(unit);
-        if self.verb == Verb::Write { standard::after_write(unit) } else { Ok(()) }
+        self.transfer.release(unit)
     }
 
     /// Records the statement's first error, or ends the program if the statement does not handle it.

@@ -2,7 +2,7 @@
 
 use farro_abi::io::{COUNTS_SIZE, Category, Editing, HANDLES_END, HANDLES_EOR, HANDLES_ERROR, Specifier};
 
-use super::error::{Code, Error, Result};
+use super::error::{Code, Result};
 use super::file::unformatted::Record;
 use super::file::{End, Unit};
 use super::format::transfer::Cursor;
@@ -12,6 +12,7 @@ use super::list::read::Reader;
 use super::list::write::Writer;
 use super::modes::{Access, Action, Advance, Encoding, Form, Modes};
 use super::specifiers::Specifiers;
+use super::standard;
 use super::text::line::LineState;
 use super::text::{self, Medium, Text};
 
@@ -43,6 +44,7 @@ impl Transfer {
     }
 
     /// After this succeeds, the transfer has the unit's unfinished record until `release`.
+    #[inline]
     pub fn acquire(&mut self, medium: &mut Medium, given: &Specifiers, flags: i32) -> Result {
         let state = &mut self.text;
         (state.items, state.size) = (0, 0);
@@ -53,17 +55,19 @@ impl Transfer {
             needs_advance && state.advance == Advance::Yes,
             "EOR and SIZE specifications require an ADVANCE specification of NO",
         )?;
-        let changed = |modes: Modes| if given.is_empty() { Ok(modes) } else { modes.changed_by(given) };
+
         match medium {
             Medium::Internal(internal) => {
                 let wide = internal.records.category == Category::Wide;
-                state.modes = changed(Modes::default())?;
+                state.modes = Modes::default();
+                state.modes.change(given)?;
                 (state.encoding, state.limit) =
                     if wide { (Encoding::Utf8, usize::MAX) } else { (Encoding::Default, internal.records.bytes) };
                 state.line.reset();
             }
             Medium::File(unit) => {
-                state.modes = changed(unit.modes)?;
+                state.modes = unit.modes;
+                state.modes.change(given)?;
                 check(unit, self.editing, state.reading, given)?;
                 position(unit, state.reading, given)?;
                 let limit = unit.record_length.filter(|_| unit.access != Access::Stream);
@@ -74,6 +78,7 @@ impl Transfer {
         Ok(())
     }
 
+    #[inline]
     pub fn begin(&mut self, medium: Medium) -> Result {
         match (self.editing, medium) {
             (Editing::Unformatted, Medium::File(unit)) if !self.is_child => self.record.begin(unit, self.text.reading),
@@ -143,8 +148,17 @@ impl Transfer {
         self.text.line.reset();
     }
 
-    pub fn release(&mut self, unit: &mut Unit) {
+    #[inline]
+    pub fn release(&mut self, unit: &mut Unit) -> Result {
         std::mem::swap(&mut self.text.line, &mut unit.line);
+        if self.text.reading {
+            return Ok(());
+        }
+        // Cutting the file only now lets a large record reuse the pages of the one that it replaces.
+        if unit.access == Access::Sequential && std::mem::replace(&mut unit.end, End::At) != End::At {
+            unit.file.truncate()?;
+        }
+        standard::after_write(unit)
     }
 }
 
@@ -200,9 +214,6 @@ fn position(unit: &mut Unit, reading: bool, given: &Specifiers) -> Result {
         unit.file.seek(offset as u64)?;
         Code::BadOption.fail_if(reading && unit.file.available()?.is_empty(), "Non-existing record number")?;
     }
-    if unit.access == Access::Sequential && !reading && unit.end != End::At {
-        unit.file.truncate().map_err(Error::from)?;
-        unit.end = End::At;
-    }
+
     Ok(())
 }

@@ -29,12 +29,15 @@ impl Finite {
         let mut exponent = powers::tens_in(self.exponent + self.mantissa.ilog2() as i32) + 1;
         loop {
             let tens = count as i32 - exponent;
-            let too_long = |integer| powers::EXACT.get(count).is_some_and(|&limit| integer >= limit);
-            if !self.scaled_quickly(tens, round).is_some_and(too_long) {
-                self.scaled(tens, round, digits);
-                if digits.len() <= count {
-                    return exponent;
-                }
+
+            digits.clear();
+            match self.scaled_quickly(tens, round) {
+                Some(integer) if powers::EXACT.get(count).is_some_and(|&limit| integer >= limit) => {}
+                Some(integer) => push_digits(integer, count, digits),
+                None => self.scaled_exactly(tens, round, digits),
+            }
+            if digits.len() == count {
+                return exponent;
             }
             exponent += 1;
         }
@@ -88,26 +91,32 @@ fn push_long_integer(value: u128, digits: &mut Vec<u8>) {
     push_digits((value % group) as u64, LIMB_DIGITS, digits);
 }
 
-/// Appends the last `count` digits of `value`.
+/// Appends `value`, which is below `10^count`, as `count` digits.
 #[inline]
 fn push_digits(value: u64, count: usize, digits: &mut Vec<u8>) {
     const GROUP: u64 = powers::EXACT[8];
-    let mut text = [b'0'; 48];
-    text[16..24].copy_from_slice(&eight_digits(value % GROUP));
-    if count > 8 {
-        text[8..16].copy_from_slice(&eight_digits(value / GROUP % GROUP));
-        text[..8].copy_from_slice(&eight_digits(value / GROUP / GROUP));
+    let (head, head_count) = match count {
+        0 => return,
+        1..=8 => (value, count),
+        9..=16 => (value / GROUP, count - 8),
+        _ => (value / (GROUP * GROUP), count - 16),
+    };
+    // Whole words are stored and the excess cut off, since a copy of any other length is a call.
+    digits.extend_from_slice(&(eight_digits(head) >> (8 * (8 - head_count))).to_le_bytes());
+    digits.truncate(digits.len() - (8 - head_count));
+    if count > 16 {
+        digits.extend_from_slice(&eight_digits(value / GROUP % GROUP).to_le_bytes());
     }
-    // A copy of constant length is a few instructions, where one of `count` bytes is a call.
-    digits.extend_from_slice(&text[24 - count..][..24]);
-    digits.truncate(digits.len() - (24 - count));
+    if count > 8 {
+        digits.extend_from_slice(&eight_digits(value % GROUP).to_le_bytes());
+    }
 }
 
 /// Splits a number below 10^8 into halves, quarters and digits, all lanes of a word at once.
-fn eight_digits(value: u64) -> [u8; 8] {
+fn eight_digits(value: u64) -> u64 {
     let halves = (value / 10_000) | (value % 10_000) << 32;
     let hundreds = ((halves * 10_486) >> 20) & 0x7f_0000_007f;
     let quarters = hundreds | (halves - hundreds * 100) << 16;
     let tens = ((quarters * 103) >> 10) & 0x000f_000f_000f_000f;
-    (tens | (quarters - tens * 10) << 8 | u64::from_le_bytes([b'0'; 8])).to_le_bytes()
+    tens | (quarters - tens * 10) << 8 | u64::from_le_bytes([b'0'; 8])
 }

@@ -187,10 +187,11 @@ impl Buffer {
         if data.len() >= CAPACITY / 2 {
             return self.write_through(data);
         }
-        self.space(data.len())?.copy_from_slice(data);
+        copy(self.space(data.len())?, data);
         Ok(())
     }
 
+    #[cold]
     fn write_through(&mut self, data: &[u8]) -> io::Result<()> {
         let offset = self.position();
         self.restart_at(offset + data.len() as u64)?;
@@ -205,8 +206,8 @@ impl Buffer {
     }
 
     /// Moves past the next `count` bytes, which the caller must set.
-    #[inline]
-    pub fn space(&mut self, count: usize) -> io::Result<&mut [u8]> {
+    #[inline(always)]
+    fn space(&mut self, count: usize) -> io::Result<&mut [u8]> {
         if self.cursor + count > self.bytes.len() {
             self.make_room(count)?;
         }
@@ -220,6 +221,7 @@ impl Buffer {
         Ok(&mut self.bytes[range])
     }
 
+    #[cold]
     fn make_room(&mut self, count: usize) -> io::Result<()> {
         if self.cursor + count > CAPACITY {
             self.restart_at(self.position())?;
@@ -234,15 +236,17 @@ impl Buffer {
         }
     }
 
-    /// Replaces bytes written earlier, without moving.
+    /// Replaces the bytes of one earlier, small `write`, without moving.
+    #[inline]
     pub fn patch(&mut self, offset: u64, data: &[u8]) -> io::Result<()> {
-        let position = self.position();
-        if offset < self.start {
-            return self.device.write(data, offset);
+        match offset.checked_sub(self.start).filter(|&index| self.dirty.contains(&(index as usize))) {
+            Some(index) => copy(&mut self.bytes[index as usize..][..data.len()], data),
+            None => {
+                self.restart_at(self.position())?;
+                self.device.write(data, offset)?;
+            }
         }
-        self.seek(offset)?;
-        self.write(data)?;
-        self.seek(position)
+        Ok(())
     }
 
     /// The bytes from the current position on that are at hand. Empty only at the end of the file.
@@ -272,7 +276,7 @@ impl Buffer {
     pub fn read(&mut self, data: &mut [u8]) -> io::Result<usize> {
         match self.bytes[self.cursor..self.filled].get(..data.len()) {
             Some(source) => {
-                data.copy_from_slice(source);
+                copy(data, source);
                 self.cursor += data.len();
                 Ok(data.len())
             }
@@ -280,6 +284,7 @@ impl Buffer {
         }
     }
 
+    #[cold]
     fn read_in_pieces(&mut self, data: &mut [u8]) -> io::Result<usize> {
         let mut done = 0;
         while done < data.len() {
@@ -347,6 +352,16 @@ impl Buffer {
             let got = self.available()?.len();
             self.cursor = got.min((end - self.start) as usize);
         }
+    }
+}
+
+/// Spares the commonest items and markers a call.
+#[inline(always)]
+fn copy(to: &mut [u8], from: &[u8]) {
+    match from.len() {
+        4 => to[..4].copy_from_slice(&from[..4]),
+        8 => to[..8].copy_from_slice(&from[..8]),
+        _ => to.copy_from_slice(from),
     }
 }
 

@@ -76,7 +76,7 @@ fn reopen(unit: &mut Unit, status: Status, given: &Specifiers) -> Result {
         }
     }
     check_form(unit.form.unwrap_or_default(), given)?;
-    unit.modes = unit.modes.changed_by(given)?;
+    unit.modes.change(given)?;
     unit.encoding = given.keyword()?.unwrap_or(unit.encoding);
     move_to(unit, given.keyword()?.unwrap_or_default())
 }
@@ -99,7 +99,8 @@ fn connect<'a>(held: &'a mut Held, status: Status, given: &Specifiers) -> Result
     };
     let form =
         given.keyword()?.unwrap_or(if access == Access::Sequential { Form::Formatted } else { Form::Unformatted });
-    let modes = Modes::default().changed_by(given)?;
+    let mut modes = Modes::default();
+    modes.change(given)?;
     let (encoding, asynchronous): (Option<Encoding>, Option<Asynchronous>) = (given.keyword()?, given.keyword()?);
     let (action, convert): (Option<Action>, Option<Convert>) = (given.keyword()?, given.keyword()?);
     check_form(form, given)?;

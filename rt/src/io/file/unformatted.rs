@@ -145,8 +145,7 @@ impl Record {
         let natural = if unit.unformatted.marker_bytes == 4 { SUBRECORD_BYTES } else { u64::MAX };
         self.left = unit.unformatted.subrecord_bytes.unwrap_or(natural);
         self.start = unit.file.position();
-        unit.file.space(unit.unformatted.marker_bytes)?.fill(0);
-        Ok(())
+        Ok(unit.file.write(&[0; 8][..unit.unformatted.marker_bytes])?)
     }
 
     fn close_subrecord(&mut self, unit: &mut Unit, more: bool) -> Result {
