@@ -1,4 +1,51 @@
 //! Checks a syntax tree and resolves it to a [`typed::Program`].
+//!
+//! A scope's declarations are first gathered, then resolved on demand (`declare`), so their order does not matter.
+//! Expressions are typed and folded as they are built (`expr`, `fold`). An error abandons one declaration or
+//! statement, and checking goes on with the next.
 
-mod image;
+mod checker;
+mod declare;
+mod expr;
+mod externals;
+mod fold;
+mod intrinsics;
+mod modules;
+mod scope;
+mod stmt;
+mod storage;
 pub mod typed;
+mod units;
+
+pub use modules::write_module_files;
+
+use farro_source::Diagnostic;
+use farro_syntax::ast;
+use std::path::PathBuf;
+
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// Where to look for module files, in order.
+    pub module_dirs: Vec<PathBuf>,
+    /// `-fdefault-integer-8`, which widens default logicals too.
+    pub default_integer_8: bool,
+    /// `-fdefault-real-8`, which widens DOUBLE PRECISION to 16 bytes unless `default_double_8` is set.
+    pub default_real_8: bool,
+    pub default_double_8: bool,
+    /// `-fimplicit-none`
+    pub implicit_none: bool,
+    /// `-fno-automatic`: the local variables of procedures that are not recursive are saved.
+    pub no_automatic: bool,
+    /// `-frecursive` or `-fopenmp`: a local array is never static merely for being large.
+    pub recursive: bool,
+}
+
+/// The typed program, unless there are errors, and all errors and warnings in source order.
+pub fn analyze(file: &ast::File, options: &Options) -> (Option<typed::Program>, Vec<Diagnostic>) {
+    let mut checker = checker::Checker::new(options);
+    for unit in &file.units {
+        checker.program_unit(unit);
+    }
+    checker.compare_externals();
+    checker.finish()
+}

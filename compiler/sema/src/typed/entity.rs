@@ -103,6 +103,9 @@ pub struct Variable {
     pub is_target: bool,
     /// VOLATILE or ASYNCHRONOUS.
     pub is_volatile: bool,
+    /// Whether the program may rely on a `Static` variable keeping its value between calls. False for a local array
+    /// that is static only for being large.
+    pub is_saved: bool,
     /// The module outside which a PROTECTED variable cannot be changed.
     pub protected_in: Option<String>,
     /// Any actual argument matches this dummy, which receives its address (`NO_ARG_CHECK`).
@@ -124,12 +127,19 @@ pub enum Storage {
     Dummy,
     /// A function result. The results of a function with ENTRY statements share their storage.
     Result,
-    /// Saved, initialized or in a module; also an array or derived-type object of the main program, and a large
+    /// Saved, initialized or in a module; also a large or TARGET variable of the main program, and a large
     /// local array that gfortran would keep static. The image includes default initialization; without one the
     /// variable is zero. A deferred length lies in the 8 bytes after `storage_size`.
-    Static { symbol: String, linkage: Linkage, image: Option<Image> },
+    Static {
+        symbol: String,
+        linkage: Linkage,
+        image: Option<Image>,
+    },
     /// In COMMON or EQUIVALENCE.
-    InBlock { block: BlockId, offset: u64 },
+    InBlock {
+        block: BlockId,
+        offset: u64,
+    },
     /// A named constant. Expressions name it only to subscript it at run time: see `Program::image_of`.
     Constant(Constant),
     /// An associate name, whose bounds and length come from its selector.

@@ -28,9 +28,16 @@ pub enum ExprKind {
     /// or component's own dimensions: in `a(:)%b(2)` the base is an array and the one subscript belongs to `b`.
     Index(Box<Expr>, Vec<Subscript>),
     /// A missing `end` is the length. The base may also be a constant.
-    Substring { base: Box<Expr>, start: Box<Expr>, end: Option<Box<Expr>> },
+    Substring {
+        base: Box<Expr>,
+        start: Box<Expr>,
+        end: Option<Box<Expr>>,
+    },
     /// `z%re` or `z%im`, which unlike `REAL(z)` can be assigned to.
-    ComplexPart { base: Box<Expr>, imaginary: bool },
+    ComplexPart {
+        base: Box<Expr>,
+        imaginary: bool,
+    },
     /// A value, never a variable, and a barrier to regrouping.
     Parentheses(Box<Expr>),
     Unary(UnaryOp, Box<Expr>),
@@ -62,7 +69,11 @@ pub enum ExprKind {
 pub enum Subscript {
     Element(Expr),
     /// A missing bound is the array's; a missing stride is 1.
-    Range { lower: Option<Box<Expr>>, upper: Option<Box<Expr>>, stride: Option<Box<Expr>> },
+    Range {
+        lower: Option<Box<Expr>>,
+        upper: Option<Box<Expr>>,
+        stride: Option<Box<Expr>>,
+    },
     Vector(Expr),
 }
 

@@ -11,6 +11,7 @@ mod intrinsic;
 mod io;
 mod stmt;
 mod types;
+mod walk;
 
 pub use constant::*;
 pub use entity::*;

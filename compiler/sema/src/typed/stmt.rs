@@ -24,59 +24,124 @@ pub enum StmtKind {
     /// The value has the target's type and kind, unless one is polymorphic; its length may differ and it may be a
     /// scalar. `reallocate` is set when the target is a whole allocatable that must take on the value's shape,
     /// length or dynamic type.
-    Assign { target: Expr, value: Expr, reallocate: bool },
+    Assign {
+        target: Expr,
+        value: Expr,
+        reallocate: bool,
+    },
     /// NULLIFY is this with a `Null` target. `bounds` is empty, or all lower bounds, or a full remapping.
-    PointerAssign { pointer: Expr, bounds: Vec<Bounds>, target: Expr },
+    PointerAssign {
+        pointer: Expr,
+        bounds: Vec<Bounds>,
+        target: Expr,
+    },
     /// When the subroutine returns `n`, control goes to `alternate_returns[n - 1]`. An elemental subroutine may
     /// have array arguments.
-    Call { call: Box<Call>, alternate_returns: Vec<Label> },
+    Call {
+        call: Box<Call>,
+        alternate_returns: Vec<Label>,
+    },
     /// An intrinsic subroutine, with arguments as in `ExprKind::Intrinsic`.
     Intrinsic(Intrinsic, Vec<Option<Expr>>),
     /// The first arm whose condition holds runs, or else `otherwise`.
-    If { arms: Vec<(Expr, Vec<Stmt>)>, otherwise: Vec<Stmt> },
+    If {
+        arms: Vec<(Expr, Vec<Stmt>)>,
+        otherwise: Vec<Stmt>,
+    },
     /// The cases do not overlap, and their values have the selector's type and kind.
-    SelectCase { selector: Expr, cases: Vec<(Vec<CaseRange>, Vec<Stmt>)>, default: Vec<Stmt> },
-    Do { id: ConstructId, control: Box<LoopControl>, body: Vec<Stmt> },
+    SelectCase {
+        selector: Expr,
+        cases: Vec<(Vec<CaseRange>, Vec<Stmt>)>,
+        default: Vec<Stmt>,
+    },
+    Do {
+        id: ConstructId,
+        control: Box<LoopControl>,
+        body: Vec<Stmt>,
+    },
     /// Without a condition, an endless DO.
-    While { id: ConstructId, condition: Option<Expr>, body: Vec<Stmt> },
+    While {
+        id: ConstructId,
+        condition: Option<Expr>,
+        body: Vec<Stmt>,
+    },
     /// LOCAL and LOCAL_INIT variables have become a `Block` in the body.
-    DoConcurrent { id: ConstructId, header: Concurrent, body: Vec<Stmt> },
+    DoConcurrent {
+        id: ConstructId,
+        header: Concurrent,
+        body: Vec<Stmt>,
+    },
     /// The body holds assignments, pointer assignments, defined assignments (`Call`), WHERE and FORALL.
-    Forall { header: Concurrent, body: Vec<Stmt> },
+    Forall {
+        header: Concurrent,
+        body: Vec<Stmt>,
+    },
     /// WHERE and each ELSEWHERE, of which only the last may lack a mask. The bodies hold assignments, elemental
     /// defined assignments (`Call`) and WHERE.
     Where(Vec<(Option<Expr>, Vec<Stmt>)>),
     /// Surrounds a construct other than a loop that some EXIT leaves.
-    Named { id: ConstructId, body: Vec<Stmt> },
+    Named {
+        id: ConstructId,
+        body: Vec<Stmt>,
+    },
     Exit(ConstructId),
     Cycle(ConstructId),
     /// The variables are ordered as in `Body::variables`.
-    Block { variables: Vec<VarId>, body: Vec<Stmt> },
+    Block {
+        variables: Vec<VarId>,
+        body: Vec<Stmt>,
+    },
     /// Each name stands for its selector if that is a variable without vector subscripts, and for its value otherwise.
-    Associate { names: Vec<(VarId, Expr)>, body: Vec<Stmt> },
+    Associate {
+        names: Vec<(VarId, Expr)>,
+        body: Vec<Stmt>,
+    },
     /// The first guard that matches is the right one: they are sorted from most to least specific.
-    SelectType { selector: Expr, guards: Vec<Guard<TypeTest>> },
+    SelectType {
+        selector: Expr,
+        guards: Vec<Guard<TypeTest>>,
+    },
     /// The default comes last.
-    SelectRank { selector: Expr, guards: Vec<Guard<RankTest>> },
+    SelectRank {
+        selector: Expr,
+        guards: Vec<Guard<RankTest>>,
+    },
     /// A place that some statement jumps to; other labels are dropped. The label of a loop's last statement lies
     /// inside the (innermost) loop's body, and that of an END IF or END SELECT just after the construct.
     Label(Label),
     Goto(Label),
     /// Goes to `targets[selector - 1]`, or on to the next statement.
-    ComputedGoto { selector: Expr, targets: Vec<Label> },
+    ComputedGoto {
+        selector: Expr,
+        targets: Vec<Label>,
+    },
     /// Goes to the first, second or third label for a negative, zero or positive integer or real.
-    ArithmeticIf { value: Expr, targets: [Label; 3] },
+    ArithmeticIf {
+        value: Expr,
+        targets: [Label; 3],
+    },
     /// Goes to the label whose number the integer holds; anything else is a run-time error. ASSIGN has become an
     /// assignment of the label's number.
-    AssignedGoto { variable: Expr, targets: Vec<Label> },
+    AssignedGoto {
+        variable: Expr,
+        targets: Vec<Label>,
+    },
     /// Where an ENTRY begins. Always at the top level of the body.
     Entry(ProcId),
     /// With the number of an alternate return, if any.
     Return(Option<Expr>),
     /// The code is an integer or a string.
-    Stop { kind: StopKind, code: Option<Expr>, quiet: Option<Expr> },
+    Stop {
+        kind: StopKind,
+        code: Option<Expr>,
+        quiet: Option<Expr>,
+    },
     Allocate(Box<Allocate>),
-    Deallocate { objects: Vec<Expr>, stat: Option<Expr>, errmsg: Option<Expr> },
+    Deallocate {
+        objects: Vec<Expr>,
+        stat: Option<Expr>,
+        errmsg: Option<Expr>,
+    },
     Io(Box<IoStmt>),
 }
 

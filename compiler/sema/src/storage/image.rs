@@ -2,6 +2,11 @@
 
 use crate::typed::{Address, Constant, Declaration, Image, Program, Run, Type};
 
+/// Elements in a variable or component of constant shape.
+pub(crate) fn element_count(decl: &Declaration) -> u64 {
+    decl.shape().iter().map(|extent| extent.unwrap_or(0) as u64).product()
+}
+
 impl Program {
     /// The memory that holds `value`, a scalar or array of type `ty`, and its size in bytes.
     pub fn image_of(&self, value: &Constant, ty: Type) -> (Image, u64) {
@@ -33,7 +38,9 @@ impl Program {
                 }
             }
             Constant::Array(elements) => {
-                return elements.iter().fold(0, |at, element| at + self.write_constant(image, offset + at, element, ty));
+                return elements
+                    .iter()
+                    .fold(0, |at, element| at + self.write_constant(image, offset + at, element, ty));
             }
             Constant::Null => {}
             Constant::Address(address) => image.addresses.push((offset, *address)),
@@ -41,8 +48,23 @@ impl Program {
         size
     }
 
-    /// Adds the value of a variable or component, which may be a pointer.
+    /// The default initialization of a variable or component of derived type.
+    pub(crate) fn default_image(&self, decl: &Declaration) -> Option<Image> {
+        let (Type::Derived(id), false) = (decl.ty, decl.is_indirect()) else { return None };
+        let element = self[id].default_image.as_ref()?;
+        let mut image = Image::default();
+        if !element.is_zero() {
+            image.repeat(element, self[id].size, 0, element_count(decl));
+        }
+        Some(image)
+    }
+
+    /// Adds the value of a variable or component, which may be a pointer. A scalar fills an array.
     pub(crate) fn write_object(&self, image: &mut Image, offset: u64, value: &Constant, decl: &Declaration) {
+        if decl.rank() > 0 && !decl.is_indirect() && !matches!(value, Constant::Array(_) | Constant::Null) {
+            let (element, size) = self.image_of(value, decl.ty);
+            return image.repeat(&element, size, offset, element_count(decl));
+        }
         self.write_constant(image, offset, value, decl.ty);
         if let (Constant::Address(Address::Variable(target, _)), true) = (value, decl.ty.is_polymorphic()) {
             image.addresses.push((offset + 8, Address::Table(self[*target].decl.ty)));
@@ -57,6 +79,27 @@ impl Image {
                 last.bytes.extend_from_slice(bytes);
             }
             _ => self.runs.push(Run { offset, bytes: bytes.to_vec(), repeat: 1 }),
+        }
+    }
+
+    /// Adds all of `other`, moved up by `offset`.
+    pub(crate) fn append(&mut self, other: Image, offset: u64) {
+        self.runs.extend(other.runs.into_iter().map(|run| Run { offset: run.offset + offset, ..run }));
+        self.addresses.extend(other.addresses.into_iter().map(|(at, address)| (at + offset, address)));
+    }
+
+    /// Adds `count` copies of `element`, which has `size` bytes, from `offset` on.
+    pub(crate) fn repeat(&mut self, element: &Image, size: u64, offset: u64, count: u64) {
+        match count {
+            0 => {}
+            1 => element.runs.iter().for_each(|run| match run.repeat {
+                1 => self.write(offset + run.offset, &run.bytes),
+                _ => self.runs.push(Run { offset: offset + run.offset, ..run.clone() }),
+            }),
+            _ => self.runs.push(Run { offset, bytes: element.to_bytes(size), repeat: count }),
+        }
+        for &(at, address) in &element.addresses {
+            self.addresses.extend((0..count).map(|index| (offset + index * size + at, address)));
         }
     }
 }

@@ -1,0 +1,165 @@
+//! What a module file holds: the exported names and every entity that they lead to, so that it stands alone.
+//!
+//! An entity is known everywhere by the file that first held it and its position there. One that arrives through
+//! two modules is therefore loaded once, and a fingerprint of each such file shows when one of them is out of date.
+
+use super::Exports;
+use super::file::Fingerprint;
+use super::relink::{Entity, Relinker, Table};
+use crate::checker::{Checked, Checker};
+use crate::typed::{BlockId, Linkage, ProcId, Storage, TypeId, VarId};
+use cranelift_entity::EntityRef;
+use farro_source::{Diagnostic, Span};
+use indexmap::{IndexMap, IndexSet};
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use serde::{Deserialize, Serialize};
+
+/// An index into a list of files, and a position among that file's entities.
+type Identity = (usize, usize);
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Contents {
+    /// The files that identities refer to. This file itself has no fingerprint here.
+    origins: Vec<(String, Option<Fingerprint>)>,
+    /// Within the file, an id of any kind is an index into this list.
+    entities: Vec<(Identity, Entity)>,
+    exports: Exports,
+}
+
+#[derive(Default)]
+pub(super) struct Identities {
+    origins: IndexMap<String, Option<Fingerprint>, FxBuildHasher>,
+    of_entity: FxHashMap<(Table, usize), Identity>,
+    /// The index of each identity's entity in its table.
+    entity_of: FxHashMap<Identity, usize>,
+}
+
+impl Identities {
+    pub fn set_fingerprint(&mut self, origin: &str, fingerprint: Fingerprint) {
+        self.origins.insert(origin.into(), Some(fingerprint));
+    }
+
+    fn record(&mut self, table: Table, index: usize, identity: Identity) {
+        self.of_entity.insert((table, index), identity);
+        self.entity_of.insert(identity, index);
+    }
+}
+
+impl Checker<'_> {
+    pub(super) fn pack(&mut self, file_name: &str, exports: &Exports) -> Contents {
+        let (own, _) = self.modules.identities.origins.insert_full(file_name.into(), None);
+        let mut reached: IndexSet<(Table, usize), FxBuildHasher> = IndexSet::default();
+        let mut origins: IndexSet<usize, FxBuildHasher> = IndexSet::from_iter([own]);
+        let mut exports = exports.clone();
+        Relinker(|table, index| reached.insert_full((table, index)).0).exports(&mut exports);
+        let mut entities = Vec::new();
+        while let Some(&(table, index)) = reached.get_index(entities.len()) {
+            let mut entity = self.as_seen_from_outside(table, index);
+            Relinker(|table, index| reached.insert_full((table, index)).0).entity(&mut entity);
+            let identities = &mut self.modules.identities;
+            // A COMMON block belongs to no module: its symbol identifies it.
+            let is_common = matches!(&entity, Entity::Block(block) if block.linkage == Some(Linkage::Common));
+            let known = identities.of_entity.get(&(table, index)).copied().filter(|_| !is_common);
+            let (origin, position) = known.unwrap_or((own, entities.len()));
+            identities.record(table, index, (origin, position));
+            entities.push(((origins.insert_full(origin).0, position), entity));
+        }
+        let known = &self.modules.identities.origins;
+        let origins = origins.into_iter().filter_map(|origin| known.get_index(origin));
+        Contents {
+            origins: origins.map(|(name, fingerprint)| (name.clone(), *fingerprint)).collect(),
+            entities,
+            exports,
+        }
+    }
+
+    /// A copy of an entity without the storage that only its own object file defines.
+    fn as_seen_from_outside(&self, table: Table, index: usize) -> Entity {
+        match table {
+            Table::Procedures => Entity::Procedure(self.program[ProcId::new(index)].clone()),
+            Table::Types => Entity::Type(self.program[TypeId::new(index)].clone()),
+            Table::Variables => {
+                let mut variable = self.program[VarId::new(index)].clone();
+                if let Storage::Static { linkage, image, .. } = &mut variable.storage {
+                    (*linkage, *image) = (Linkage::Imported, None);
+                }
+                Entity::Variable(variable)
+            }
+            Table::Blocks => {
+                let mut block = self.program[BlockId::new(index)].clone();
+                let is_common = self.common_blocks.contains_key(&block.symbol);
+                (block.linkage, block.image) =
+                    (Some(if is_common { Linkage::Common } else { Linkage::Imported }), None);
+                Entity::Block(block)
+            }
+        }
+    }
+
+    pub(super) fn unpack(
+        &mut self,
+        file_name: &str,
+        contents: Contents,
+        own: Fingerprint,
+        span: Span,
+    ) -> Checked<Exports> {
+        let Contents { origins, entities, mut exports } = contents;
+        let mut origin_indices = Vec::new();
+        for (name, fingerprint) in origins {
+            if crate::intrinsics::MODULES.contains(&name.as_str()) {
+                self.intrinsic_module(&name, span)?;
+            }
+            let fingerprint = Some(fingerprint.unwrap_or(own));
+            let entry = self.modules.identities.origins.entry(name.clone());
+            origin_indices.push(entry.index());
+            if *entry.or_insert(fingerprint) != fingerprint {
+                let culprit = if name == file_name { "a module used earlier" } else { file_name };
+                let error =
+                    Diagnostic::error(span, format!("{culprit} was compiled against another version of {name}"));
+                return Err(self.report(error.with_help(format!("recompile the modules that use {name}"))));
+            }
+        }
+
+        // Entities refer to each other in cycles, so all get their ids before any is added.
+        let mut indices = Vec::with_capacity(entities.len());
+        let mut fresh = Vec::new();
+        let mut lengths = [self.program.variables.len(), self.program.procedures.len(), self.program.types.len()];
+        for ((origin, position), entity) in entities {
+            let identity = (origin_indices[origin], position);
+            if let Some(&index) = self.modules.identities.entity_of.get(&identity) {
+                indices.push(index);
+                continue;
+            }
+            let mut next = |table: Table| {
+                lengths[table as usize] += 1;
+                (table, lengths[table as usize] - 1)
+            };
+            let (table, index) = match &entity {
+                Entity::Variable(_) => next(Table::Variables),
+                Entity::Procedure(_) => next(Table::Procedures),
+                Entity::Type(_) => next(Table::Types),
+                Entity::Block(block) if block.linkage == Some(Linkage::Common) => {
+                    let id = self.common_block(&block.symbol, Span::default());
+                    let merged = &mut self.program[id];
+                    (merged.size, merged.align) = (merged.size.max(block.size), merged.align.max(block.align));
+                    (Table::Blocks, id.index())
+                }
+                Entity::Block(block) => (Table::Blocks, self.program.blocks.push(block.clone()).index()),
+            };
+            self.modules.identities.record(table, index, identity);
+            indices.push(index);
+            fresh.push(entity);
+        }
+        let mut relinker = Relinker(|_, index: usize| indices[index]);
+        for mut entity in fresh {
+            relinker.entity(&mut entity);
+            match entity {
+                Entity::Variable(variable) => _ = self.program.variables.push(variable),
+                Entity::Procedure(procedure) => _ = self.program.procedures.push(procedure),
+                Entity::Type(ty) => _ = self.program.types.push(ty),
+                Entity::Block(_) => {}
+            }
+        }
+        relinker.exports(&mut exports);
+        Ok(exports)
+    }
+}
