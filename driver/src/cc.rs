@@ -27,14 +27,19 @@ pub fn compile(options: &Options, source: &Path, destination: &Path) -> Result<(
     let stop = match options.goal {
         Goal::Object | Goal::Link => "-c",
         Goal::Assembly => "-S",
-        _ => bail!("{} is not Fortran, so it can only be compiled or linked", source.display()),
+        Goal::Preprocess => "-E",
+        _ => bail!("{} is not Fortran, so it can only be preprocessed, compiled or linked", source.display()),
     };
     output::check(destination, options.input_files())?;
     let mut command = cc();
     command.args([stop, if options.optimize { "-O2" } else { "-O0" }]).args(&options.c_flags);
     command.args(options.debug_info.then_some("-g")).arg("-fPIC");
     let task = format!("compiling {}", source.display());
-    output::replace(destination, |draft| run(command.arg(source).arg("-o").arg(draft), &task))
+    command.arg(source);
+    if options.goal == Goal::Preprocess && options.output.is_none() {
+        return run(&mut command, &task);
+    }
+    output::replace(destination, |draft| run(command.arg("-o").arg(draft), &task))
 }
 
 /// `inputs` holds files and linker flags, in the user's order.

@@ -77,8 +77,9 @@ fn run() -> Result<ExitCode> {
     rayon::scope(|_| session::build(&options))
 }
 
+/// Meson looks for the words "GNU Fortran" to learn which flags to use.
 fn version() -> String {
-    format!("farro {VERSION}\n")
+    format!("farro {VERSION}\nTakes the command line of GNU Fortran.\n")
 }
 
 fn answer(query: &Query) -> Result<()> {

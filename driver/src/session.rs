@@ -12,7 +12,7 @@ use std::process::{Command, ExitCode};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 pub fn build(options: &Options) -> Result<ExitCode> {
-    for path in options.input_files() {
+    for path in options.input_files().filter(|path| *path != "-") {
         let metadata = path.metadata().with_context(|| format!("cannot read {}", path.display()))?;
         ensure!(!metadata.is_dir(), "{} is a folder, not a file", path.display());
     }

@@ -1,13 +1,7 @@
 //! The command as users and build tools meet it: flags, files written, linking, and mistakes.
 
-use crate::sandbox::{FARRO, Outcome, Sandbox, same_text, succeed};
+use crate::sandbox::{Sandbox, same_text, succeed};
 use anyhow::{Result, ensure};
-
-macro_rules! tests {
-    ($($test:ident),* $(,)?) => {
-        pub const TESTS: &[(&str, fn(&Sandbox) -> Result<()>)] = &[$((stringify!($test), $test)),*];
-    };
-}
 
 tests![
     default_names,
@@ -35,30 +29,6 @@ const MODULE: &str = "module sizes\ninteger, parameter :: n = 7\ncontains\n\
     integer function twice(k)\ntwice = 2*k\nend function\nend module\n";
 const USER: &str = "use sizes\nprint '(i0)', twice(n)\nend\n";
 const BROKEN: &str = "print *, (1\nend\n";
-
-impl Sandbox {
-    /// Runs a shell script, in which `farro` is the compiler under test, until a command fails.
-    fn shell(&self, script: &str) -> Result<Outcome> {
-        let script = format!("farro() {{ \"$FARRO\" \"$@\"; }}\n{script}");
-        Outcome::of(self.command("sh").args(["-ec", &script]).env("FARRO", FARRO))
-    }
-
-    fn prints(&self, script: &str, expected: &str) -> Result<()> {
-        same_text(expected, &self.shell(script)?.with_status(0)?.stdout)
-    }
-
-    /// The command fails with `message`, and leaves the folder's listing as it was.
-    fn refuses(&self, script: &str, message: &str) -> Result<()> {
-        let before = self.listing();
-        self.shell(script)?.with_status(1)?.saying(message)?;
-        ensure!(self.listing() == before, "`{script}` left {:?}", self.listing());
-        Ok(())
-    }
-
-    fn write_all(&self, files: &[(&str, &str)]) -> Result<()> {
-        files.iter().try_for_each(|(name, text)| self.write(name, text))
-    }
-}
 
 fn default_names(sandbox: &Sandbox) -> Result<()> {
     sandbox.write("src/hello.v2.f90", HELLO)?;

@@ -1,6 +1,14 @@
 //! Runs the end-to-end tests, which docs/testing.md describes. `cargo test -p farro -- PART` picks them by name.
 
+/// Lists a module's tests, each of which gets an empty folder.
+macro_rules! tests {
+    ($($test:ident),* $(,)?) => {
+        pub const TESTS: &[(&str, crate::sandbox::Test)] = &[$((stringify!($test), $test)),*];
+    };
+}
+
 mod annotations;
+mod build_systems;
 mod command_line;
 mod programs;
 mod sandbox;
@@ -48,10 +56,10 @@ fn main() -> Result<()> {
     for workload in farro_bench::Workload::all_in(&repository().join("bench/workloads"))? {
         trials.push(trial(format!("workloads/{}", workload.name), move || programs::check_workload(&workload)));
     }
-    trials.extend(
-        command_line::TESTS
-            .iter()
-            .map(|&(name, test)| trial(format!("command_line/{name}"), move || test(&sandbox::Sandbox::new()?))),
-    );
+    for (group, tests) in [("command_line", command_line::TESTS), ("build_systems", build_systems::TESTS)] {
+        for &(name, test) in tests {
+            trials.push(trial(format!("{group}/{name}"), move || test(&sandbox::Sandbox::new()?)));
+        }
+    }
     libtest_mimic::run(&Arguments::from_args(), trials).exit()
 }

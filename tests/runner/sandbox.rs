@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 const SECONDS_ALLOWED: &str = "120";
-pub const FARRO: &str = env!("CARGO_BIN_EXE_farro");
+const FARRO: &str = env!("CARGO_BIN_EXE_farro");
+
+pub type Test = fn(&Sandbox) -> Result<()>;
 
 pub struct Sandbox(tempfile::TempDir);
 
@@ -52,6 +54,28 @@ impl Sandbox {
         let mut command = self.command(FARRO);
         command.arg("--verify-ir");
         command
+    }
+
+    /// Runs a shell script, in which `farro` is the compiler under test, until a command fails.
+    pub fn shell(&self, script: &str) -> Result<Outcome> {
+        let script = format!("farro() {{ \"$FARRO\" \"$@\"; }}\n{script}");
+        Outcome::of(self.command("sh").args(["-ec", &script]).env("FARRO", FARRO))
+    }
+
+    pub fn prints(&self, script: &str, expected: &str) -> Result<()> {
+        same_text(expected, &self.shell(script)?.with_status(0)?.stdout)
+    }
+
+    /// The command fails with `message`, and leaves the folder's listing as it was.
+    pub fn refuses(&self, script: &str, message: &str) -> Result<()> {
+        let before = self.listing();
+        self.shell(script)?.with_status(1)?.saying(message)?;
+        ensure!(self.listing() == before, "`{script}` left {:?}", self.listing());
+        Ok(())
+    }
+
+    pub fn write_all(&self, files: &[(&str, &str)]) -> Result<()> {
+        files.iter().try_for_each(|(name, text)| self.write(name, text))
     }
 }
 

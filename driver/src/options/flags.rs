@@ -56,6 +56,7 @@ const OUTPUT: &[Flag] = &[
     flag("-S", "write --emit=asm to a .s file", Set(|o| stop_at(o, Goal::Assembly))),
     flag("-E", "preprocess only", Set(|o| stop_at(o, Goal::Preprocess))),
     flag("-P", "with -E, write no line markers", Set(|o| o.syntax.omit_line_markers = true)),
+    flag("-dM", "", Set(|o| o.c_flags.push("-dM".into()))),
     flag("-fsyntax-only", "check, and write module files only", Set(|o| stop_at(o, Goal::Check))),
     flag("-J[dir] -module[dir]", "write module files here", Take(|o, dir| o.module_output = Some(dir.into()))),
     flag("-M -MM", "print a make rule instead of compiling", Set(|o| stop_at(o, Goal::Dependencies))),

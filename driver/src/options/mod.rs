@@ -73,7 +73,7 @@ pub struct Source {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Input {
     Fortran(Source),
-    /// C or assembly, which the C compiler compiles.
+    /// C or assembly, which the C compiler compiles. As in gfortran, so is standard input without `-x`.
     Foreign(PathBuf),
     /// An object, an archive or a shared library.
     Binary(PathBuf),
@@ -168,7 +168,7 @@ impl Options {
             if word.as_encoded_bytes().starts_with(b"-") && word != "-" {
                 flags::apply(&mut options, &text(word)?, || words.next().map(text).transpose())?;
             } else {
-                let input = options.classify(if word == "-" { "/dev/stdin".into() } else { word.into() });
+                let input = options.classify(word.into());
                 options.inputs.push(input);
             }
         }
@@ -177,9 +177,11 @@ impl Options {
     }
 
     fn classify(&self, path: PathBuf) -> Input {
-        if self.language.is_some() || is_fortran(&path) {
+        if path == *"-" && self.language.is_some() {
+            self.classify("/dev/stdin".into())
+        } else if self.language.is_some() || is_fortran(&path) {
             Input::Fortran(Source { path, language: self.language })
-        } else if is_foreign(&path) {
+        } else if is_foreign(&path) || path == *"-" {
             Input::Foreign(path)
         } else {
             Input::Binary(path)
@@ -193,7 +195,10 @@ impl Options {
         self.sema.module_dirs = module_dirs;
         self.syntax.include_dirs.extend(self.module_output.clone());
         self.lower.processor_level = Some(self.machine.level.into());
+        self.lower.describe_variables = self.debug_info && !self.optimize;
 
+        let lists_macros = self.c_flags.iter().any(|flag| flag == "-dM");
+        ensure!(!lists_macros || self.sources().next().is_none(), "not supported yet: -dM for Fortran sources");
         let compiled = self.inputs.iter().filter(|input| matches!(input, Input::Fortran(_) | Input::Foreign(_)));
         if self.output.is_some() && !matches!(self.goal, Goal::Link | Goal::Check) && compiled.count() > 1 {
             bail!("-o names one file, but this command writes one for each source");
@@ -246,7 +251,7 @@ pub fn is_fortran(path: &Path) -> bool {
     ["f", "for", "ftn", "fpp", "f77", "f90", "f95", "f03", "f08", "f18"].contains(&&*extension(path).to_lowercase())
 }
 
-pub fn is_foreign(path: &Path) -> bool {
+fn is_foreign(path: &Path) -> bool {
     ["c", "cc", "cpp", "cxx", "s", "S"].contains(&extension(path))
 }
 

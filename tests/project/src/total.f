@@ -1,0 +1,6 @@
+      DOUBLE PRECISION FUNCTION TOTAL(N, X)
+      DOUBLE PRECISION X(N)
+      TOTAL = 0
+      DO 10 I = 1, N
+   10 TOTAL = TOTAL + X(I)
+      END
