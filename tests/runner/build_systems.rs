@@ -37,7 +37,8 @@ fn meson(sandbox: &Sandbox) -> Result<()> {
 
 /// Each compiler builds each half in turn.
 fn gfortran_objects(sandbox: &Sandbox) -> Result<()> {
-    sandbox.write_all(&[("caller.f90", include_str!("abi_caller.f90")), ("callee.f90", include_str!("abi_callee.f90"))])?;
+    sandbox
+        .write_all(&[("caller.f90", include_str!("abi_caller.f90")), ("callee.f90", include_str!("abi_callee.f90"))])?;
     let expected = "cba   7\n -3.0  4.0 -3.0  4.0\n  1  3  5\n  2  4  6\nsecond return\n";
     sandbox.prints("gfortran -c callee.f90; farro --run caller.f90 callee.o -lgfortran", expected)?;
     sandbox.prints("gfortran -c caller.f90; farro --run caller.o callee.f90 -lgfortran", expected)
