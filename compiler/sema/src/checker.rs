@@ -7,7 +7,7 @@ use crate::externals::Externals;
 use crate::modules::Modules;
 use crate::scope::{Scope, ScopeId};
 use crate::stmt::Flow;
-use crate::typed::{BlockId, Body, Expr, Kind, ProcId, Program, Type, TypeId};
+use crate::typed::{BlockId, Body, Expr, Kind, ProcId, Program, Type, TypeId, VarId};
 use cranelift_entity::PrimaryMap;
 use farro_source::{Diagnostic, Span};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -33,6 +33,8 @@ pub(crate) struct Checker<'a> {
     /// Procedures whose interface has errors. Their calls are not checked.
     pub broken_procedures: FxHashSet<ProcId>,
     pub escaping_procedures: FxHashSet<ProcId>,
+    /// The dummy procedure or pointer that a specific procedure of a generic stands for.
+    pub procedure_variables: FxHashMap<ProcId, VarId>,
     pub pending_types: FxHashMap<TypeId, PendingType<'a>>,
     pub statement_functions: Vec<StatementFunction<'a>>,
     pub common_blocks: FxHashMap<String, BlockId>,
@@ -60,6 +62,7 @@ impl<'a> Checker<'a> {
             procedure_scopes: FxHashMap::default(),
             broken_procedures: FxHashSet::default(),
             escaping_procedures: FxHashSet::default(),
+            procedure_variables: FxHashMap::default(),
             pending_types: FxHashMap::default(),
             statement_functions: Vec::new(),
             common_blocks: FxHashMap::default(),

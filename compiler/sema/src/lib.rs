@@ -5,6 +5,7 @@
 //! statement, and checking goes on with the next.
 
 mod checker;
+mod constraints;
 mod declare;
 mod expr;
 mod externals;
@@ -38,6 +39,8 @@ pub struct Options {
     pub no_automatic: bool,
     /// `-frecursive` or `-fopenmp`: a local array is never static merely for being large.
     pub recursive: bool,
+    /// `-fno-range-check`: an integer literal too large for its kind wraps around.
+    pub no_range_check: bool,
 }
 
 /// The typed program, unless there are errors, and all errors and warnings in source order.

@@ -69,6 +69,11 @@ pub(crate) struct Scope<'a> {
     pub is_private_by_default: bool,
     pub access: FxHashMap<String, ast::Access>,
     pub variables: Vec<VarId>,
+    pub types: Vec<TypeId>,
+    /// The generic names and operators that this scope's own statements define.
+    pub generic_statements: Vec<(String, Span)>,
+    /// Whether all of the specification part has been resolved.
+    pub is_resolved: bool,
     /// Each procedure after CONTAINS, with its entries.
     pub contained: Vec<Vec<ProcId>>,
     /// Variables in COMMON, which stay `Local` until the blocks are laid out.

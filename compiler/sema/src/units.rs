@@ -68,7 +68,9 @@ impl<'a> Checker<'a> {
                 variables.into_iter().filter(|&id| matches!(this.program[id].storage, Storage::Static { .. }));
             let statics: Vec<VarId> = statics.collect();
             this.program.statics.extend(statics);
+            this.check_interfaces();
             this.export_module(unit, file_stem);
+            this.hide_private_variables();
             for (contained, ids) in unit.contains.iter().zip(&procedures) {
                 this.procedure_body(contained, ids, None);
             }
@@ -93,6 +95,7 @@ impl<'a> Checker<'a> {
         for (contained, ids) in unit.contains.iter().zip(self.scopes[scope].contained.clone()) {
             self.procedure_body(contained, &ids, Some(procedure));
         }
+        self.within(scope, |this| this.check_interfaces());
         let owner = &self.scopes[scope];
         self.program.bodies[index].variables = owner.variables.iter().chain(&owner.temporaries).copied().collect();
         if !unit.contains.is_empty() {

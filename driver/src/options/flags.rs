@@ -105,6 +105,7 @@ const LANGUAGE: &[Flag] = &[
     flag("-fdefault-double-8", "DOUBLE PRECISION keeps 8 bytes", Set(|o| o.sema.default_double_8 = true)),
     flag("-fimplicit-none", "assume IMPLICIT NONE", Set(|o| o.sema.implicit_none = true)),
     flag("-fno-automatic", "save all local variables", Set(|o| o.sema.no_automatic = true)),
+    flag("-fno-range-check", "let an integer literal that is too large wrap", Set(|o| o.sema.no_range_check = true)),
     flag("-fautomatic", "", Set(|o| o.sema.no_automatic = false)),
     flag("-frecursive", "give each call its own local arrays, however large", Set(|o| o.sema.recursive = true)),
     flag("-fconvert=<order>", "unformatted files: native, swap, big-endian or little-endian", Parse(convert)),
@@ -165,7 +166,7 @@ const COMPATIBILITY: &[Flag] = &[
           -fdec-math -fmodule-private -finit-derived -fno-realloc-lhs -fno-pad-source -fexternal-blas \
           -mfpmath=387 -fno-underscoring -Wp,<flags> -include[file]", "", Unsupported),
     // These describe what farro does anyway.
-    flag("-fall-intrinsics -fallow-<extension> -fcray-pointer -fdollar-ok -fno-range-check -frange-check -fwrapv \
+    flag("-fall-intrinsics -fallow-<extension> -fcray-pointer -fdollar-ok -frange-check -fwrapv \
           -fprotect-parens -fno-protect-parens -frealloc-lhs -fsign-zero -fpad-source -fno-second-underscore \
           -fno-f2c -fno-openmp -funderscoring -fopenmp-simd -fno-implicit-none -fbacktrace -fno-backtrace -fPIC -fpic -fPIE -fpie -fno-pie \
           -fno-PIE -fno-pic -fno-PIC -static-libgfortran -static-libquadmath -fcommon -traditional-cpp", "", Ignore),

@@ -16,7 +16,7 @@ pub(crate) enum PendingType<'a> {
 }
 
 impl<'a> Checker<'a> {
-    pub(super) fn announce_type(&mut self, definition: &'a ast::TypeDefinition) -> Checked<TypeId> {
+    pub(super) fn announce_type(&mut self, definition: &'a ast::TypeDefinition) -> Checked<()> {
         let ast::Name { text: name, span } = &definition.name;
         let scope = self.current();
         let in_module = scope.kind == ScopeKind::Module;
@@ -39,8 +39,8 @@ impl<'a> Checker<'a> {
         self.program.defined_types.push(id);
         self.pending_types.insert(id, PendingType::Waiting(self.scope, definition));
         self.set_access(name, find_access(&definition.attributes));
-        self.define_once(&definition.name, Symbol::Type(id))?;
-        Ok(id)
+        self.current_mut().types.push(id);
+        self.define_once(&definition.name, Symbol::Type(id))
     }
 
     /// Resolves a type's components and bindings, unless that has been done.

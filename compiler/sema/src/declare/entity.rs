@@ -126,7 +126,7 @@ impl<'a> Checker<'a> {
     fn implicit_interface(&mut self, name: &str, draft: &Draft<'a>, kind: ProcedureKind) -> Checked<ProcId> {
         let id = self.add_procedure(name, draft.span, kind);
         if let Some(spec) = draft.type_spec {
-            let result = self.declared_type(spec, draft.length)?;
+            let result = self.possibly_incomplete_type(spec, draft.length)?;
             self.set_result(id, result);
         }
         Ok(id)
@@ -169,6 +169,12 @@ impl<'a> Checker<'a> {
             }
             _ if decl.ty.is_polymorphic() && !is_dummy && !decl.is_indirect() => {
                 "is polymorphic, so it must be ALLOCATABLE, POINTER or a dummy"
+            }
+            _ if matches!(decl.ty, Type::Derived(id) if self.program[id].is_abstract) => {
+                "has an ABSTRACT type, so it must be declared with CLASS"
+            }
+            (Dimensions::Scalar | Dimensions::Explicit(_), _) if decl.is_contiguous => {
+                "can be CONTIGUOUS only as an array pointer or with assumed shape"
             }
             _ if draft.pointed_at_by.is_some() => return Ok(()),
             _ => return self.check_bounds_are_available(name, decl),
@@ -270,6 +276,19 @@ impl<'a> Checker<'a> {
             self.program[id].is_saved = is_saved;
         }
         Ok(())
+    }
+
+    /// A procedure that calls itself is recursive, whether or not it says so.
+    pub fn make_reentrant(&mut self, procedure: ProcId) {
+        if std::mem::replace(&mut self.program[procedure].is_recursive, true) {
+            return;
+        }
+        for &id in &self.scopes[self.unit_scope()].variables {
+            let variable = &mut self.program.variables[id];
+            if matches!(variable.storage, Storage::Static { .. }) && !variable.is_saved {
+                variable.storage = Storage::Local;
+            }
+        }
     }
 
     /// Gives a local variable static storage, with its default initialization.

@@ -100,7 +100,6 @@ fn find_access(attributes: &[ast::Attribute]) -> Option<ast::Access> {
 /// What remains to be done once every name of a scope has been seen.
 #[derive(Default)]
 struct Deferred<'a> {
-    types: Vec<crate::typed::TypeId>,
     interface_bodies: Vec<ProcId>,
     generics: Vec<(String, &'a [ast::Name])>,
 }
@@ -124,10 +123,11 @@ impl<'a> Checker<'a> {
             let ids = self.announce_procedure(unit, kind);
             for &id in &ids {
                 let name = ast::Name { text: self.program[id].name.clone(), span: self.program[id].span };
-                if !is_separate(unit) {
+                if !is_separate(unit)
+                    || self.declaring_scope(&name.text).is_none()
+                        && !self.enclosing().any(|id| self.scopes[id].lacks_module)
+                {
                     let _ = self.define_once(&name, Symbol::Procedure(id));
-                } else if self.declaring_scope(&name.text).is_none() {
-                    self.unknown_name(&name.text, name.span, format!("no interface declares `{}`", name.text));
                 }
             }
             self.current_mut().contained.push(ids);
@@ -137,7 +137,7 @@ impl<'a> Checker<'a> {
 
     fn resolve_all(&mut self, decls: &'a [ast::Decl], deferred: Deferred<'a>) {
         for (key, names) in deferred.generics {
-            for id in names.iter().filter_map(|name| self.procedure_named(name).ok()).collect::<Vec<_>>() {
+            for id in names.iter().filter_map(|name| self.specific_named(name).ok()).collect::<Vec<_>>() {
                 self.add_specific(&key, id);
             }
         }
@@ -145,7 +145,7 @@ impl<'a> Checker<'a> {
             let name = self.current().drafts.get_index(index).map(|(name, _)| *name);
             self.resolve_draft(self.scope, name.unwrap_or_default());
         }
-        for id in deferred.types {
+        for id in self.current().types.clone() {
             let _ = self.complete_type(id);
         }
         for id in deferred.interface_bodies {
@@ -236,10 +236,10 @@ impl<'a> Checker<'a> {
             DeclKind::Generic(generic) => {
                 let key = generic_key(&generic.spec.kind);
                 self.set_access(&key, generic.access);
-                self.current_mut().generics.entry(key.clone()).or_default();
+                self.declare_generic(&key, generic.spec.span);
                 deferred.generics.push((key, &generic.specifics));
             }
-            DeclKind::Type(definition) => deferred.types.push(self.announce_type(definition)?),
+            DeclKind::Type(definition) => self.announce_type(definition)?,
             DeclKind::Interface(interface) => self.gather_interface(interface, deferred)?,
             DeclKind::Enum(enumerators) => {
                 let mut previous = None;
@@ -255,11 +255,11 @@ impl<'a> Checker<'a> {
 
     fn gather_interface(&mut self, interface: &'a ast::Interface, deferred: &mut Deferred<'a>) -> Checked<()> {
         let key = match &interface.kind {
-            ast::InterfaceKind::Generic(spec) => Some(generic_key(&spec.kind)),
+            ast::InterfaceKind::Generic(spec) => Some((generic_key(&spec.kind), spec.span)),
             _ => None,
         };
-        if let Some(key) = &key {
-            self.current_mut().generics.entry(key.clone()).or_default();
+        if let Some((key, span)) = &key {
+            self.declare_generic(key, *span);
             deferred.generics.push((key.clone(), &interface.procedures));
         }
         for unit in &interface.bodies {
@@ -269,11 +269,19 @@ impl<'a> Checker<'a> {
             if self.draft(name)?.interface.replace(Interface::Body(id)).is_some() {
                 return self.fail(name.span, format!("`{}` already has an interface", name.text));
             }
-            if let Some(key) = &key {
+            if let Some((key, _)) = &key {
                 deferred.generics.push((key.clone(), std::slice::from_ref(name)));
             }
         }
         Ok(())
+    }
+
+    fn declare_generic(&mut self, key: &str, span: Span) {
+        let scope = self.current_mut();
+        scope.generics.entry(key.into()).or_default();
+        if scope.generic_statements.iter().all(|(known, _)| known != key) {
+            scope.generic_statements.push((key.into(), span));
+        }
     }
 
     pub fn add_specific(&mut self, key: &str, id: ProcId) {

@@ -4,7 +4,7 @@ use super::{Interface, Role};
 use crate::checker::{Checked, Checker, Reported};
 use crate::scope::{ScopeId, ScopeKind, Symbol};
 use crate::stmt::each_statement;
-use crate::typed::{Dimensions, Length, ProcId, Procedure, ProcedureKind, Type, VarId};
+use crate::typed::{Dimensions, Length, ProcId, Procedure, ProcedureKind, Type, VarId, Variable};
 use farro_source::Span;
 use farro_syntax::ast::{self, Prefix, StmtKind, UnitKind};
 use std::rc::Rc;
@@ -119,6 +119,7 @@ impl<'a> Checker<'a> {
         if self.within(scope, |this| this.procedure_specification(unit, &ids)).is_err() {
             self.broken_procedures.extend(ids.iter());
         }
+        self.scopes[scope].is_resolved = true;
         self.needs_constant = needed_constant;
     }
 
@@ -197,6 +198,19 @@ impl<'a> Checker<'a> {
         if let Some(array) = characteristics.find(|variable| procedure.is_elemental && variable.decl.rank() > 0) {
             return self.fail(array.span, format!("`{}` must be scalar, as the procedure is elemental", array.name));
         }
+        let lacks_intent = |dummy: &&Variable| {
+            dummy.intent.is_none() && !dummy.is_value && !dummy.decl.is_pointer && !dummy.decl.ty.is_procedure()
+        };
+        if let Some(dummy) = procedure
+            .dummies
+            .iter()
+            .flatten()
+            .map(|&id| &self.program[id])
+            .find(lacks_intent)
+            .filter(|_| procedure.is_pure)
+        {
+            self.error(dummy.span, format!("`{}` needs an INTENT, as the procedure is pure", dummy.name));
+        }
         heading.bind.as_ref().map_or(Ok(()), |bind| self.bind_procedure(id, bind))
     }
 
@@ -237,12 +251,23 @@ impl<'a> Checker<'a> {
     pub fn procedure_named(&mut self, name: &ast::Name) -> Checked<ProcId> {
         match self.lookup(name)? {
             Some(Symbol::Procedure(id)) => Ok(id),
-            Some(Symbol::Variable(id)) if self.program[id].decl.ty.is_procedure() => {
-                self.unsupported(name.span, "a dummy procedure or procedure pointer as a specific procedure")
-            }
+
             Some(_) => self.fail(name.span, format!("`{}` is not a specific procedure", name.text)),
             None => Err(self.unknown_name(&name.text, name.span, format!("cannot find the procedure `{}`", name.text))),
         }
+    }
+
+    /// A specific procedure of a generic interface.
+    pub(super) fn specific_named(&mut self, name: &ast::Name) -> Checked<ProcId> {
+        let Some(Symbol::Variable(variable)) = self.lookup(name)? else { return self.procedure_named(name) };
+        let Type::Procedure(interface) = self.program[variable].decl.ty else { return self.procedure_named(name) };
+        if self.current().kind == ScopeKind::Module {
+            return self.unsupported(name.span, "a module's procedure pointer as a specific procedure");
+        }
+        self.explicit_interface(interface)?;
+        let id = self.program.procedures.push(self.program[interface].clone());
+        self.procedure_variables.insert(id, variable);
+        Ok(id)
     }
 
     /// The interface that `PROCEDURE(name)` refers to.

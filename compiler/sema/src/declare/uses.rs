@@ -1,8 +1,9 @@
 //! USE statements: brings a module's public names into the current scope.
 
 use crate::checker::{Checker, suggest};
-use crate::modules::Exports;
+use crate::modules::{Exports, mpi};
 use crate::scope::{Symbol, generic_key};
+use crate::typed::ProcedureKind;
 use farro_source::Diagnostic;
 use farro_syntax::ast::{self, DeclKind};
 
@@ -43,6 +44,10 @@ impl Checker<'_> {
         // An operator may be bound to a type instead of being exported.
         if self.import(exports, &remote, &local) || !matches!(item.remote.kind, ast::GenericKind::Name(_)) {
             return;
+        }
+        if module == mpi::NAME && remote.starts_with("mpi_") {
+            let procedure = self.add_procedure(&remote, item.remote.span, ProcedureKind::External);
+            return self.define(&local, Symbol::Procedure(procedure));
         }
         self.define(&local, Symbol::Broken);
         if !exports.is_incomplete {

@@ -179,42 +179,20 @@ impl Checker<'_> {
             ActualValue::ByReference(expr) => return Ok(Argument::ByReference(self.default_typed(self.settle(expr))?)),
             ActualValue::Label(_) => return Ok(Argument::Absent),
         };
-        if let Some(dummy) = dummy.map(|id| &self.program[id]) {
-            let decl = &dummy.decl;
+        if let Some(dummy) = dummy {
+            let decl = &self.program[dummy].decl;
             if expr.kind == ExprKind::Null {
                 let null =
                     if expr.ty == Type::Typeless { Expr { ty: decl.ty, shape: decl.shape(), ..expr } } else { expr };
                 return Ok(if decl.is_indirect() { Argument::Normal(null) } else { Argument::Absent });
             }
-            self.check_attributes_fit(dummy, &expr)?;
             if expr.ty == Type::Typeless && decl.rank() == 0 {
                 expr = self.cast(expr, decl.ty);
             }
+            self.check_actual(dummy, &expr)?;
         }
         let is_hollerith = expr.ty == Type::Typeless && matches!(expr.as_constant(), Some(Constant::Character(_)));
         let expr = self.default_typed(self.settle(expr))?;
         Ok(if is_hollerith { Argument::ByReference(expr) } else { Argument::Normal(expr) })
-    }
-
-    fn check_attributes_fit(&self, dummy: &Variable, actual: &Expr) -> Checked<()> {
-        let decl = &dummy.decl;
-        let is_written = matches!(dummy.intent, Some(Intent::Out | Intent::InOut));
-        let problem = if decl.is_allocatable && !self.is_allocatable(actual) {
-            "must be ALLOCATABLE"
-        } else if decl.is_pointer
-            && !self.is_pointer(actual)
-            && dummy.intent != Some(Intent::In)
-            && !decl.ty.is_procedure()
-        {
-            "must be a POINTER"
-        } else if matches!(decl.dims, Dimensions::AssumedShape(_)) && self.is_whole_assumed_size(actual) {
-            "needs a shape, which an assumed-size array lacks"
-        } else if is_written && let Some(error) = self.obstacle_to_defining(actual, decl.is_pointer) {
-            return Err(self.report(error.with_label(dummy.span, "this dummy argument is written to")));
-        } else {
-            return Ok(());
-        };
-        let error = Diagnostic::error(actual.span, format!("the argument for `{}` {problem}", dummy.name));
-        Err(self.report(error.with_label(dummy.span, "declared here")))
     }
 }

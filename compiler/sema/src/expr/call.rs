@@ -368,12 +368,17 @@ impl Checker<'_> {
     }
 
     fn make_call(&mut self, target: Target, actuals: Vec<Actual>, span: Span) -> Checked<(Call, Vec<Label>)> {
-        let Target { callee, interface } = target;
+        let Target { mut callee, interface } = target;
+        if let Some(&variable) = self.procedure_variables.get(&interface) {
+            callee = Callee::Indirect(self.use_variable(variable, span));
+        }
+        if callee == Callee::Direct && self.scopes[self.unit_scope()].procedure == Some(interface) {
+            self.make_reentrant(interface);
+        }
         let procedure = &self.program[interface];
         let (is_explicit, is_elemental) = (procedure.is_explicit, procedure.is_elemental);
-        let caller = self.scopes[self.unit_scope()].procedure;
-        if caller.is_some_and(|caller| self.program[caller].is_pure) && !procedure.is_pure {
-            return Err(self.wrong_usage(interface, "is not PURE, so a pure procedure cannot call it", span));
+        if !procedure.is_pure {
+            self.require_impure(span, || format!("call `{}`, which is not PURE", procedure.name))?;
         }
         let mut paired: Vec<(Option<VarId>, Option<Actual>)> = if is_explicit {
             let pairs =

@@ -113,16 +113,19 @@ impl Checker<'_> {
     pub(super) fn structure_constructor(&mut self, ty: TypeId, actuals: Vec<Actual>, span: Span) -> Checked<Expr> {
         self.complete_type(ty)?;
         let name = &self.program[ty].name;
+        if self.program[ty].is_abstract {
+            return self.fail(span, format!("`{name}` is ABSTRACT, so it has no constructor"));
+        }
         let mut order = self.component_order(ty);
-        // As an extension, the first value may be the whole parent.
+        // As an extension, the first value may be the whole of an ancestor.
         if let Some(first) = actuals.first().filter(|first| first.keyword.is_none()).and_then(Actual::expr)
-            && self.program[ty].parent.is_some_and(|parent| first.ty == Type::Derived(parent))
-            && order.first().is_none_or(|path| {
-                path[0] != 0 || !self.is_type_compatible(self.component_at(ty, path).decl.ty, first.ty)
-            })
+            && let Some(depth) = std::iter::successors(self.program[ty].parent, |&id| self.program[id].parent)
+                .position(|id| first.ty == Type::Derived(id))
+            && order.first().is_none_or(|path| !self.is_type_compatible(self.component_at(ty, path).decl.ty, first.ty))
         {
-            order.retain(|path| path[0] != 0);
-            order.insert(0, vec![0]);
+            let ancestor = vec![0; depth + 1];
+            order.retain(|path| !path.starts_with(&ancestor));
+            order.insert(0, ancestor);
         }
         let mut given: Vec<(Path, Expr)> = Vec::new();
         for (position, Actual { keyword, value, span }) in actuals.into_iter().enumerate() {
@@ -179,7 +182,7 @@ impl Checker<'_> {
                         span,
                     })
                 }
-                (None, None, _) if decl.is_allocatable => None,
+                (None, None, _) if decl.is_allocatable || decl.ty.is_procedure() => None,
                 (None, None, Type::Derived(inner))
                     if is_parent || !decl.is_pointer && self.program[inner].default_image.is_some() =>
                 {

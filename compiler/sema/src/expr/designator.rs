@@ -94,6 +94,7 @@ impl Checker<'_> {
             }
             let start = range.lower.as_ref().map_or(Ok(Expr::integer(1, 4, span)), |start| self.scalar_index(start))?;
             let end = range.upper.as_ref().map(|end| self.scalar_index(end).map(Box::new)).transpose()?;
+            self.check_substring_bounds(&base, &start, end.as_deref());
             return Ok(self.build(ExprKind::Substring { base: Box::new(base), start: Box::new(start), end }, ty, span));
         }
         if rank == 0 {
@@ -221,6 +222,7 @@ impl Checker<'_> {
         let mut parts = std::iter::successors(Some(expr), |part| part.base()).skip(as_pointer.into());
         let problem = match variable.storage {
             Storage::Constant(_) => "it is a constant",
+            _ if self.is_off_limits_to_pure(id) => "it outlives the call of this pure procedure",
             _ if parts.any(|part| self.is_pointer(part)) => return None,
             _ if variable.intent == Some(Intent::In) => "it is INTENT(IN)",
             _ if !self.can_access(&variable.protected_in) => "it is PROTECTED",

@@ -38,8 +38,8 @@ impl Checker<'_> {
     ) -> Checked<Expr> {
         let ty = self.literal_type(Type::Integer, kind, self.integer_kind(), span)?;
         let value = digits.parse::<i128>().ok().map(|value| if negative { -value } else { value });
-        match value.filter(|&value| fold::wrap(value, ty) == value) {
-            Some(value) => Ok(scalar(Constant::Integer(value), ty, span)),
+        match value.filter(|&value| fold::wrap(value, ty) == value || self.options.no_range_check) {
+            Some(value) => Ok(scalar(Constant::Integer(fold::wrap(value, ty)), ty, span)),
             None => Err(self.report(
                 Diagnostic::error(span, format!("this integer is too large for {}", self.type_name(ty)))
                     .with_help(format!("give it a larger kind, as in {digits}_8")),

@@ -151,6 +151,7 @@ impl Checker<'_> {
                 self.may_fold(expr.shape[0].unwrap_or(0) - items.len() as i64)?;
                 self.expand(items, &mut values)?;
                 match expr.length {
+                    Some(length) if length > LARGEST_FOLD => return None,
                     Some(length) => values.iter_mut().for_each(|value| *value = text::resized(value, length, expr.ty)),
                     None if spec.is_some() && expr.ty.is_character() => return None,
                     None => {}
@@ -181,6 +182,7 @@ impl Checker<'_> {
     /// A constant of the declaration's type, with its strings brought to length and a scalar spread over the shape.
     pub fn fit(&self, value: &Expr, decl: &Declaration) -> Option<Constant> {
         let value = match decl.constant_length() {
+            Some(length) if length > LARGEST_FOLD => return None,
             Some(length) => elementwise(&[Some(value)], |it| Some(text::resized(it[0]?, length, decl.ty)))?,
             None => value.as_constant()?.clone(),
         };

@@ -132,6 +132,7 @@ impl Checker<'_> {
         let mut arguments =
             slots.into_iter().map(|slot| slot.actual.map(typed).transpose()).collect::<Checked<Vec<_>>>()?;
         if let Op::Run(intrinsic) = op {
+            self.check_argument_ranges(intrinsic, &arguments)?;
             self.apply_rules(intrinsic, &mut arguments, span)?;
         }
         if !matches!(op, Op::Run(intrinsic) if !intrinsic.is_elemental()) {

@@ -39,6 +39,10 @@ impl Identities {
         self.origins.insert(origin.into(), Some(fingerprint));
     }
 
+    pub fn is_published(&self, id: VarId) -> bool {
+        self.of_entity.contains_key(&(Table::Variables, id.index()))
+    }
+
     fn record(&mut self, table: Table, index: usize, identity: Identity) {
         self.of_entity.insert((table, index), identity);
         self.entity_of.insert(identity, index);

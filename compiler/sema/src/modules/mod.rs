@@ -2,13 +2,14 @@
 
 mod contents;
 mod file;
+pub(crate) mod mpi;
 mod relink;
 
 pub use file::write_module_files;
 
 use crate::checker::{Checked, Checker};
 use crate::scope::{ScopeId, ScopeKind, Symbol};
-use crate::typed::{ModuleFile, ProcId};
+use crate::typed::{Linkage, ModuleFile, ProcId, Storage};
 use contents::Identities;
 use farro_source::{Diagnostic, Span};
 use farro_syntax::ast::{self, ModuleNature};
@@ -70,18 +71,26 @@ impl Checker<'_> {
         if let Some(exports) = self.modules.known.get(file_name) {
             return Ok(exports.clone());
         }
-        let Some(path) = self.options.module_dirs.iter().map(|dir| dir.join(file_name)).find(|path| path.is_file())
-        else {
-            let error = Diagnostic::error(module.span, format!("cannot find the module `{}`", module.text));
-            let help = format!("compile its source first, and name the folder that holds {file_name} with -I");
-            return Err(self.report(error.with_help(help)));
+        let path = self.options.module_dirs.iter().map(|dir| dir.join(file_name)).find(|path| path.is_file());
+        let (contents, fingerprint) = match path.as_ref().map(|path| (path, file::read(path))) {
+            Some((_, Ok(found))) => found,
+            _ if module.text == mpi::NAME
+                && let Some(stand_in) = mpi::from_header(self.options) =>
+            {
+                stand_in
+            }
+            Some((path, Err(problem))) => {
+                let error = Diagnostic::error(module.span, format!("cannot use {}: {problem}", path.display()));
+                return Err(self.report(error.with_help("compile the module's source again with this farro")));
+            }
+            None => {
+                let error = Diagnostic::error(module.span, format!("cannot find the module `{}`", module.text));
+                let help = format!("compile its source first, and name the folder that holds {file_name} with -I");
+                return Err(self.report(error.with_help(help)));
+            }
         };
-        let (contents, fingerprint) = file::read(&path).map_err(|problem| {
-            let error = Diagnostic::error(module.span, format!("cannot use {}: {problem}", path.display()));
-            self.report(error.with_help("compile the module's source again with this farro"))
-        })?;
         let exports = Rc::new(self.unpack(file_name, contents, fingerprint, module.span)?);
-        self.program.modules_read.push(path);
+        self.program.modules_read.extend(path);
         self.modules.known.insert(file_name.into(), exports.clone());
         Ok(exports)
     }
@@ -115,6 +124,18 @@ impl Checker<'_> {
         if is_submodule || unit.decls.iter().any(declares_separate) {
             let exports = self.exports_of(&self.enclosing().collect::<Vec<_>>(), |_| true);
             self.publish(format!("{file_stem}.smod"), exports, unit.span);
+        }
+    }
+
+    /// Hides the current module's variables that no module file mentions, so that their every use is in sight.
+    pub fn hide_private_variables(&mut self) {
+        for id in self.current().variables.clone() {
+            if let Storage::Static { symbol, linkage, .. } = &mut self.program.variables[id].storage
+                && symbol.contains("_MOD_")
+                && !self.modules.identities.is_published(id)
+            {
+                *linkage = Linkage::Private;
+            }
         }
     }
 

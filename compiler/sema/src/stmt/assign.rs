@@ -1,7 +1,9 @@
 //! Intrinsic, defined and pointer assignment.
 
 use crate::checker::{Checked, Checker, check_all};
+use crate::constraints::has_vector_subscript;
 use crate::expr::{Actual, common_type};
+use crate::scope::Symbol;
 use crate::typed::*;
 use farro_source::{Diagnostic, Span};
 use farro_syntax::ast::{self, ArgumentValue, StmtKind as Syntax};
@@ -19,17 +21,11 @@ impl Checker<'_> {
                 return self.subroutine_call(procedure, actuals, span);
             }
         }
-        let is_text_in_number =
-            value.ty.is_character() && value.as_constant().is_some() && value.rank() == 0 && target.ty.is_numeric();
+
         if !ranks_agree || !self.is_assignable(target.ty, value.ty) {
             let (to, from) = (self.describe(target.ty, target.rank()), self.describe(value.ty, value.rank()));
-            let error = Diagnostic::error(value.span, format!("cannot assign {from} to {to}"))
-                .with_label(target.span, format!("this is {to}"));
-            return Err(self.report(if is_text_in_number {
-                error.with_help("READ turns text into a number")
-            } else {
-                error
-            }));
+            let error = Diagnostic::error(value.span, format!("cannot assign {from} to {to}"));
+            return Err(self.report(error.with_label(target.span, format!("this is {to}"))));
         } else if target.ty.is_polymorphic() && !self.is_allocatable(&target) {
             return self.fail(target.span, "a polymorphic variable must be ALLOCATABLE to be assigned to");
         }
@@ -45,7 +41,8 @@ impl Checker<'_> {
 
     /// The right side is passed as a value, so that the subroutine may change the left side freely.
     fn assignment_arguments(&self, target: &Expr, value: &Expr) -> Vec<Actual> {
-        let may_overlap = value.root_variable().is_some_and(|root| Some(root) == target.root_variable());
+        let may_overlap = value.root_variable().is_some_and(|root| Some(root) == target.root_variable())
+            || self.is_target(target) && self.is_target(value);
         let value = if may_overlap { self.parenthesized(value.clone()) } else { value.clone() };
         vec![Actual::positional(target.clone()), Actual::positional(value)]
     }
@@ -255,9 +252,22 @@ impl Checker<'_> {
     }
 
     pub(super) fn pointer_assignment(&mut self, pointer: &ast::Expr, target: &ast::Expr) -> Checked<StmtKind> {
-        let (pointer, target) = (self.object_with_bounds(pointer), self.reference(target));
-        let ((pointer, bounds), target) = (pointer?, target?);
+        let (pointer, bounds) = self.object_with_bounds(pointer)?;
         self.require_pointer(&pointer)?;
+        if let ast::ExprKind::Name(name) = &target.kind
+            && pointer.ty.is_procedure()
+            && crate::intrinsics::exists(&name.text)
+            && self.declaring_scope(&name.text).is_none()
+        {
+            self.define(&name.text, Symbol::Intrinsic(name.text.clone()));
+        }
+        let target = self.reference(target)?;
+        self.require_interface(pointer.ty, &target)?;
+        if let Some((wanted, found)) =
+            pointer.length.zip(target.length).filter(|(a, b)| a != b && target.kind != ExprKind::Null)
+        {
+            return self.fail(target.span, format!("this has length {found}, but the pointer has length {wanted}"));
+        }
         let remapped = bounds.iter().filter(|bounds| bounds.upper.is_some()).count();
         if remapped != 0 && remapped != bounds.len() {
             return self.fail(pointer.span, "either all upper bounds are given, or none");
@@ -284,6 +294,8 @@ impl Checker<'_> {
             || rank.map_or(target.rank() == 0 && !self.is_assumed_rank(&target), |rank| rank != target.rank())
         {
             self.expected(self.describe(ty, rank.unwrap_or(1)), &target)
+        } else if has_vector_subscript(&target) {
+            self.fail(target.span, "a pointer cannot point at a section with a vector subscript")
         } else if ty.is_procedure() || self.is_target(&target) {
             Ok(target)
         } else {

@@ -67,7 +67,8 @@ impl Checker<'_> {
             (_, IoFormat::Namelist(..)) if !io.items.is_empty() => "a namelist takes the place of the list of items",
             (IoUnit::Internal(_), IoFormat::Unformatted) => "an internal file needs a format",
             (_, IoFormat::Unformatted) if has("advance") => "ADVANCE needs a format",
-            _ => return Ok(stmt),
+            (IoUnit::Internal(_), _) => return Ok(stmt),
+            _ => return self.require_impure(span, || "use an external file".into()).map(|()| stmt),
         };
         self.fail(span, problem)
     }
@@ -104,7 +105,9 @@ impl Checker<'_> {
             ("end", IoValue::Label(label)) => stmt.end = Some(self.jump_target(label)?),
             ("eor", IoValue::Label(label)) => stmt.eor = Some(self.jump_target(label)?),
             (text, IoValue::Expr(value)) if let Ok(specifier) = text.parse() => {
-                stmt.specifiers.push((specifier, self.specifier_value(specifier, stmt.kind, value)?));
+                let value = self.specifier_value(specifier, stmt.kind, value)?;
+                self.check_specifier_value(specifier, stmt.kind, &value);
+                stmt.specifiers.push((specifier, value));
             }
             (text, _) => return self.fail(keyword.span, format!("`{text}` cannot take this value")),
         }

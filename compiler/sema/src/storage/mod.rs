@@ -35,6 +35,9 @@ impl Checker<'_> {
                 (&**base, crate::fold::selected_positions(self.program.declaration_of(base)?, subscripts)?)
             }
             ExprKind::Substring { base, start, .. } => {
+                if expr.length == Some(0) {
+                    return shifted(base, 0);
+                }
                 let skipped = u64::try_from(start.as_int()? - 1).ok()?;
                 let fits = skipped as i64 + expr.length? <= base.length?;
                 return shifted(base, skipped * self.program.size_of(base.ty)).filter(|_| fits);
