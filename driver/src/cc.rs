@@ -43,7 +43,24 @@ pub fn compile(options: &Options, source: &Path, destination: &Path) -> Result<(
 }
 
 /// `inputs` holds files and linker flags, in the user's order.
-pub fn link(options: &Options, inputs: Vec<OsString>, runtime_library: &Path, program: &Path) -> Result<()> {
+pub fn link(options: &Options, inputs: &[OsString], runtime_library: &Path, program: &Path) -> Result<()> {
+    run_link(linker(options, inputs, runtime_library), program)
+}
+
+/// Also returns the list of the objects and archive members that the linker loaded.
+pub fn link_traced(options: &Options, inputs: &[OsString], runtime_library: &Path, program: &Path) -> Result<String> {
+    let trace = tempfile::NamedTempFile::new().context("cannot make a temporary file")?;
+    let mut command = linker(options, inputs, runtime_library);
+    command.arg("-Wl,-t,-t").stdout(trace.reopen()?);
+    run_link(command, program)?;
+    Ok(String::from_utf8_lossy(&std::fs::read(trace)?).into_owned())
+}
+
+fn run_link(mut command: Command, program: &Path) -> Result<()> {
+    output::replace(program, |draft| run(command.arg("-o").arg(draft), "linking"))
+}
+
+fn linker(options: &Options, inputs: &[OsString], runtime_library: &Path) -> Command {
     let mut command = cc();
     // Build tools read the runtime's folder and name from the linker's command, which -v shows.
     command.args(options.verbose.then_some("-v")).arg("-Wl,--gc-sections");
@@ -57,5 +74,5 @@ pub fn link(options: &Options, inputs: Vec<OsString>, runtime_library: &Path, pr
     if options.verbose {
         eprintln!("{command:?}");
     }
-    output::replace(program, |draft| run(command.arg("-o").arg(draft), "linking"))
+    command
 }

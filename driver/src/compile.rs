@@ -1,9 +1,10 @@
 //! Takes one Fortran source through the phases: parse, check, translate.
 
-use crate::options::{Explain, Goal, Listing, Options, Source};
-use crate::{Reported, dependencies, module_order, output};
+use crate::backend::Backend;
+use crate::options::{Goal, Options, Source};
+use crate::{Reported, dependencies, module_order, output, whole_program};
 use anyhow::{Context, Result};
-use farro_source::{Diagnostic, Remark, Severity, SourceMap};
+use farro_source::{Diagnostic, Severity, SourceMap};
 use farro_syntax::ast;
 use std::path::{Path, PathBuf};
 
@@ -77,31 +78,16 @@ impl Checked {
         };
         drop(program);
 
-        let settings = farro_director::Options {
-            machine: options.machine,
-            optimize: options.optimize,
-            threads: options.optimize && options.threads,
-            strict_arithmetic: options.strict_arithmetic || !options.optimize,
-            whole_program: has_main && options.is_whole_program(),
-            verify: options.verify,
-        };
-        let remarks = farro_director::optimize(&mut high, &settings);
-        job.explain(options, &remarks)?;
-        if options.goal == Goal::Emit(Listing::High) {
-            return job.print_or_write(options, high.to_string().as_bytes());
+        let stored = whole_program::stored_form(options, &high, &job.sources);
+        if let Some(stored) = stored.as_ref().filter(|_| whole_program::has_all_sources(options)) {
+            return job.write(options, &job.destination, stored);
         }
-        let low = farro_director::to_low(high, &settings);
-
-        let paths: Vec<_> = job.files_read().map(Path::to_owned).collect();
-        let codegen =
-            farro_codegen::Options { machine: options.machine, debug_info: options.debug_info, sources: &paths };
-        let bytes = match options.goal {
-            Goal::Emit(Listing::Low) => Ok(low.to_string().into_bytes()),
-            Goal::Emit(Listing::Clif) => farro_codegen::emit_clif(&low, &codegen).map(String::into_bytes),
-            Goal::Emit(_) | Goal::Assembly => farro_codegen::emit_asm(&low, &codegen).map(String::into_bytes),
-            _ => farro_codegen::emit_object(&low, &codegen),
-        }
-        .with_context(|| format!("cannot generate code for {}", paths[0].display()))?;
+        let mut backend = Backend::new(options, &job.sources);
+        backend.settings.whole_program = has_main && options.is_whole_program();
+        // The link step has the last word.
+        backend.explain.take_if(|_| whole_program::applies(options));
+        backend.optimize(&mut high)?;
+        let bytes = backend.generate(high, stored.as_deref())?;
         match options.goal {
             Goal::Emit(_) => job.print_or_write(options, &bytes),
             _ => job.write(options, &job.destination, &bytes),
@@ -165,14 +151,5 @@ impl Job {
         }
         eprint!("{text}");
         if errors > 0 { Err(Reported.into()) } else { Ok(()) }
-    }
-
-    fn explain(&self, options: &Options, remarks: &[Remark]) -> Result<()> {
-        let Some(format) = options.explain else { return Ok(()) };
-        let lines = farro_report::merge_remarks(remarks, &self.sources).into_iter().map(|report| match format {
-            Explain::Text => format!("{report}\n"),
-            Explain::Json => report.to_json() + "\n",
-        });
-        output::print(lines.collect::<String>().as_bytes())
     }
 }

@@ -2,14 +2,17 @@
 //!
 //! The exit status is 0 for success, 1 for an error in the input, and 4 for a fault in farro.
 
+mod backend;
 mod cc;
 mod compile;
 mod dependencies;
+mod link;
 mod module_order;
 mod options;
 mod output;
 mod runtime;
 mod session;
+mod whole_program;
 
 use anyhow::{Result, ensure};
 use options::{Options, Query};

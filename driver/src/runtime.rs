@@ -19,11 +19,16 @@ pub fn library(scratch: &Path) -> Result<PathBuf> {
     cached().or_else(|_| install(scratch))
 }
 
-pub fn cached() -> Result<PathBuf> {
+/// Where farro keeps what it can make again.
+pub fn cache_folder() -> Result<PathBuf> {
     let chosen = var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
     let cache =
         chosen.or_else(|| Some(home_dir()?.join(".cache"))).context("neither XDG_CACHE_HOME nor HOME is set")?;
-    let folder = cache.join("farro").join(format!("runtime-{}", &blake3::hash(ARCHIVE).to_hex()[..16]));
+    Ok(cache.join("farro"))
+}
+
+pub fn cached() -> Result<PathBuf> {
+    let folder = cache_folder()?.join(format!("runtime-{}", &blake3::hash(ARCHIVE).to_hex()[..16]));
     fs::create_dir_all(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
     install(&folder)
 }

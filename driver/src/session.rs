@@ -1,6 +1,7 @@
 //! Carries out one command: compiles its sources side by side, then links and perhaps runs.
 
 use crate::compile::{self, Checked, Parsed};
+use crate::link::Link;
 use crate::options::{Goal, Input, Options};
 use crate::{Reported, cc, module_order, output, runtime};
 use anyhow::{Context, Result, ensure};
@@ -129,7 +130,8 @@ fn link(options: &Options) -> Result<ExitCode> {
         Input::Binary(path) => path.into(),
         Input::LinkerFlag(flag) => flag.into(),
     });
-    cc::link(options, arguments.collect(), &library?, &program)?;
+    let arguments = arguments.collect();
+    Link { options, arguments, runtime_library: &library?, program: &program, scratch: scratch.path() }.run()?;
     if options.run { run(&program, options) } else { Ok(ExitCode::SUCCESS) }
 }
 

@@ -26,11 +26,13 @@ pub struct Options<'a> {
     pub debug_info: bool,
     /// The source files, by `FileId`.
     pub sources: &'a [PathBuf],
+    /// The name and contents of a section for the object to carry, which links leave out.
+    pub attachment: Option<(&'a str, &'a [u8])>,
 }
 
 impl<'a> Options<'a> {
     pub fn new(machine: &'a Machine) -> Options<'a> {
-        Options { machine, debug_info: false, sources: &[] }
+        Options { machine, debug_info: false, sources: &[], attachment: None }
     }
 }
 

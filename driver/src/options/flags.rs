@@ -1,6 +1,6 @@
 //! Every flag, in tables that both the parser and `--help` read.
 
-use super::{Explain, Goal, Input, Language, Listing, Options, Query, processor};
+use super::{Explain, Goal, Input, Language, Listing, Options, Query, WholeProgram, processor};
 use crate::dependencies::quote_for_make;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use farro_abi::program as abi;
@@ -72,6 +72,9 @@ const OPTIMIZATION: &[Flag] = &[
     flag("-O0 -Og", "compile quickly: serial, arithmetic in source order", Set(|o| o.optimize = false)),
     flag("-O -O1 -O2 -O3 -O4 -Os -Oz -Ofast", "optimize, vectorize and thread (the default)", Set(|o| o.optimize = true)),
     flag("-fno-parallel", "no automatic threads", Set(|o| o.threads = false)),
+    flag("-flto -flto=<mode> -fwhole-program", "optimize across files, however large the program",
+        Set(|o| o.whole_program = WholeProgram::Always)),
+    flag("-fno-lto -fno-whole-program", "optimize each file alone", Set(|o| o.whole_program = WholeProgram::Never)),
     flag("-ffp-model=strict", "round every operation as written", Set(|o| o.strict_arithmetic = true)),
     flag("-ffp-contract=off -frounding-math -fsignaling-nans", "", Set(|o| o.strict_arithmetic = true)),
     flag("-march=<cpu>", "the oldest processor to run on; default x86-64-v3", Parse(march)),

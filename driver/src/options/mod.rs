@@ -56,6 +56,14 @@ pub enum Explain {
     Json,
 }
 
+/// When a link optimizes its sources together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum WholeProgram {
+    Never,
+    WhenSmall,
+    Always,
+}
+
 /// What `-x` says about the files after it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Language {
@@ -113,6 +121,7 @@ pub struct Options {
     pub optimize: bool,
     pub threads: bool,
     pub strict_arithmetic: bool,
+    pub whole_program: WholeProgram,
     pub verify: bool,
     pub debug_info: bool,
     pub shared: bool,
@@ -146,6 +155,7 @@ impl Options {
             optimize: true,
             threads: true,
             strict_arithmetic: false,
+            whole_program: WholeProgram::WhenSmall,
             verify: false,
             debug_info: false,
             shared: false,
@@ -221,10 +231,19 @@ impl Options {
 
     /// Whether one source is the whole program, so that nothing else can call its procedures or see its data.
     pub fn is_whole_program(&self) -> bool {
-        let is_harmless = |input: &&Input| matches!(input, Input::LinkerFlag(flag) if ["-lm", "-static", "-s"].contains(&flag.as_str()));
         matches!(self.goal, Goal::Link | Goal::Emit(_))
             && !self.shared
-            && self.inputs.iter().filter(|input| !is_harmless(input)).count() == 1
+            && self.sources().count() == 1
+            && self.foreign_inputs().next().is_none()
+    }
+
+    /// The inputs that are not Fortran sources, and may use or define symbols.
+    pub fn foreign_inputs(&self) -> impl Iterator<Item = &Input> {
+        self.inputs.iter().filter(|input| match input {
+            Input::Fortran(_) => false,
+            Input::LinkerFlag(flag) => !["-lm", "-static", "-s"].contains(&flag.as_str()),
+            Input::Foreign(_) | Input::Binary(_) => true,
+        })
     }
 
     pub fn syntax_for(&self, source: &Source) -> farro_syntax::Options {

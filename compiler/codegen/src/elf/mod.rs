@@ -40,6 +40,11 @@ pub fn write(module: &Module, codes: &[Code], options: &Options, target: OwnedTa
     if options.debug_info && !codes.is_empty() {
         writer.debug_tables(module, codes)?;
     }
+    if let Some((name, contents)) = options.attachment {
+        let id = writer.object.add_section(Vec::new(), name.into(), object::SectionKind::Other);
+        writer.object.append_section_data(id, contents, 1);
+        writer.object.section_mut(id).flags = object::SectionFlags::Elf { sh_flags: object::elf::SHF_EXCLUDE.into() };
+    }
     let mut bytes = writer.object.write().map_err(Error::new)?;
     if writer.has_large_sections() {
         data::mark_large_commons(&mut bytes).map_err(Error::new)?;
