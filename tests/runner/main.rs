@@ -12,6 +12,7 @@ mod build_systems;
 mod command_line;
 mod programs;
 mod sandbox;
+mod whole_program;
 
 use anyhow::Result;
 use libtest_mimic::{Arguments, Trial};
@@ -56,7 +57,11 @@ fn main() -> Result<()> {
     for workload in farro_bench::Workload::all_in(&repository().join("bench/workloads"))? {
         trials.push(trial(format!("workloads/{}", workload.name), move || programs::check_workload(&workload)));
     }
-    for (group, tests) in [("command_line", command_line::TESTS), ("build_systems", build_systems::TESTS)] {
+    for (group, tests) in [
+        ("command_line", command_line::TESTS),
+        ("build_systems", build_systems::TESTS),
+        ("whole_program", whole_program::TESTS),
+    ] {
         for &(name, test) in tests {
             trials.push(trial(format!("{group}/{name}"), move || test(&sandbox::Sandbox::new()?)));
         }

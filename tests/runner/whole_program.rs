@@ -1,6 +1,5 @@
 //! Optimization across files at link time: what it gains, and what it must leave working.
 
-use crate::command_line::tests;
 use crate::sandbox::Sandbox;
 use anyhow::Result;
 
@@ -38,7 +37,10 @@ fn other_objects_keep_their_symbols(sandbox: &Sandbox) -> Result<()> {
         __attribute__((destructor)) void last(void) { int i = 5; c_ = 3; printf(\"%g\\n\", f_(&i)); }\n";
     sandbox.write("user.c", user)?;
     sandbox.prints("farro main.o f.o user.c; ./a.out", "14\n15\n")?;
-    sandbox.prints("cc -shared -fPIC user.c -o user.so; farro main.o f.o -Wl,--no-as-needed ./user.so; ./a.out", "14\n15\n")?;
+    sandbox.prints(
+        "cc -shared -fPIC user.c -o user.so; farro main.o f.o -Wl,--no-as-needed ./user.so; ./a.out",
+        "14\n15\n",
+    )?;
     sandbox.prints("cc -c user.c; ld -r f.o user.o -o both.o; farro main.o both.o; ./a.out", "14\n15\n")
 }
 
