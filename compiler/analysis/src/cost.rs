@@ -26,6 +26,12 @@ pub struct Pricer<'a> {
     pub shapes: Option<&'a Shapes>,
 }
 
+impl Pricer<'_> {
+    pub fn scalar(costs: &Costs) -> Pricer<'_> {
+        Pricer { costs, has_vector_math: &|_, _| false, shapes: None }
+    }
+}
+
 /// How often `lp` is taken to run. `block` holds it.
 pub fn assumed_count(lp: &Loop, block: &[Stmt]) -> f64 {
     let is_element = |expr: &Expr| matches!(expr, Expr::Load(_, place) if !place.dims.is_empty());

@@ -9,7 +9,7 @@ use crate::dependence::Meeting;
 use crate::poly::Poly;
 use crate::reductions;
 use crate::region::{Access, Region, ScopeId};
-use farro_ir::high::{Expr, Loop, Reduction, Var};
+use farro_ir::high::{Expr, Loop, LoopKind, Reduction, Var};
 use farro_ir::{Cond, ObjectId, Op, Scalar, Storage};
 use farro_source::Span;
 use indexmap::IndexMap;
@@ -79,8 +79,10 @@ pub fn analyze(region: &Region, lp: &Loop, around: &impl Surroundings) -> Result
     if let Some(span) = region.exit {
         return Err(Obstacle::Exit(span));
     }
-    let mut parallel = Parallel::default();
-    classify_variables(region, lp, around, &mut parallel)?;
+    let mut parallel = classify_variables(region, lp, around)?;
+    if lp.kind == LoopKind::Independent {
+        return Ok(parallel);
+    }
     let by_object = distinct_accesses(region);
     let mut budget = MOST_PAIRS;
     for (position, (&object, accesses)) in by_object.iter().enumerate() {
@@ -106,16 +108,13 @@ pub fn analyze(region: &Region, lp: &Loop, around: &impl Surroundings) -> Result
     Ok(parallel)
 }
 
-fn classify_variables(
-    region: &Region,
-    lp: &Loop,
-    around: &impl Surroundings,
-    into: &mut Parallel,
-) -> Result<(), Obstacle> {
+/// The part of `analyze` that concerns variables.
+pub fn classify_variables(region: &Region, lp: &Loop, around: &impl Surroundings) -> Result<Parallel, Obstacle> {
+    let mut parallel = Parallel::default();
     for &var in region.exposed.keys() {
         let op = match reductions::of_search(&lp.body, var) {
             Some((order, vars)) if vars.len() > 1 => {
-                into.picks.push((Some(order), vars));
+                parallel.picks.push((Some(order), vars));
                 continue;
             }
             Some((order, _)) => reductions::extremum(order),
@@ -124,14 +123,14 @@ fn classify_variables(
         if var.ty.is_float() && !around.allows_regrouping() {
             return Err(Obstacle::Rounding(var));
         }
-        into.reductions.push(Reduction { var, op });
+        parallel.reductions.push(Reduction { var, op });
     }
     for &var in region.assigned.keys().filter(|&&var| region.scope_of(var).is_none() && around.reads_variable(var)) {
-        if !region.exposed.contains_key(&var) && !into.picks.iter().any(|(_, vars)| vars.contains(&var)) {
-            into.picks.push((None, vec![var]));
+        if !region.exposed.contains_key(&var) && !parallel.picks.iter().any(|(_, vars)| vars.contains(&var)) {
+            parallel.picks.push((None, vec![var]));
         }
     }
-    Ok(())
+    Ok(parallel)
 }
 
 /// An access that stands for all like it, with the first and last of their positions.

@@ -11,7 +11,7 @@ use crate::poly::Poly;
 use farro_ir::high::{Expr, Stmt, Var};
 use farro_ir::{ObjectId, Objects, Op, Storage};
 use farro_source::Span;
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 /// A position in `Region::scopes`. The region itself is 0, so a region of one loop has that loop's body as 1.
@@ -72,6 +72,8 @@ pub struct Unknown {
     pub home: ScopeId,
     pub least: Option<Poly>,
     pub most: Option<Poly>,
+    /// Its value in terms of invariants and loop indices, where it has one that is safe to compute at `home`.
+    pub formula: Option<Expr>,
 }
 
 pub struct Region<'a> {
@@ -83,6 +85,8 @@ pub struct Region<'a> {
     pub assigned: IndexMap<Var, Span, FxBuildHasher>,
     /// Assigned variables that may be read before the region, or this iteration of its one loop, has assigned them.
     pub exposed: IndexMap<Var, Span, FxBuildHasher>,
+    /// The variables whose values from before the region it may read.
+    pub inputs: IndexSet<Var, FxBuildHasher>,
     /// Objects whose whole life lies in the region, each with its size where that is always the same.
     pub reserved: IndexMap<ObjectId, Option<Poly>, FxBuildHasher>,
     /// A jump or return out of the region.

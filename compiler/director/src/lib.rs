@@ -2,7 +2,6 @@
 
 pub mod link;
 
-mod explain;
 mod low;
 mod nests;
 mod normalize;
@@ -11,13 +10,26 @@ mod runner;
 pub use farro_passes::Settings as Options;
 
 use farro_ir::high::{self, Proc};
-use farro_passes::{Context, Pass, flatten, loops, vector};
+use farro_passes::normalize::{DEAD, PROMOTE_ELEMENTS};
+use farro_passes::{Context, Pass, flatten, loops, threads, vector};
 use farro_source::Remark;
 use rayon::prelude::*;
 use runner::run_table;
 
 /// What becomes of the loops of a procedure in normal form.
-const LOOP_PASSES: &[&Pass<Proc>] = &[&loops::arithmetic::CONTRACT, &nests::PASS];
+const LOOP_PASSES: &[&Pass<Proc>] = &[
+    &loops::selects::PASS,
+    &loops::arithmetic::CONTRACT,
+    &loops::products::PASS,
+    &DEAD,
+    &loops::interchange::PASS,
+    &loops::fuse::PASS,
+    &loops::segments::PASS,
+    &DEAD,
+    &PROMOTE_ELEMENTS,
+    &nests::PASS,
+    &threads::tasks::PASS,
+];
 
 /// These also run on the procedures that the passes above split off.
 const KERNEL_PASSES: &[&Pass<Proc>] = &[&vector::kernels::PASS];

@@ -12,4 +12,5 @@ mod outline;
 mod pass;
 
 pub use flatten::flatten;
+pub use outline::Reads;
 pub use pass::{Context, HighAnalysis, HighFacts, Pass, Settings, Unit};

@@ -1,10 +1,14 @@
 //! Moves statements into a procedure of their own, which finds the values that they need in a context block.
 
 use crate::Context;
+use farro_analysis::jumps::IrregularLabels;
+use farro_analysis::region::Region;
+use farro_analysis::shapes::escaping_labels;
 use farro_ir::high::{Arg, Block, Call, Callee, Expr, Proc, Reach, Ref, Stmt, StmtKind, Var, walk, walk_mut};
 use farro_ir::{Effect, Linkage, Object, ObjectId, Scalar, Storage, Symbol};
 use farro_source::Span;
 use indexmap::{IndexMap, IndexSet};
+use rustc_hash::FxHashMap;
 
 /// The bytes that each captured value takes in the context.
 const SLOT: i64 = 16;
@@ -13,6 +17,7 @@ const SLOT: i64 = 16;
 pub struct Outlined {
     pub name: Symbol,
     context: ObjectId,
+    pub context_bytes: i64,
     reaches: Vec<Reach>,
     /// Fills the context.
     pub before: Block,
@@ -91,25 +96,26 @@ pub fn outline(proc: &mut Proc, mut body: Block, interface: Interface, span: Spa
     let reaches = reaches.collect();
     context.outlined.push(inner);
 
-    let local = proc.new_local(Some((captured.len().max(1) as i64 * SLOT) as u64));
+    let context_bytes = captured.len().max(1) as i64 * SLOT;
+    let local = proc.new_local(Some(context_bytes as u64));
     let slot = |at: usize| Ref::start(local).field(at as i64 * SLOT);
     let after =
         interface.outputs.iter().map(|&var| StmtKind::Assign(var, load_value(slot(position(var)), var.ty)).at(span));
     let after = after.collect();
     let before = captured.into_iter().enumerate().map(|(at, value)| store_value(slot(at), value).at(span)).collect();
-    Outlined { name, context: local, reaches, before, after }
+    Outlined { name, context: local, context_bytes, reaches, before, after }
 }
 
 /// The variables that `body` may read before it assigns them, and the addresses of the locals that outlive it.
 fn captured_values(proc: &Proc, body: &[Stmt], interface: &Interface) -> IndexSet<Expr> {
-    let region = farro_analysis::region::Region::of(body, &proc.objects);
+    let region = Region::of(body, &proc.objects);
     let mut captured: IndexSet<Expr> = interface.outputs.iter().map(|&var| var.into()).collect();
     walk(body, &mut |stmt| {
         for expr in stmt.exprs() {
             expr.walk(&mut |expr| {
                 let is_captured = match expr {
                     Expr::Var(var) if interface.params.contains(var) => false,
-                    Expr::Var(var) => !region.assigned.contains_key(var) || region.exposed.contains_key(var),
+                    Expr::Var(var) => region.inputs.contains(var),
                     Expr::Base(object) => {
                         matches!(proc.objects[*object].storage, Storage::Local { .. }) && !region.is_temporary(*object)
                     }
@@ -122,6 +128,40 @@ fn captured_values(proc: &Proc, body: &[Stmt], interface: &Interface) -> IndexSe
         }
     });
     captured
+}
+
+/// Whether `block` can be outlined: control enters and leaves it only at its ends, and it ends the lives that it starts.
+pub fn is_enclosed(block: &[Stmt], irregular: &IrregularLabels) -> bool {
+    let (mut returns, mut lives) = (false, 0);
+    walk(block, &mut |stmt| match stmt.kind {
+        StmtKind::Return(_) => returns = true,
+        StmtKind::Reserve { .. } => lives += 1,
+        StmtKind::Release(_) => lives -= 1,
+        _ => {}
+    });
+    !returns && lives <= 0 && escaping_labels(block).is_empty() && !irregular.any_in(block)
+}
+
+/// How often a procedure reads each variable.
+pub struct Reads(FxHashMap<Var, usize>);
+
+impl Reads {
+    pub fn of(block: &[Stmt]) -> Reads {
+        let mut reads = FxHashMap::default();
+        crate::normalize::tree::walk_exprs(block, &mut |expr| {
+            if let Expr::Var(var) = expr {
+                *reads.entry(*var).or_default() += 1;
+            }
+        });
+        Reads(reads)
+    }
+
+    /// The variables that `block`, a part of the procedure, assigns and that may be read after it.
+    pub fn outputs(&self, block: &[Stmt], region: &Region) -> Vec<Var> {
+        let inside = Reads::of(block);
+        let is_output = |var: &Var| region.exposed.contains_key(var) || self.0.get(var) != inside.0.get(var);
+        region.assigned.keys().copied().filter(|&var| region.scope_of(var).is_none()).filter(is_output).collect()
+    }
 }
 
 /// Memory holds no `Bool`, so one goes as an `I32`.

@@ -104,5 +104,6 @@ pub mod intrinsics;
 pub mod io;
 pub mod memory;
 pub mod program;
+pub mod stages;
 pub mod threads;
 pub mod values;

@@ -6,6 +6,7 @@ mod pipeline;
 mod processor;
 mod share;
 mod size;
+mod stages;
 mod team;
 
 pub use processor::processor_level;

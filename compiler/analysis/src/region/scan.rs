@@ -8,6 +8,9 @@ use farro_ir::{ObjectId, Objects, Op, Scalar};
 use farro_source::Span;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+/// Formulas nest, so without a limit they could double with each statement.
+const LARGEST_FORMULA: usize = 200;
+
 /// The variables assigned on every path to here. `None` where no path leads.
 type Defined = Option<FxHashSet<Var>>;
 
@@ -32,6 +35,8 @@ struct Scanner<'a> {
     /// The label of each jump, in order. A return has none.
     jump_log: Vec<Option<Label>>,
     seen_reserves: FxHashSet<ObjectId>,
+    /// The unknown that stands for each formula.
+    formulas: FxHashMap<Expr, Poly>,
 }
 
 pub(super) fn scan<'a>(block: &[Stmt], objects: &'a Objects) -> Region<'a> {
@@ -42,6 +47,7 @@ pub(super) fn scan<'a>(block: &[Stmt], objects: &'a Objects) -> Region<'a> {
         accesses: Vec::new(),
         assigned: Default::default(),
         exposed: Default::default(),
+        inputs: Default::default(),
         reserved: Default::default(),
         exit: None,
         ordered: None,
@@ -71,6 +77,7 @@ pub(super) fn scan<'a>(block: &[Stmt], objects: &'a Objects) -> Region<'a> {
         jumps: Default::default(),
         jump_log: Vec::new(),
         seen_reserves: Default::default(),
+        formulas: Default::default(),
     };
     scanner.block(block, true);
     let mut region = scanner.region;
@@ -254,8 +261,10 @@ impl Scanner<'_> {
             Expr::Var(var) if self.region.assigned.contains_key(var) => {
                 if self.defined.as_ref().is_some_and(|defined| !defined.contains(var)) {
                     self.region.exposed.entry(*var).or_insert(self.span);
+                    self.region.inputs.insert(*var);
                 }
             }
+            Expr::Var(var) => _ = self.region.inputs.insert(*var),
             Expr::Load(ty, place) => self.access(place, false, ty.bytes().into()),
             _ => {}
         });
@@ -289,40 +298,58 @@ impl Scanner<'_> {
             && self.region.assigned.contains_key(var)
         {
             if !self.values.contains_key(var) {
-                let unknown = self.new_unknown(None, None);
+                let unknown = self.new_unknown(Unknown {
+                    home: self.region.loop_of(self.scope),
+                    least: None,
+                    most: None,
+                    formula: None,
+                });
                 self.values.insert(*var, unknown);
                 self.log.push(*var);
             }
             return self.values[var].clone();
         }
-        if let Some(invariant) = self.as_invariant(expr) {
-            return Poly::atom(invariant);
+        let formula = self.formula(expr);
+        let mut home = if formula.is_some() { 0 } else { self.region.loop_of(self.scope) };
+        let mut loads = false;
+        if let Some(formula) = &formula {
+            formula.walk(&mut |node| {
+                home = home.max(self.region.home(node).unwrap_or(0));
+                loads |= matches!(node, Expr::Load(..));
+            });
+            if home == 0 {
+                return Poly::atom(formula.clone());
+            }
+            if let Some(known) = self.formulas.get(formula) {
+                return known.clone();
+            }
         }
         let (least, most) = self.bounds_of(expr);
-        self.new_unknown(least, most)
+        let safe_formula = formula.clone().filter(|_| !loads || self.scope == home);
+        let unknown = self.new_unknown(Unknown { home, least, most, formula: safe_formula });
+        self.formulas.extend(formula.map(|formula| (formula, unknown.clone())));
+        unknown
     }
 
-    /// `expr` in terms of what holds at the region's start, if it never changes.
-    fn as_invariant(&self, expr: &Expr) -> Option<Expr> {
+    /// `expr` in terms of loop indices and of what holds at the region's start.
+    fn formula(&self, expr: &Expr) -> Option<Expr> {
         let region = &self.region;
-        let changes = expr.any(|expr| match expr {
-            Expr::Var(var) if region.assigned.contains_key(var) => {
-                !self.values.get(var).is_some_and(|value| region.is_invariant(value))
-            }
-            Expr::Load(_, place) => region.effects.may_write(place.object, region.objects),
-            _ => false,
+        let (mut formula, mut is_known, mut nodes) = (expr.clone(), true, 0);
+        formula.walk_mut(&mut |node| match node {
+            Expr::Var(var) if region.assigned.contains_key(var) => match self.values.get(var) {
+                Some(value) => *node = value.to_expr().convert(var.ty),
+                None => is_known = false,
+            },
+            Expr::Load(_, place) => is_known &= !region.effects.may_write(place.object, region.objects),
+            _ => {}
         });
-        (!changes).then(|| {
-            let mut expr = expr.clone();
-            expr.walk_mut(&mut |expr| {
-                if let Expr::Var(var) = *expr
-                    && let Some(value) = self.values.get(&var)
-                {
-                    *expr = value.to_expr().convert(var.ty);
-                }
-            });
-            expr
-        })
+        formula.walk_mut(&mut |node| match region.unknown(node).map(|unknown| &unknown.formula) {
+            Some(Some(inner)) if is_known => *node = inner.clone(),
+            Some(_) => is_known = false,
+            None => {}
+        });
+        formula.walk(&mut |_| nodes += 1);
+        (is_known && nodes <= LARGEST_FORMULA).then_some(formula)
     }
 
     /// The least and the most that an operation can give, where one of its operands shows that.
@@ -342,9 +369,9 @@ impl Scanner<'_> {
         }
     }
 
-    fn new_unknown(&mut self, least: Option<Poly>, most: Option<Poly>) -> Poly {
+    fn new_unknown(&mut self, unknown: Unknown) -> Poly {
         let index = u32::MAX - self.region.unknowns.len() as u32;
-        self.region.unknowns.push(Unknown { home: self.region.loop_of(self.scope), least, most });
+        self.region.unknowns.push(unknown);
         Var { index, ty: Scalar::I64 }.into()
     }
 }

@@ -186,6 +186,7 @@ impl Printer<'_> {
                     LoopKind::Counted => "",
                     LoopKind::Array => "array ",
                     LoopKind::Generated => "generated ",
+                    LoopKind::Independent => "independent ",
                 };
                 write!(f, "loop {kind}{} < ({}) {line}", self.var(*index), self.expr(count))?;
                 lanes.iter().try_for_each(|lanes| self.lanes(f, lanes))?;

@@ -78,6 +78,8 @@ pub enum LoopKind {
     Array,
     /// Bookkeeping, which earns no remark.
     Generated,
+    /// Generated, and known to carry no dependence through memory.
+    Independent,
 }
 
 /// Runs `body` with `index` at 0, 1, up to `count - 1`. `count` is evaluated once and may be negative. Both are `I64`.
@@ -90,6 +92,13 @@ pub struct Loop {
     pub kind: LoopKind,
     /// Set once the iterations are proven independent and chosen to run on vector lanes.
     pub lanes: Option<Box<Lanes>>,
+}
+
+impl LoopKind {
+    /// Whether the user can find the loop in the source.
+    pub fn is_reported(self) -> bool {
+        matches!(self, LoopKind::Counted | LoopKind::Array)
+    }
 }
 
 impl Loop {

@@ -1,6 +1,6 @@
 //! Settles how floats are rounded. It happens before a loop gets versions, so all of them compute alike.
 
-use super::rewrite_exprs;
+use crate::normalize::tree::walk_exprs_mut;
 use crate::{Context, HighFacts, Pass, Settings};
 use farro_analysis::shapes::{Role, Shape, Shapes};
 use farro_ir::high::{Expr, Loop, Proc};
@@ -17,7 +17,7 @@ fn contract(proc: &mut Proc, _: &HighFacts, context: &mut Context) -> bool {
     if !may_round_differently(context.settings) {
         return false;
     }
-    rewrite_exprs(&mut proc.body, &mut |expr| {
+    walk_exprs_mut(&mut proc.body, &mut |expr| {
         let Expr::Op(op @ (Op::Add | Op::Sub), ty @ (Scalar::F32 | Scalar::F64), args) = expr else { return };
         // The later product tends to be the last to be ready, so fusing it shortens the critical path most.
         let Some(at) = args.iter().rposition(|arg| matches!(arg, Expr::Op(Op::Mul, ..))) else { return };
@@ -39,7 +39,7 @@ pub fn has_vector_math(function: MathFn, ty: Scalar, settings: &Settings) -> boo
 
 /// Switches the math functions that differ between the lanes of `lp` to farro's own.
 pub fn use_vector_math(lp: &mut Loop, shapes: &Shapes, settings: &Settings) {
-    rewrite_exprs(&mut lp.body, &mut |expr| {
+    walk_exprs_mut(&mut lp.body, &mut |expr| {
         if let Expr::Op(Op::Math(function), ty, _) = *expr
             && has_vector_math(function, ty, settings)
             && shapes.of_expr(expr, Role::Value) == Shape::Varying

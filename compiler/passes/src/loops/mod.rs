@@ -1,9 +1,18 @@
 //! Transformations of loop nests in high IR.
 
 pub mod arithmetic;
+pub mod fuse;
+pub mod interchange;
 pub mod privatize;
+pub mod products;
+pub mod segments;
+pub mod selects;
 
-use farro_ir::high::{Block, Expr, Loop, LoopKind, Proc, Stmt, StmtKind, Var, walk_mut};
+mod distribute;
+
+use crate::normalize::tree::{any_stmt, edit_body, is_cycle, rewrite_upwards, walk_exprs_mut};
+use farro_analysis::jumps::IrregularLabels;
+use farro_ir::high::{Block, Expr, Loop, LoopKind, Proc, Stmt, StmtKind, Var};
 use farro_source::Span;
 
 /// Appends generated statements to a block.
@@ -58,20 +67,54 @@ impl Writer<'_> {
 
     /// A generated loop, whose `body` is given the index.
     pub fn repeat(&mut self, count: Expr, body: impl FnOnce(&mut Self, Expr)) {
+        self.repeat_as(LoopKind::Generated, count, body);
+    }
+
+    pub fn repeat_as(&mut self, kind: LoopKind, count: Expr, body: impl FnOnce(&mut Self, Expr)) {
         let index = self.proc.temp(farro_ir::Scalar::I64);
         let body = self.nested(|writer| body(writer, index.into()));
-        self.push(StmtKind::Loop(Loop::new(LoopKind::Generated, index, count, body)));
+        self.push(StmtKind::Loop(Loop::new(kind, index, count, body)));
     }
 }
 
-/// Rewrites every node of every expression in `block`, operands first.
-pub fn rewrite_exprs(block: &mut [Stmt], rewrite: &mut impl FnMut(&mut Expr)) {
-    walk_mut(block, &mut |stmt| stmt.exprs_mut().into_iter().for_each(|expr| expr.walk_mut(rewrite)));
+/// Lets `rewrite` replace each loop that no irregular jump enters, inner loops first. It is given the block so far, and
+/// appends what the loop becomes.
+pub(crate) fn rewrite_loops(proc: &mut Proc, mut rewrite: impl FnMut(Loop, &mut Writer)) {
+    edit_body(proc, |proc, body| {
+        let irregular = IrregularLabels::of(body);
+        rewrite_upwards(body, &mut |stmt, out| match stmt.kind {
+            StmtKind::Loop(lp) if !irregular.any_in(&lp.body) => {
+                let mut writer = Writer { proc, span: stmt.span, block: std::mem::take(out) };
+                rewrite(lp, &mut writer);
+                *out = writer.block;
+            }
+            _ => out.push(stmt),
+        });
+    });
+}
+
+pub fn as_loop(stmt: &Stmt) -> Option<&Loop> {
+    match &stmt.kind {
+        StmtKind::Loop(lp) => Some(lp),
+        _ => None,
+    }
+}
+
+pub fn has_inner_loop(lp: &Loop) -> bool {
+    any_stmt(&lp.body, &is_cycle)
+}
+
+pub fn reads(expr: &Expr, var: Var) -> bool {
+    expr.any(|node| *node == Expr::Var(var))
+}
+
+pub(crate) fn divide_up(dividend: Expr, divisor: Expr) -> Expr {
+    (dividend + (divisor.clone() - 1)) / divisor
 }
 
 /// Replaces each read of `var` in `block`.
 pub fn substitute(block: &mut [Stmt], var: Var, value: &Expr) {
-    rewrite_exprs(block, &mut |expr| {
+    walk_exprs_mut(block, &mut |expr| {
         if *expr == Expr::Var(var) {
             *expr = value.clone();
         }

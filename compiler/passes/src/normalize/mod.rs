@@ -27,7 +27,7 @@ mod simplify;
 mod slots;
 #[cfg(test)]
 mod tests;
-mod tree;
+pub mod tree;
 mod unit_stride;
 mod unroll;
 mod writes;

@@ -45,6 +45,15 @@ pub fn is_cycle(stmt: &Stmt) -> bool {
     cycle_body(stmt).is_some()
 }
 
+/// How many counted loops deep `block` goes.
+pub fn loop_depth(block: &[Stmt]) -> usize {
+    let depth = |stmt: &Stmt| {
+        let inner = stmt.blocks().into_iter().map(|inner| loop_depth(inner)).max().unwrap_or(0);
+        inner + usize::from(matches!(stmt.kind, StmtKind::Loop(_)))
+    };
+    block.iter().map(depth).max().unwrap_or(0)
+}
+
 pub fn is_call(stmt: &Stmt) -> bool {
     matches!(stmt.kind, StmtKind::Call(_))
 }

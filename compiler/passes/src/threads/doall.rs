@@ -3,11 +3,11 @@
 //! The cut depends on the loop's count and estimated work, never on the number of threads. Each piece has its own
 //! partial results, which are combined in the order of the pieces. So every run gives the same bits.
 
-use super::run_pieces;
+use super::{run_pieces, shares};
 use crate::Context;
 use crate::loops::privatize::for_each_access;
-use crate::loops::{Writer, restrict};
-use crate::outline::{Interface, load_value, outline, store_value};
+use crate::loops::{Writer, divide_up, restrict};
+use crate::outline::{Interface, outline};
 use farro_abi::memory::ALIGNMENT;
 use farro_analysis::parallel::ArrayReduction;
 use farro_analysis::reductions;
@@ -20,8 +20,6 @@ const MOST_PIECES: i64 = 512;
 const PIECES_AT_THRESHOLD: i64 = 2;
 /// The memory that the pieces' copies of reduction arrays may take.
 const MOST_REDUCTION_BYTES: i64 = 64 << 20;
-/// The bytes that each partial scalar takes.
-const SLOT: i64 = 16;
 /// Up to this many statements, an innermost loop keeps a copy in line for when it is too short for threads.
 const SMALL_LOOP: usize = 30;
 
@@ -110,12 +108,8 @@ fn region(
     }
 }
 
-pub(crate) fn divide_up(dividend: Expr, divisor: Expr) -> Expr {
-    (dividend + (divisor.clone() - 1)) / divisor
-}
-
 fn lay_out_results(doall: &Doall, writer: &mut Writer) -> Results {
-    let mut end = Expr::from(doall.partials.vars().count() as i64 * SLOT);
+    let mut end = Expr::from(shares::bytes(doall.partials));
     let mut arrays = Vec::new();
     let align = |bytes: Expr| (bytes + (ALIGNMENT - 1)) & -ALIGNMENT;
     for array in doall.arrays {
@@ -143,25 +137,14 @@ fn run_piece(mut lp: Loop, piece: Var, doall: &Doall, results: &Results, writer:
         });
         for_each_access(&mut lp.body, array.object, &mut |place, _| place.base = place.base.take() + shift);
     }
-    doall.partials.vars().zip(reductions::starts(doall.partials)).for_each(|(var, start)| writer.assign(var, start));
+    shares::start(doall.partials, writer);
     writer.push(StmtKind::Loop(lp));
-    for (position, var) in doall.partials.vars().enumerate() {
-        writer.push(store_value(share.clone().field(position as i64 * SLOT), var.into()));
-    }
+    shares::save(doall.partials, &share, writer);
 }
 
 fn combine(pieces: Expr, doall: &Doall, results: &Results, writer: &mut Writer) {
-    let vars: Vec<Var> = doall.partials.vars().collect();
-    vars.iter().zip(reductions::incoming(doall.partials)).for_each(|(&var, value)| writer.assign(var, value));
-    writer.repeat(pieces, |writer, piece| {
+    shares::combine(doall.partials, pieces, writer, |writer, piece| {
         let share = results.share(&piece);
-        let other = |var: Var| {
-            let position = vars.iter().take_while(|&&other| other != var).count();
-            load_value(share.clone().field(position as i64 * SLOT), var.ty)
-        };
-        let values: Vec<Expr> =
-            reductions::combine(doall.partials, other).into_iter().map(|value| writer.fix(value)).collect();
-        vars.iter().zip(values).for_each(|(&var, value)| writer.assign(var, value));
         for (array, [start, elements, at]) in doall.arrays.iter().zip(&results.arrays) {
             let elements = piece.clone().compare(Cond::Gt, 0).select(elements.clone(), 0.into());
             writer.repeat(elements, |writer, index| {
@@ -172,5 +155,6 @@ fn combine(pieces: Expr, doall: &Doall, results: &Results, writer: &mut Writer) 
                 writer.push(StmtKind::Store(total, value));
             });
         }
+        share
     });
 }

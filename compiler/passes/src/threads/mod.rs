@@ -1,6 +1,11 @@
 //! Transformations that hand work to the thread team.
 
 pub mod doall;
+pub mod pipeline;
+pub mod stages;
+pub mod tasks;
+
+mod shares;
 
 use crate::loops::Writer;
 use crate::outline::Outlined;

@@ -1,15 +1,13 @@
 //! Gives the nests that have vector loops a copy for each family of wide instructions, picked when the program runs.
 
-use crate::outline::{Interface, outline};
+use crate::outline::{Interface, Reads, is_enclosed, outline};
 use crate::{Context, HighAnalysis, HighFacts, Pass};
 use farro_abi::threads::{LEVEL_AVX2, LEVEL_AVX512, vector_level};
 use farro_analysis::jumps::IrregularLabels;
 use farro_analysis::region::Region;
-use farro_analysis::shapes::escaping_labels;
 use farro_ir::high::{Arg, Block, Call, Callee, Expr, Loop, Proc, Stmt, StmtKind, Var, walk};
 use farro_ir::{Cond, Effect, Isa, Linkage, Scalar, Symbol};
 use farro_targets::Kernels;
-use rustc_hash::FxHashMap;
 
 /// How many statements outside vector loops a kernel may hold, for each one inside, and besides. A larger kernel is
 /// entered less often, but is compiled once for each family.
@@ -29,7 +27,7 @@ fn run(proc: &mut Proc, _: &HighFacts, context: &mut Context) -> bool {
         return true;
     }
     let mut body = std::mem::take(&mut proc.body);
-    let mut splitter = Splitter { irregular: IrregularLabels::of(&body), reads: count_reads(&body), proc, context };
+    let mut splitter = Splitter { irregular: IrregularLabels::of(&body), reads: Reads::of(&body), proc, context };
     splitter.block(&mut body);
     proc.body = body;
     true
@@ -93,25 +91,11 @@ impl Census {
     }
 }
 
-fn count_reads(block: &[Stmt]) -> FxHashMap<Var, usize> {
-    let mut reads = FxHashMap::default();
-    walk(block, &mut |stmt| {
-        for expr in stmt.exprs() {
-            expr.walk(&mut |expr| {
-                if let Expr::Var(var) = expr {
-                    *reads.entry(*var).or_default() += 1;
-                }
-            });
-        }
-    });
-    reads
-}
-
 struct Splitter<'a, 'b> {
     proc: &'a mut Proc,
     context: &'a mut Context<'b>,
     irregular: IrregularLabels,
-    reads: FxHashMap<Var, usize>,
+    reads: Reads,
 }
 
 impl Splitter<'_, '_> {
@@ -144,17 +128,6 @@ impl Splitter<'_, '_> {
 
     /// The variables that `nest` assigns and that may be read afterwards. `None` if it cannot be outlined.
     fn outputs(&self, nest: &[Stmt]) -> Option<Vec<Var>> {
-        let (mut is_enclosed, mut lives) = (escaping_labels(nest).is_empty() && !self.irregular.any_in(nest), 0);
-        walk(nest, &mut |stmt| match stmt.kind {
-            StmtKind::Return(_) => is_enclosed = false,
-            StmtKind::Reserve { .. } => lives += 1,
-            StmtKind::Release(_) => lives -= 1,
-            _ => {}
-        });
-        (is_enclosed && lives <= 0).then(|| {
-            let (region, reads) = (Region::of(nest, &self.proc.objects), count_reads(nest));
-            let is_output = |var: &Var| region.exposed.contains_key(var) || self.reads.get(var) > reads.get(var);
-            region.assigned.keys().copied().filter(is_output).collect()
-        })
+        is_enclosed(nest, &self.irregular).then(|| self.reads.outputs(nest, &Region::of(nest, &self.proc.objects)))
     }
 }

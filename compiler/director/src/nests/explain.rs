@@ -1,13 +1,22 @@
 //! The words in which plans for loops are reported.
 
+use super::survey::Candidate;
 use farro_analysis::parallel::{Obstacle, Parallel};
-use farro_ir::high::{Proc, Var};
+use farro_ir::high::{Proc, Stmt, StmtKind, Var, walk};
 use farro_ir::{ObjectId, Op};
+use farro_passes::loops::as_loop;
+use farro_passes::normalize::tree::any_stmt;
+use farro_passes::threads::stages::Chain;
 use farro_source::{Remark, Span, Verdict};
 use itertools::Itertools;
+use rustc_hash::FxHashMap;
 
-pub const IRREGULAR_JUMPS: &str = "it holds jumps that form no loop or conditional";
-pub const NO_COUNT: &str = "the number of iterations is not known when it starts";
+const IRREGULAR_JUMPS: &str = "it holds jumps that form no loop or conditional";
+const NO_COUNT: &str = "the number of iterations is not known when it starts";
+pub const WAVEFRONT: &str =
+    "its dependences all point forward, so threads follow each other through the nest as a wavefront";
+const SWEEP: &str =
+    "its iterations are independent; on large arrays its rows run in tiles with those of the other sweeps";
 
 // Each of these completes "..., since".
 pub const ACCUMULATES_INTO_ARRAY: &str = "it accumulates into an array";
@@ -40,7 +49,38 @@ fn operation(op: Op) -> &'static str {
     }
 }
 
-pub fn serial(span: Span, obstacle: &Obstacle, proc: &Proc) -> Remark {
+pub fn is_reported(stmt: &Stmt) -> bool {
+    !stmt.span.is_generated() && as_loop(stmt).is_none_or(|lp| lp.kind.is_reported())
+}
+
+/// Why `stmt`, if it is a loop, is serial.
+pub fn serial(stmt: &Stmt, candidate: Option<&Candidate>, proc: &Proc) -> Option<Remark> {
+    match (&stmt.kind, candidate) {
+        (StmtKind::Loop(_), Some(candidate)) => Some(blocked(stmt.span, candidate.parallel.as_ref().err()?, proc)),
+        (StmtKind::Loop(_), None) => Some(Remark::new(stmt.span, Verdict::Serial, IRREGULAR_JUMPS)),
+        (StmtKind::Repeat(_), _) => Some(Remark::new(stmt.span, Verdict::Serial, NO_COUNT)),
+        _ => None,
+    }
+}
+
+/// The remarks on the sweeps inside the time loop `stmt`, and on the serial loops between.
+pub fn chain(stmt: &Stmt, chain: &Chain, candidates: &FxHashMap<Var, Candidate>, proc: &Proc) -> Vec<Remark> {
+    let is_sweep = |stmt: &Stmt| as_loop(stmt).is_some_and(|lp| chain.sweeps.contains_key(&lp.index));
+    let mut remarks = Vec::new();
+    walk(stmt.blocks()[0], &mut |stmt| match stmt {
+        _ if !is_reported(stmt) => {}
+        _ if is_sweep(stmt) => {
+            remarks.extend([Verdict::Threaded, Verdict::Tiled].map(|verdict| Remark::new(stmt.span, verdict, SWEEP)))
+        }
+        _ if any_stmt(std::slice::from_ref(stmt), &is_sweep) => {
+            remarks.extend(serial(stmt, as_loop(stmt).and_then(|lp| candidates.get(&lp.index)), proc));
+        }
+        _ => {}
+    });
+    remarks
+}
+
+fn blocked(span: Span, obstacle: &Obstacle, proc: &Proc) -> Remark {
     let reason = match *obstacle {
         Obstacle::Exit(at) => format!("it may end early, on line {}", at.start.line),
         Obstacle::Ordered(at) => {

@@ -1,0 +1,122 @@
+//! Finds the time loops whose sweeps are bound by memory, and so gain from being fused across steps.
+
+use super::survey::Candidate;
+use farro_analysis::cost::Pricer;
+use farro_analysis::jumps::IrregularLabels;
+use farro_analysis::parallel::LOOP;
+use farro_analysis::region::{Access, Region};
+use farro_ir::high::{Expr, Partials, Proc, Stmt, StmtKind, Var};
+use farro_ir::{ObjectId, Op, Storage};
+use farro_passes::Settings;
+use farro_passes::loops::{as_loop, has_inner_loop};
+use farro_passes::normalize::tree::{any_stmt, is_cycle, loop_depth};
+use farro_passes::threads::stages::{Chain, Sweep};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+/// Arrays of fewer bytes in all stay in cache anyway.
+const FEWEST_BYTES: u64 = 1 << 20;
+/// Each stage takes code to describe it.
+const MOST_SWEEPS: usize = 48;
+
+struct Finder<'a> {
+    candidates: &'a FxHashMap<Var, Candidate>,
+    proc: &'a Proc,
+    settings: &'a Settings,
+    chain: Chain,
+    arrays: FxHashSet<ObjectId>,
+}
+
+pub fn find(stmt: &Stmt, candidates: &FxHashMap<Var, Candidate>, proc: &Proc, settings: &Settings) -> Option<Chain> {
+    let alone = std::slice::from_ref(stmt);
+    let is_surveyed = |stmt: &Stmt| as_loop(stmt).is_none_or(|lp| candidates.contains_key(&lp.index));
+    if !is_cycle(stmt)
+        || !settings.threads
+        || loop_depth(stmt.blocks()[0]) < 2
+        || any_stmt(stmt.blocks()[0], &|inner| !is_surveyed(inner))
+    {
+        return None;
+    }
+    let chain = Chain { sweeps: Default::default(), arrays: 0, depth: 0, broadcasts: false };
+    let mut finder = Finder { candidates, proc, settings, chain, arrays: Default::default() };
+    finder.block(stmt.blocks()[0]);
+    let bytes = finder.arrays.iter().try_fold(0, |total, &array| match proc.objects[array].storage {
+        Storage::Static { bytes, .. } | Storage::Local { bytes: Some(bytes) } => Some(total + bytes),
+        _ => None,
+    });
+    let is_worthwhile = finder.chain.depth >= 2
+        && finder.chain.sweeps.len() <= MOST_SWEEPS
+        && bytes.is_none_or(|bytes| bytes >= FEWEST_BYTES);
+    (is_worthwhile && !IrregularLabels::of(alone).any_in(alone))
+        .then(|| Chain { arrays: finder.arrays.len() as i64, ..finder.chain })
+}
+
+impl Finder<'_> {
+    fn block(&mut self, block: &[Stmt]) {
+        for stmt in block {
+            let candidate = as_loop(stmt).map(|lp| &self.candidates[&lp.index]);
+            match candidate {
+                Some(candidate) if candidate.parallel.is_ok() => _ = self.sweep(stmt, candidate),
+                Some(candidate) if candidate.wavefront.is_some() => {}
+                _ => stmt.blocks().into_iter().for_each(|inner| self.block(inner)),
+            }
+        }
+    }
+
+    /// Adds `stmt` to the chain if it streams through the rows of arrays, doing little with each element.
+    fn sweep(&mut self, stmt: &Stmt, candidate: &Candidate) -> Option<()> {
+        let (lp, alone) = (as_loop(stmt)?, std::slice::from_ref(stmt));
+        let parallel = candidate.parallel.as_ref().ok()?;
+        let is_plain = parallel.lockstep.is_none()
+            && parallel.scratch.is_empty()
+            && parallel.array_reductions.is_empty()
+            && parallel.picks.is_empty();
+        let is_heavy = |stmt: &Stmt| {
+            let is_scalar_loop = |inner| !has_inner_loop(inner) && self.candidates[&inner.index].lanes.is_err();
+            matches!(stmt.kind, StmtKind::Call(_))
+                || as_loop(stmt).is_some_and(is_scalar_loop)
+                || stmt.exprs().iter().any(|expr| expr.any(|node| matches!(node, Expr::Op(Op::Math(_), ..))))
+        };
+        if !is_plain || has_inner_loop(lp) && (candidate.lanes.is_ok() || any_stmt(&lp.body, &is_heavy)) {
+            return None;
+        }
+        let region = Region::of(alone, &self.proc.objects);
+        let row_dimension =
+            |access: &Access| access.place.as_ref()?.indices.iter().rposition(|subscript| subscript.mentions(lp.index));
+        // Loops that only cut a row into segments add no dimension.
+        let depth = region
+            .accesses
+            .iter()
+            .map(|access| region.enclosing(access.scope).filter(|&at| region.scopes[at].counted().is_some()).count())
+            .max()?;
+        let is_row =
+            |access: &&Access| row_dimension(access).is_some_and(|dimension| dimension >= 1 && dimension + 1 >= depth);
+        let row = region.accesses.iter().find(is_row)?;
+        let stride = &row.place.as_ref()?.strides[row_dimension(row)?];
+        let is_fixed = |access: &Access| {
+            access.place.as_ref().is_some_and(|place| place.address.atoms().all(|atom| region.home(atom) != Some(LOOP)))
+        };
+        let is_broadcast = |access: &Access| {
+            is_fixed(access)
+                && region.effects.may_write(access.object, region.objects)
+                && !region.is_temporary(access.object)
+        };
+        let speedup = |inner: &farro_ir::high::Loop| {
+            if inner.index == lp.index {
+                1.0
+            } else {
+                self.candidates[&inner.index].lanes.as_ref().map_or(1.0, |lanes| lanes.speedup)
+            }
+        };
+        let sweep = Sweep {
+            when: parallel.independence.to_expr(),
+            work: Pricer::scalar(&self.settings.machine.costs).work(&region, alone, 0, &speedup).to_expr(),
+            stride: region.is_known_at_entry(stride).then(|| stride.to_expr())?,
+            partials: Partials { reductions: parallel.reductions.clone(), picks: Vec::new() },
+        };
+        self.chain.broadcasts |= region.accesses.iter().any(is_broadcast);
+        self.chain.depth = self.chain.depth.max(depth);
+        self.chain.sweeps.insert(lp.index, sweep);
+        self.arrays.extend(region.accesses.iter().filter(is_row).map(|access| access.object));
+        Some(())
+    }
+}

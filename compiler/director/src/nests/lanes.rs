@@ -1,0 +1,97 @@
+//! Whether a parallel loop can run on lanes, and at what price.
+
+use super::explain;
+use farro_analysis::cost::{NOMINAL_LANES, Pricer};
+use farro_analysis::parallel::Parallel;
+use farro_analysis::poly::Poly;
+use farro_analysis::region::{Access, Region};
+use farro_analysis::shapes::Shapes;
+use farro_ir::high::{Block, Expr, Loop, Partials, Pick, StmtKind, Var, walk, walk_mut};
+use farro_ir::{ObjectId, Scalar};
+use farro_passes::Settings;
+use farro_passes::loops::{Writer, arithmetic};
+use farro_passes::vector::layout::Layout;
+use rustc_hash::FxHashMap;
+
+/// The most statements that go on lanes together, since each is compiled several times over.
+const MOST_STATEMENTS: usize = 1200;
+/// The largest work array of constant size that each lane gets a copy of.
+const MOST_BYTES_A_LANE: i128 = 1 << 17;
+/// The cycles that entering a vector loop takes, and combining each kind of partial result.
+const ENTRY_COST: f64 = 4.0;
+const COMBINING_COST: f64 = 12.0;
+
+pub struct OnLanes {
+    pub shapes: Shapes,
+    pub layout: Layout,
+    /// The cycles for the whole loop, and how many times fewer they are than with no lanes at all.
+    pub price: f64,
+    pub speedup: f64,
+    /// The size of each object that the loop reserves.
+    reserved: Vec<(ObjectId, Poly)>,
+}
+
+/// `region` consists of `lp`, which is taken to run `count` times.
+pub fn consider(
+    lp: &Loop,
+    count: f64,
+    parallel: &Parallel,
+    region: &Region,
+    settings: &Settings,
+) -> Result<OnLanes, &'static str> {
+    if !parallel.array_reductions.is_empty() {
+        return Err(explain::ACCUMULATES_INTO_ARRAY);
+    }
+    let mut statements = 0;
+    walk(&lp.body, &mut |_| statements += 1);
+    if statements > MOST_STATEMENTS {
+        return Err(explain::TOO_MUCH_CODE);
+    }
+    let reserved = work_space(parallel, region).ok_or(explain::UNFIT_WORK_SPACE)?;
+    // Stamps do not exist yet; any `I64` stands for them here.
+    let stamp = Var { index: u32::MAX, ty: Scalar::I64 };
+    let picks = parallel.picks.iter().map(|(order, vars)| Pick { stamp, vars: vars.clone(), order: *order });
+    let partials = Partials { reductions: parallel.reductions.clone(), picks: picks.collect() };
+    let shapes = Shapes::of(lp, partials.vars(), parallel.scratch.iter().map(|scratch| scratch.object));
+    let layout = Layout::of(lp, &shapes, &partials, region.objects)?;
+
+    let costs = &settings.machine.costs;
+    let has_vector_math = |function, ty| arithmetic::has_vector_math(function, ty, settings);
+    let [scalar, vector] = [None, Some(&shapes)].map(|shapes| {
+        Pricer { costs, has_vector_math: &has_vector_math, shapes }.block(&lp.body, lp.index, &|_| None)
+            + costs.operation
+    });
+    let groups = (count / (NOMINAL_LANES * 8.0 / layout.widest as f64)).ceil();
+    let price =
+        groups * vector + ENTRY_COST + COMBINING_COST * (partials.reductions.len() + partials.picks.len()) as f64;
+    Ok(OnLanes { shapes, layout, price, speedup: (count * scalar / price).max(1.0), reserved })
+}
+
+/// The sizes of the objects that the loop reserves, if each lane can have a copy of them and of the scratch arrays.
+fn work_space(parallel: &Parallel, region: &Region) -> Option<Vec<(ObjectId, Poly)>> {
+    let reserved =
+        region.reserved.iter().map(|(&object, bytes)| Some((object, bytes.clone()?))).collect::<Option<Vec<_>>>()?;
+    let is_direct = |access: &Access| {
+        access.place.as_ref().is_some_and(|place| place.address.split(&Expr::Base(access.object)).0 == 1.into())
+    };
+    let scratch_sizes = parallel.scratch.iter().map(|scratch| &scratch.extent.most - &scratch.extent.least);
+    let is_modest = |bytes: Poly| {
+        bytes.constant() <= MOST_BYTES_A_LANE && bytes.terms().iter().all(|(factors, _)| factors.len() == 1)
+    };
+    let is_fit = region.accesses.iter().filter(|access| region.is_temporary(access.object)).all(is_direct)
+        && scratch_sizes.chain(reserved.iter().map(|(_, bytes)| bytes.clone())).all(is_modest);
+    is_fit.then_some(reserved)
+}
+
+impl OnLanes {
+    /// Computes the sizes of the objects that `body` reserves before the loop, where lanes set aside their memory.
+    pub fn fix_reserved_sizes(&self, body: &mut Block, before: &mut Writer) {
+        let sizes = self.reserved.iter().map(|(object, bytes)| (*object, before.fix(bytes.to_expr())));
+        let sizes: FxHashMap<ObjectId, Expr> = sizes.collect();
+        walk_mut(body, &mut |stmt| {
+            if let StmtKind::Reserve { object, bytes } = &mut stmt.kind {
+                *bytes = sizes[object].clone();
+            }
+        });
+    }
+}

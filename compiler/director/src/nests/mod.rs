@@ -1,0 +1,164 @@
+//! Plans each loop nest: which loop goes to threads, which to vector lanes, and what must be tested or copied for that.
+//!
+//! `survey` analyses every loop, inner ones first, and prices it with and without lanes. Threads then go to the outermost
+//! loop that can use them: a parallel loop, a wavefront, or the sweeps of a time loop (`chains`). Lanes go to the loops
+//! where they are cheapest.
+
+mod chains;
+mod explain;
+mod lanes;
+mod survey;
+
+use farro_analysis::parallel::Parallel;
+use farro_ir::high::{Block, Expr, Lanes, Loop, Partials, Proc, Stmt, StmtKind, Var};
+use farro_passes::loops::{Writer, arithmetic, privatize};
+use farro_passes::threads::doall::{Doall, run_on_team};
+use farro_passes::threads::{pipeline, stages};
+use farro_passes::{Context, HighAnalysis, HighFacts, Pass, Reads};
+use farro_source::{Remark, Verdict};
+use lanes::OnLanes;
+use rustc_hash::FxHashMap;
+use survey::Candidate;
+
+pub const PASS: Pass<Proc> = Pass {
+    name: "nests",
+    needs: &[HighAnalysis::Liveness],
+    invalidates: &[HighAnalysis::Liveness],
+    // All versions of a loop must round alike.
+    after: &["contract"],
+    run,
+};
+
+/// What the loops around a statement have taken.
+#[derive(Clone, Copy, Default)]
+struct Taken {
+    threads: bool,
+    lanes: bool,
+    /// Set inside a time loop whose sweeps are deferred.
+    stages: bool,
+}
+
+struct Plan {
+    parallel: Parallel,
+    lanes: Option<OnLanes>,
+    /// Set when the loop goes to threads.
+    work: Option<Expr>,
+}
+
+struct Planner<'a> {
+    /// By loop index. A loop that irregular jumps enter has none.
+    candidates: FxHashMap<Var, Candidate>,
+    reads: &'a Reads,
+}
+
+fn run(proc: &mut Proc, facts: &HighFacts, context: &mut Context) -> bool {
+    let (candidates, reads) = (survey::survey(proc, facts.liveness(), context.settings), Reads::of(&proc.body));
+    let mut body = std::mem::take(&mut proc.body);
+    Planner { candidates, reads: &reads }.block(&mut body, Taken::default(), proc, context);
+    proc.body = body;
+    true
+}
+
+impl Planner<'_> {
+    fn block(&mut self, block: &mut Block, taken: Taken, proc: &mut Proc, context: &mut Context) {
+        let mut writer = Writer::new(proc, Default::default());
+        for stmt in std::mem::take(block) {
+            writer.span = stmt.span;
+            self.stmt(stmt, taken, &mut writer, context);
+        }
+        *block = writer.block;
+    }
+
+    fn stmt(&mut self, mut stmt: Stmt, taken: Taken, writer: &mut Writer, context: &mut Context) {
+        let (span, is_free) = (stmt.span, !taken.threads && !taken.lanes);
+        let candidate = match &stmt.kind {
+            StmtKind::Loop(lp) => self.candidates.remove(&lp.index),
+            _ => None,
+        };
+        let is_reported = explain::is_reported(&stmt);
+        let mut report = |remarks: Vec<Remark>| context.remarks.extend(remarks.into_iter().filter(|_| is_reported));
+        match (stmt.kind, candidate) {
+            (StmtKind::Loop(lp), Some(Candidate { parallel: Ok(parallel), lanes, threads, .. })) => {
+                let lanes = if taken.lanes { Err(explain::OUTER_LOOP_HAS_LANES) } else { lanes };
+                let threads = if is_free { threads } else { Err(explain::OUTER_LOOP_HAS_THREADS) };
+                report(explain::parallel(span, &parallel, threads.as_ref().err(), lanes.as_ref().err(), writer.proc));
+                return self.parallel(
+                    lp,
+                    Plan { parallel, lanes: lanes.ok(), work: threads.ok() },
+                    taken,
+                    writer,
+                    context,
+                );
+            }
+            (StmtKind::Loop(lp), Some(Candidate { wavefront: Some(wavefront), .. })) if is_free => {
+                report(vec![Remark::new(span, Verdict::Threaded, explain::WAVEFRONT)]);
+                return pipeline::run_as_wavefront(lp, wavefront, writer, context, |body, writer, context| {
+                    self.block(body, Taken { threads: true, ..taken }, writer.proc, context);
+                });
+            }
+            (kind, candidate) => {
+                stmt.kind = kind;
+                report(explain::serial(&stmt, candidate.as_ref(), writer.proc).into_iter().collect());
+            }
+        }
+        let chain =
+            (is_free && !taken.stages).then(|| chains::find(&stmt, &self.candidates, writer.proc, context.settings));
+        if let Some(chain) = chain.flatten() {
+            let (reads, remarks) = (self.reads, explain::chain(&stmt, &chain, &self.candidates, writer.proc));
+            let mut finish = |block: &mut Block, threads: bool, proc: &mut Proc, context: &mut Context| {
+                self.block(block, Taken { threads, stages: true, ..taken }, proc, context);
+            };
+            let Some(unfit) = stages::defer(stmt, &chain, reads, writer, context, &mut finish) else {
+                return context.remarks.extend(remarks);
+            };
+            stmt = unfit;
+        }
+        stmt.blocks_mut().into_iter().for_each(|inner| self.block(inner, taken, writer.proc, context));
+        writer.block.push(stmt);
+    }
+
+    fn parallel(&mut self, mut lp: Loop, plan: Plan, taken: Taken, writer: &mut Writer, context: &mut Context) {
+        let Plan { parallel, lanes, work } = plan;
+        let inside = Taken { threads: taken.threads || work.is_some(), lanes: taken.lanes || lanes.is_some(), ..taken };
+        self.block(&mut lp.body, inside, writer.proc, context);
+        if lanes.is_none() && work.is_none() {
+            return writer.push(StmtKind::Loop(lp));
+        }
+        if let Some(lanes) = &lanes {
+            arithmetic::use_vector_math(&mut lp, &lanes.shapes, context.settings);
+        }
+        lp.count = writer.fix(lp.count);
+        let mut condition = parallel.independence.to_expr() & parallel.assumptions.to_expr();
+        let mut when = Expr::from(true);
+        // A region of one piece is the serial loop, unless the loop itself has changed.
+        if lanes.is_none() && parallel.scratch.is_empty() && parallel.array_reductions.is_empty() {
+            std::mem::swap(&mut when, &mut condition);
+        }
+        let serial =
+            (condition != true.into()).then(|| writer.proc.duplicate(&[StmtKind::Loop(lp.clone()).at(writer.span)]));
+        let changed = writer.nested(|writer| {
+            if let Some(lanes) = &lanes {
+                lanes.fix_reserved_sizes(&mut lp.body, writer);
+            }
+            parallel.scratch.iter().for_each(|scratch| privatize::privatize(&mut lp, scratch, writer));
+            let picks =
+                parallel.picks.into_iter().map(|(order, vars)| privatize::stamp(&mut lp, order, vars, writer.proc));
+            let partials = Partials { picks: picks.collect(), reductions: parallel.reductions };
+            let mut granule = 1;
+            if let Some(OnLanes { layout, .. }) = lanes {
+                let regrouped = partials.reductions.iter().filter(|reduction| reduction.var.ty.is_float()).count();
+                let group = (regrouped > 0).then(|| layout.fixed_group(regrouped));
+                granule = group.unwrap_or(layout.group(farro_ir::Isa::Avx512)).into();
+                lp.lanes = Some(Box::new(Lanes { group, partials: partials.clone() }));
+            }
+            match work {
+                Some(work) => {
+                    let doall = Doall { when, work, granule, partials: &partials, arrays: &parallel.array_reductions };
+                    run_on_team(lp, doall, writer, context);
+                }
+                None => writer.push(StmtKind::Loop(lp)),
+            }
+        });
+        writer.branch(condition, changed, serial.unwrap_or_default());
+    }
+}

@@ -1,0 +1,138 @@
+//! Joins neighbouring loops of one count, so that what the first computes is still in registers for the second.
+//!
+//! Only loops that meet in the same iteration are joined, and only where both are parallel or neither has a loop inside
+//! to keep. So fusion never costs a loop its threads or lanes.
+
+use super::{as_loop, has_inner_loop, substitute};
+use crate::normalize::tree::{edit_body, size};
+use crate::{Context, HighAnalysis, HighFacts, Pass};
+use farro_analysis::jumps::IrregularLabels;
+use farro_analysis::parallel::{self, Surroundings};
+use farro_analysis::poly::Poly;
+use farro_analysis::region::Region;
+use farro_ir::high::{Block, Expr, Proc, Stmt, StmtKind, Var};
+use farro_ir::{ObjectId, Objects};
+use farro_source::{Remark, Verdict};
+
+/// Beyond this many operations a loop runs out of registers.
+const LARGEST_FUSED_BODY: usize = 600;
+
+pub const PASS: Pass<Proc> = Pass { name: "fuse", needs: &[], invalidates: &[HighAnalysis::Liveness], after: &[], run };
+
+fn run(proc: &mut Proc, _: &HighFacts, context: &mut Context) -> bool {
+    let remarks = context.remarks.len();
+    edit_body(proc, |proc, body| {
+        let irregular = IrregularLabels::of(body);
+        fuse_in(body, &irregular, &proc.objects, &mut context.remarks);
+    });
+    context.remarks.len() > remarks
+}
+
+fn fuse_in(block: &mut Block, irregular: &IrregularLabels, objects: &Objects, remarks: &mut Vec<Remark>) {
+    for stmt in std::mem::take(block) {
+        let is_assignment = |stmt: &Stmt| matches!(stmt.kind, StmtKind::Assign(..));
+        let previous = block.iter().rposition(|stmt| !is_assignment(stmt));
+        let fused = previous.filter(|&at| {
+            !irregular.any_in(&block[at..])
+                && !irregular.any_in(std::slice::from_ref(&stmt))
+                && may_fuse(&block[at], &block[at + 1..], &stmt, objects)
+        });
+        let Some(at) = fused else {
+            block.push(stmt);
+            continue;
+        };
+        let mut first = block.remove(at);
+        let reason = format!("it runs as one loop with that on line {}", first.span.start.line);
+        remarks.push(Remark::new(stmt.span, Verdict::Fused, reason));
+        if let (StmtKind::Loop(first), StmtKind::Loop(mut second)) = (&mut first.kind, stmt.kind) {
+            substitute(&mut second.body, second.index, &first.index.into());
+            first.body.append(&mut second.body);
+        }
+        block.push(first);
+    }
+    for stmt in block {
+        stmt.blocks_mut().into_iter().for_each(|inner| fuse_in(inner, irregular, objects, remarks));
+    }
+}
+
+/// `between` holds assignments, which fusion moves before `first`.
+fn may_fuse(first: &Stmt, between: &[Stmt], second: &Stmt, objects: &Objects) -> bool {
+    let (Some(a), Some(b)) = (as_loop(first), as_loop(second)) else { return false };
+    if Poly::of(&a.count) != Poly::of(&b.count)
+        || has_inner_loop(a) != has_inner_loop(b)
+        || size(&a.body) + size(&b.body) > LARGEST_FUSED_BODY
+    {
+        return false;
+    }
+    let pair = [first.clone(), second.clone()];
+    let (both, alone) = (Region::of(&pair, objects), Region::of(&pair[..1], objects));
+    let may_move = |stmt: &Stmt| {
+        let disturbed = |node: &Expr| match node {
+            Expr::Var(var) => alone.assigned.contains_key(var),
+            Expr::Load(_, place) => alone.effects.may_write(place.object, objects),
+            _ => false,
+        };
+        let is_used = |var: &Var| alone.inputs.contains(var) || alone.assigned.contains_key(var);
+        !stmt.exprs()[0].any(disturbed) && !stmt.assigned().iter().any(is_used)
+    };
+    let touched_by = |statement: usize| both.accesses.iter().filter(move |access| access.statement == statement);
+    let shares_an_array = touched_by(0).any(|a| touched_by(1).any(|b| a.object == b.object));
+    let is_plainly_parallel = |stmt: &Stmt| {
+        let region = Region::of(std::slice::from_ref(stmt), objects);
+        let verdict = as_loop(stmt).and_then(|lp| parallel::analyze(&region, lp, &Unconstrained).ok());
+        verdict.is_some_and(|it| {
+            it.independence.is_true()
+                && it.lockstep.is_none()
+                && it.scratch.is_empty()
+                && it.array_reductions.is_empty()
+        })
+    };
+    shares_an_array
+        && between.iter().all(may_move)
+        && both
+            .scopes
+            .iter()
+            .filter(|scope| scope.parent == 0)
+            .filter_map(|scope| scope.counted())
+            .all(|(_, count)| both.is_invariant(count))
+        && share_no_variable(&pair, &|_| false, objects)
+        && assignments_keep_their_order(&pair, objects)
+        && both.lag(a.index, b.index) == Some(0)
+        && pair.iter().all(is_plainly_parallel)
+}
+
+/// Whether neither loop of `pair` reads what the other assigns, and they both assign no variable that `is_live`.
+pub(super) fn share_no_variable(pair: &[Stmt; 2], is_live: &dyn Fn(Var) -> bool, objects: &Objects) -> bool {
+    let [a, b] = pair.each_ref().map(|stmt| Region::of(std::slice::from_ref(stmt), objects));
+    a.assigned.keys().all(|var| !b.inputs.contains(var) && !(b.assigned.contains_key(var) && is_live(*var)))
+        && b.assigned.keys().all(|var| !a.inputs.contains(var))
+}
+
+/// Whether each variable that both loops assign ends with the second's value, however they are interleaved.
+fn assignments_keep_their_order(pair: &[Stmt; 2], objects: &Objects) -> bool {
+    let [a, b] = pair.each_ref().map(|stmt| Region::of(std::slice::from_ref(stmt), objects));
+    let always_assigns = |var: &Var| {
+        let mut stmts = pair[1].blocks()[0]
+            .iter()
+            .take_while(|stmt| stmt.blocks().is_empty() && !matches!(stmt.kind, StmtKind::Goto(_)));
+        stmts.any(|stmt| stmt.assigned().contains(var))
+    };
+    a.assigned.keys().filter(|var| b.assigned.contains_key(*var)).all(always_assigns)
+}
+
+/// For asking only whether iterations are independent.
+struct Unconstrained;
+
+impl Surroundings for Unconstrained {
+    fn reads_variable(&self, _: Var) -> bool {
+        false
+    }
+
+    fn may_read_object(&self, _: ObjectId) -> bool {
+        true
+    }
+
+    fn allows_regrouping(&self) -> bool {
+        true
+    }
+}

@@ -1,0 +1,104 @@
+//! Reorders a nest so that inner loops take the shorter steps through memory, splitting it first where that is needed.
+
+use super::distribute::isolate;
+use super::{Writer, as_loop, reads, rewrite_loops};
+use crate::normalize::tree::assigned_vars;
+use crate::{Context, HighAnalysis, HighFacts, Pass};
+use farro_analysis::reductions;
+use farro_analysis::region::Region;
+use farro_ir::Objects;
+use farro_ir::high::{Expr, Loop, Proc, Stmt, StmtKind, Var};
+use farro_source::Span;
+use itertools::Itertools;
+
+/// A loop that is this short stays outside: it would leave too little for lanes to do.
+const FEWEST_INNER_ITERATIONS: i64 = 16;
+
+pub const PASS: Pass<Proc> = Pass {
+    name: "interchange",
+    needs: &[HighAnalysis::Liveness],
+    invalidates: &[HighAnalysis::Liveness],
+    after: &[],
+    run,
+};
+
+fn run(proc: &mut Proc, facts: &HighFacts, context: &mut Context) -> bool {
+    let mut changed = false;
+    rewrite_loops(proc, |lp, writer| {
+        let live: Vec<Var> =
+            assigned_vars(&lp.body).into_iter().filter(|&var| facts.liveness().is_live_after(lp.index, var)).collect();
+        let rules = Rules { live, regroups: !context.settings.strict_arithmetic };
+        changed |= sink(lp, &rules, writer);
+    });
+    changed
+}
+
+struct Rules {
+    /// The variables that the nest assigns and that are read after it.
+    live: Vec<Var>,
+    regroups: bool,
+}
+
+/// Appends `lp`, moved as far inward as pays. Returns whether it moved.
+fn sink(lp: Loop, rules: &Rules, writer: &mut Writer) -> bool {
+    let span = writer.span;
+    for position in 0..lp.body.len() {
+        if as_loop(&lp.body[position]).is_some_and(|inner| pays(&lp, inner, &lp.body[position], &writer.proc.objects))
+            && let Some((before, nest, after)) =
+                isolate(&lp, position, span, &|var| rules.live.contains(&var), writer.proc)
+            && let Some((mut outer, inner, outer_span)) = swapped(nest, span, rules, &writer.proc.objects)
+        {
+            writer.block.extend(before);
+            outer.body = writer.nested(|writer| _ = sink(inner, rules, writer));
+            writer.block.push(StmtKind::Loop(outer).at(outer_span));
+            if let Some(Stmt { kind: StmtKind::Loop(rest), .. }) = after {
+                sink(rest, rules, writer);
+            }
+            return true;
+        }
+    }
+    writer.push(StmtKind::Loop(lp));
+    false
+}
+
+/// Whether the references in `inner`, which `stmt` holds, take shorter steps along `outer` than along it.
+fn pays(outer: &Loop, inner: &Loop, stmt: &Stmt, objects: &Objects) -> bool {
+    if outer.count.as_int().is_some_and(|count| count < FEWEST_INNER_ITERATIONS) || reads(&inner.count, outer.index) {
+        return false;
+    }
+    let region = Region::of(std::slice::from_ref(stmt), objects);
+    let places = region.accesses.iter().filter_map(|access| Some((access.object, &access.place.as_ref()?.indices)));
+    let gains = places.unique().filter_map(|(_, indices)| {
+        let dimension =
+            |index: Var| indices.iter().rposition(|subscript| subscript.mentions(index)).map(|at| at as i64);
+        match (dimension(outer.index), dimension(inner.index)) {
+            (Some(outer), Some(inner)) => Some((inner - outer).signum()),
+            // A reference that one of the loops leaves in place only minds the other's being far.
+            (Some(far), None) => (far > 0).then_some(-1),
+            (None, Some(far)) => (far > 0).then_some(1),
+            (None, None) => None,
+        }
+    });
+    gains.sum::<i64>() > 0
+}
+
+/// The inner loop of `nest` with an empty body and its span, and the outer loop round the old inner body.
+fn swapped(mut nest: Loop, span: Span, rules: &Rules, objects: &Objects) -> Option<(Loop, Loop, Span)> {
+    let whole = [StmtKind::Loop(nest.clone()).at(span)];
+    let region = Region::of(&whole, objects);
+    let Stmt { kind: StmtKind::Loop(mut inner), span: inner_span } = nest.body.pop()? else { return None };
+    let scope = region.scope_of(inner.index)?;
+    let is_movable = |var: &Var| match region.exposed.contains_key(var) {
+        true => reductions::of_variable(&whole, *var).is_some() && (rules.regroups || !var.ty.is_float()),
+        false => !rules.live.contains(var),
+    };
+    let is_set_in_nest = |node: &Expr| matches!(node, Expr::Var(var) if region.assigned.contains_key(var));
+    let formulas = assigned_vars(&nest.body);
+    let is_legal = region.assigned.keys().all(is_movable)
+        && assigned_vars(&inner.body).is_disjoint(&formulas)
+        && !inner.count.any(is_set_in_nest)
+        && region.is_known_at_entry(region.scopes[scope].counted()?.1)
+        && region.skew(1, scope) == Some(0);
+    nest.body.append(&mut inner.body);
+    is_legal.then_some((inner, nest, inner_span))
+}

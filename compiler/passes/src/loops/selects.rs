@@ -1,0 +1,63 @@
+//! Takes small conditionals out of loop bodies, where they would hide a subscript's form or need masked stores.
+
+use super::rewrite_loops;
+use crate::normalize::tree::{assigned_vars, expr_size, is_steady, rewrite_upwards};
+use crate::{Context, HighAnalysis, HighFacts, Pass};
+use farro_analysis::region::cannot_trap;
+use farro_ir::high::{Block, Expr, Proc, Stmt, StmtKind};
+
+/// The largest expression that is computed whether or not it is needed.
+const LARGEST_ARM: usize = 7;
+
+pub const PASS: Pass<Proc> =
+    Pass { name: "selects", needs: &[], invalidates: &[HighAnalysis::Liveness], after: &[], run };
+
+fn run(proc: &mut Proc, _: &HighFacts, _: &mut Context) -> bool {
+    let mut changed = false;
+    rewrite_loops(proc, |mut lp, writer| {
+        rewrite_upwards(&mut lp.body, &mut |mut stmt, out| {
+            let (select, store) = (as_select(&stmt, writer.proc), sink_store(&mut stmt, writer.proc));
+            changed |= select.is_some() || store.is_some();
+            out.extend(std::iter::once(select.unwrap_or(stmt)).chain(store));
+        });
+        writer.push(StmtKind::Loop(lp));
+    });
+    changed
+}
+
+/// `if (next > n) next = 1`, on integers and with no access to memory, as an assignment.
+fn as_select(stmt: &Stmt, proc: &Proc) -> Option<Stmt> {
+    let StmtKind::If { condition, then, otherwise } = &stmt.kind else { return None };
+    let [Stmt { kind: StmtKind::Assign(var, if_true), .. }] = &then[..] else { return None };
+    let if_false = match &otherwise[..] {
+        [] => Expr::from(*var),
+        [Stmt { kind: StmtKind::Assign(other, value), .. }] if other == var => value.clone(),
+        _ => return None,
+    };
+    let is_plain = |expr: &Expr| !expr.any(|node| matches!(node, Expr::Load(..)) || node.ty().is_float());
+    let is_cheap = |arm: &Expr| is_plain(arm) && expr_size(arm) <= LARGEST_ARM && cannot_trap(arm, &proc.objects);
+    let is_update = otherwise.is_empty() && !super::reads(condition, *var);
+    (var.ty.is_int() && is_plain(condition) && is_cheap(if_true) && is_cheap(&if_false) && !is_update)
+        .then(|| StmtKind::Assign(*var, condition.clone().select(if_true.clone(), if_false)).at(stmt.span))
+}
+
+/// Where both arms end by storing to one place, makes them assign a variable, and returns the store of that.
+fn sink_store(stmt: &mut Stmt, proc: &mut Proc) -> Option<Stmt> {
+    let changing = assigned_vars(std::slice::from_ref(stmt));
+    let StmtKind::If { then, otherwise, .. } = &mut stmt.kind else { return None };
+    let last_store = |arm: &Block| match &arm.last()?.kind {
+        StmtKind::Store(place, value) => Some((place.clone(), value.ty())),
+        _ => None,
+    };
+    let (place, ty) = last_store(then).filter(|store| last_store(otherwise).as_ref() == Some(store))?;
+    if !place.operands().all(|operand| is_steady(operand, &changing)) {
+        return None;
+    }
+    let stored = proc.temp(ty);
+    for last in [then, otherwise].into_iter().filter_map(|arm| arm.last_mut()) {
+        if let StmtKind::Store(_, value) = &mut last.kind {
+            last.kind = StmtKind::Assign(stored, value.take());
+        }
+    }
+    Some(StmtKind::Store(place, stored.into()).at(stmt.span))
+}

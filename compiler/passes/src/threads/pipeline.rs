@@ -1,0 +1,115 @@
+//! Runs a nest whose dependences all point forward, as those of a Gauss-Seidel sweep do, as a wavefront.
+//!
+//! The inner loop is cut into strips. A thread takes one strip down the whole outer loop, a little behind the thread
+//! that has the strip before it.
+
+use super::shares;
+use crate::Context;
+use crate::loops::{Writer, divide_up, has_inner_loop, restrict};
+use crate::outline::{Interface, outline};
+use farro_abi::threads::{team_pipeline, team_size};
+use farro_ir::high::{Block, Call, Expr, Loop, Partials, Ref, StmtKind};
+use farro_ir::{Cond, Op, Scalar, Symbol};
+
+/// How many cells the least work that is worth a region makes.
+const CELLS_AT_THRESHOLD: i64 = 5;
+/// The narrowest strip of an innermost loop: neighbouring strips should share few cache lines.
+const NARROWEST_STRIP: i64 = 64;
+/// The strips of a nest with reductions, whose grouping must not depend on the threads.
+const FIXED_STRIPS: i64 = 8;
+/// A wavefront with fewer cells a strip spends too long filling and draining.
+const FEWEST_CELLS_A_STRIP: i64 = 3;
+
+pub struct Wavefront {
+    /// How far the strips lean back on each iteration of the outer loop.
+    pub skew: i64,
+    /// The count of the inner loop, which is the last statement of the outer one.
+    pub width: Expr,
+    /// In cycles.
+    pub work: Expr,
+    pub partials: Partials,
+}
+
+/// Appends `outer` as a pipeline. `finish` transforms the statements that stay in the cells.
+pub fn run_as_wavefront(
+    mut outer: Loop,
+    wavefront: Wavefront,
+    writer: &mut Writer,
+    context: &mut Context,
+    finish: impl FnOnce(&mut Block, &mut Writer, &mut Context),
+) {
+    let Wavefront { skew, width, work, partials } = wavefront;
+    let [length, width, work] = [outer.count.clone(), width, work].map(|value| writer.fix(value));
+    let Some(StmtKind::Loop(inner)) = outer.body.last_mut().map(|stmt| &mut stmt.kind) else {
+        unreachable!("a wavefront ends with its inner loop")
+    };
+    let threshold = context.settings.machine.costs.parallel_region as i64;
+    let leaning_width = writer.fix(width.clone() + (length.clone() - 1) * skew);
+    let [strips, depth] = [Expr::from(1), length.clone().binary(Op::Max, 1)].map(|value| writer.variable(value));
+    let strip_width = writer.variable(leaning_width.clone());
+    let narrowest = if has_inner_loop(inner) { 1 } else { NARROWEST_STRIP };
+    let is_large = work.clone().compare(Cond::Ge, 4 * threshold) & width.clone().compare(Cond::Ge, 2 * narrowest);
+    writer.when(is_large & length.clone().compare(Cond::Gt, 0), |writer| {
+        let wanted = if partials.vars().next().is_some() {
+            FIXED_STRIPS.into()
+        } else {
+            let threads = writer.proc.temp(Scalar::I64);
+            writer.push(StmtKind::Call(Call::runtime(team_size::ENTRY, Vec::new(), Some(threads))));
+            // Leaning strips differ in length, which more of them even out.
+            Expr::from(threads) * if skew > 0 { 4 } else { 1 }
+        };
+        let cells = writer.fix(work / (threshold / CELLS_AT_THRESHOLD));
+        let most = (width.clone() / narrowest).binary(Op::Min, length.clone() / FEWEST_CELLS_A_STRIP);
+        let by_work = cells.clone() / FEWEST_CELLS_A_STRIP;
+        let by_work = by_work.convert(Scalar::F64).unary(Op::Sqrt).convert(Scalar::I64);
+        writer.assign(strips, wanted.binary(Op::Min, most).binary(Op::Min, by_work).binary(Op::Max, 1));
+        writer.when(Expr::from(strips).compare(Cond::Gt, 1), |writer| {
+            writer.assign(strip_width, divide_up(leaning_width, strips.into()));
+            writer.assign(depth, divide_up(length.clone() * strips, cells));
+        });
+    });
+
+    let results = writer.proc.new_local(None);
+    let share = |strip: Expr| Ref::start(results).at(strip, (shares::bytes(&partials).max(64)).into());
+    let has_results = partials.vars().next().is_some();
+    if has_results {
+        writer
+            .push(StmtKind::Reserve { object: results, bytes: Expr::from(strips) * shares::bytes(&partials).max(64) });
+    }
+    let [strip, cell] = ["strip", "cell"].map(|name| writer.proc.new_var(name, Scalar::I64));
+    let bounds = writer.nested(|writer| {
+        let start = Expr::from(strip) * strip_width - Expr::from(outer.index) * skew;
+        let first = writer.fix(start.clone().binary(Op::Max, 0));
+        let count = writer.fix((start + strip_width).binary(Op::Min, width) - first.clone());
+        restrict(inner, &first, count);
+    });
+    finish(&mut outer.body, writer, context);
+    outer.body.splice(0..0, bounds);
+    let body = writer.nested(|writer| {
+        let first = writer.fix(Expr::from(cell) * depth);
+        restrict(&mut outer, &first, (length.clone() - first.clone()).binary(Op::Min, depth));
+        let [start, resume] = [true, false].map(|is_first| {
+            writer.nested(|writer| {
+                if is_first {
+                    shares::start(&partials, writer)
+                } else {
+                    shares::resume(&partials, &share(strip.into()), writer)
+                }
+            })
+        });
+        writer.branch(Expr::from(cell).compare(Cond::Eq, 0), start, resume);
+        writer.push(StmtKind::Loop(outer));
+        shares::save(&partials, &share(strip.into()), writer);
+    });
+    let interface = Interface { kind: "cell", params: &[strip, cell], outputs: &[] };
+    let task = outline(writer.proc, body, interface, writer.span, context);
+    let args = vec![Expr::Function(task.name.clone()), task.context(), strips.into(), divide_up(length, depth.into())];
+    let on_team = task.call(Symbol::new(team_pipeline::ENTRY.symbol), args).at(writer.span);
+    let directly = task.call(task.name.clone(), vec![task.context(), 0.into(), 0.into()]).at(writer.span);
+    writer.block.extend(task.before);
+    writer.branch(Expr::from(strips).compare(Cond::Gt, 1), vec![on_team], vec![directly]);
+    if has_results {
+        shares::combine(&partials, strips.into(), writer, |_, strip| share(strip));
+        writer.push(StmtKind::Release(results));
+    }
+}

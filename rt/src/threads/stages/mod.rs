@@ -1,0 +1,221 @@
+//! Runs a chain of loop nests slice by slice, across time steps too, so that each row is used again while it is in cache.
+//!
+//! The first stage's iterations are dealt into tiles, and the tiles into a block for each thread. Every later iteration
+//! joins the latest tile that it depends on, or the seam if it depends on two blocks. A flush runs the blocks side by
+//! side, tile after tile, and then the seam. Where all iterations read one finished row, there is one block, and its
+//! tiles run as a pipeline. The order of any two iterations that conflict is kept, so no bit depends on the tiling.
+
+mod rows;
+
+use super::share::Job;
+use super::{TEAM, pipeline};
+use farro_abi::implements;
+use farro_abi::stages::{Kernel, Stage, Touch};
+use rows::{Rows, Tile};
+use std::sync::LazyLock;
+
+/// Bounds the memory of a queue.
+const MOST_STAGES: usize = 8192;
+/// A queue is flushed before the seam takes more than this part of a stage.
+const SEAM_SHARE: i64 = 5;
+/// The stages that one cell of a pipeline runs.
+const STAGES_A_CELL: u32 = 8;
+const MOST_PIECES: i64 = 512;
+
+struct Caches {
+    /// Of one core.
+    second_level: i64,
+    last_level: i64,
+}
+
+static CACHES: LazyLock<Caches> = LazyLock::new(|| {
+    // SAFETY: `sysconf` only reads.
+    let size = |name, usual| Some(unsafe { libc::sysconf(name) }).filter(|&bytes| bytes > 0).unwrap_or(usual);
+    Caches {
+        second_level: size(libc::_SC_LEVEL2_CACHE_SIZE, 1 << 20),
+        last_level: size(libc::_SC_LEVEL3_CACHE_SIZE, 16 << 20),
+    }
+});
+
+struct Deferred {
+    kernel: Kernel,
+    context: Box<[u128]>,
+}
+
+/// Neighbouring iterations of one stage in one tile. Slices sort into the order in which they run.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Slice {
+    tile: Tile,
+    stage: u32,
+    first: i64,
+    count: i64,
+}
+
+struct Queue {
+    stages: Vec<Deferred>,
+    slices: Vec<Slice>,
+    rows: Rows,
+    blocks: i64,
+    is_pipeline: bool,
+    /// The count of the first stage, and how many of its iterations a tile took.
+    count: i64,
+    tile_rows: i64,
+    /// How many rows a thread may have under way before the oldest has left the cache.
+    cached_rows: i64,
+}
+
+implements!(stages::stage_submit, farro_stage_submit);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn farro_stage_submit(queue: *mut u8, stage: *const Stage) -> *mut u8 {
+    // SAFETY: the compiler passes a stage that its touches follow, and null or a queue that this function returned.
+    let (queue, touches, stage) = unsafe {
+        let touches = std::slice::from_raw_parts(stage.add(1).cast::<Touch>(), (*stage).touches as usize);
+        ((!queue.is_null()).then(|| Box::from_raw(queue.cast::<Queue>())), touches, &*stage)
+    };
+    submit(queue, stage, touches).map_or(std::ptr::null_mut(), |queue| Box::into_raw(queue).cast())
+}
+
+implements!(stages::stage_flush, farro_stage_flush);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn farro_stage_flush(queue: *mut u8) {
+    // SAFETY: the queue came from `farro_stage_submit`, and the compiler uses it no more.
+    unsafe { Box::from_raw(queue.cast::<Queue>()) }.flush();
+}
+
+fn submit(queue: Option<Box<Queue>>, stage: &Stage, touches: &[Touch]) -> Option<Box<Queue>> {
+    if stage.count <= 0 {
+        return queue;
+    }
+    if let Some(mut queue) = queue {
+        if queue.accept(stage, touches) {
+            return Some(queue);
+        }
+        queue.flush();
+    }
+    let fresh = Queue::starting_with(stage).and_then(|mut queue| queue.accept(stage, touches).then_some(queue));
+    if fresh.is_none() {
+        run_now(stage);
+    }
+    fresh
+}
+
+fn run_now(stage: &Stage) {
+    let pieces = (2 * stage.work / stage.threshold).clamp(1, stage.count.min(MOST_PIECES));
+    in_parallel(pieces, &|piece| {
+        let [first, end] = [piece, piece + 1].map(|piece| piece * stage.count / pieces);
+        // SAFETY: the iterations of a stage are independent, and all that it depends on has run.
+        unsafe { (stage.kernel)(stage.context, first, end - first) }
+    });
+}
+
+fn in_parallel(pieces: i64, task: &dyn Fn(i64)) {
+    unsafe extern "C" fn call(task: *mut u8, piece: i64) {
+        // SAFETY: the context is the reference below, which outlives the region.
+        (unsafe { *task.cast::<&dyn Fn(i64)>() })(piece);
+    }
+    // SAFETY: callers pass tasks whose pieces touch separate memory.
+    unsafe { TEAM.run(Job { task: call, context: (&raw const task).cast_mut().cast() }, pieces) }
+}
+
+impl Queue {
+    /// `None` where the arrays stay in cache anyway.
+    fn starting_with(stage: &Stage) -> Option<Box<Queue>> {
+        let threads = TEAM.simultaneous_threads() as i64;
+        let is_pipeline = stage.broadcasts != 0;
+        (stage.count.saturating_mul(stage.row_bytes) > 2 * threads * CACHES.second_level).then(|| {
+            let tile_rows = (CACHES.second_level / 2 / stage.row_bytes).max(2);
+            Box::new(Queue {
+                stages: Vec::new(),
+                slices: Vec::new(),
+                rows: Rows::default(),
+                blocks: if is_pipeline { 1 } else { threads.min(stage.count) },
+                is_pipeline,
+                count: stage.count,
+                tile_rows: tile_rows.max(stage.count / i64::from(Tile::MOST_IN_A_BLOCK) + 1),
+                cached_rows: (CACHES.last_level / 2 / threads / stage.row_bytes).max(4 * tile_rows),
+            })
+        })
+    }
+
+    /// The tile for an iteration that depends on nothing.
+    fn seed(&self, iteration: i64, count: i64) -> Tile {
+        let row = (i128::from(iteration) * i128::from(self.count) / i128::from(count)) as i64;
+        let block = row * self.blocks / self.count;
+        Tile::new(block, (row - block * self.count / self.blocks) / self.tile_rows)
+    }
+
+    /// Defers or runs `stage`, unless the queue must be flushed first.
+    fn accept(&mut self, stage: &Stage, touches: &[Touch]) -> bool {
+        let Some(spans) = self.rows.locate(touches, stage.count).filter(|_| self.stages.len() < MOST_STAGES) else {
+            return false;
+        };
+        let mut tiles = self.rows.earliest(&spans, stage.count);
+        if stage.row_bytes == 0 && tiles.iter().all(|&tile| tile == Tile::NONE) {
+            run_now(stage);
+            return true;
+        }
+        for (iteration, tile) in (0..).zip(&mut tiles).filter(|(_, tile)| **tile == Tile::NONE) {
+            *tile = self.seed(iteration, stage.count);
+        }
+        let (old_slices, mut first) = (self.slices.len(), 0);
+        for run in tiles.chunk_by(Tile::eq) {
+            self.slices.push(Slice { tile: run[0], stage: self.stages.len() as u32, first, count: run.len() as i64 });
+            first += run.len() as i64;
+        }
+        if stage.row_bytes > 0 && !self.stages.is_empty() && self.has_worn_out(&self.slices[old_slices..]) {
+            self.slices.truncate(old_slices);
+            return false;
+        }
+        self.rows.record(&spans, &tiles);
+        let mut context = vec![0u128; (stage.context_bytes as usize).div_ceil(size_of::<u128>())].into_boxed_slice();
+        // SAFETY: the context has `context_bytes` bytes, and so has its copy.
+        unsafe { stage.context.copy_to_nonoverlapping(context.as_mut_ptr().cast(), stage.context_bytes as usize) };
+        self.stages.push(Deferred { kernel: stage.kernel, context });
+        true
+    }
+
+    /// Whether dependences have moved so many of a stage's iterations that the tiles no longer serve.
+    fn has_worn_out(&self, slices: &[Slice]) -> bool {
+        let seam: i64 = slices.iter().filter(|slice| slice.tile == Tile::SEAM).map(|slice| slice.count).sum();
+        let longest =
+            slices.iter().filter(|slice| slice.tile != Tile::SEAM).map(|slice| slice.count).max().unwrap_or(0);
+        let fair_share = (self.count / SEAM_SHARE).max(2 * self.tile_rows);
+        seam.max(longest) > fair_share || longest.max(seam / self.blocks) > self.cached_rows
+    }
+
+    fn run(&self, slices: &[Slice]) {
+        for slice in slices {
+            let stage = &self.stages[slice.stage as usize];
+            // SAFETY: `flush` runs a slice only after those that it depends on. Kernels do not write their contexts.
+            unsafe { (stage.kernel)(stage.context.as_ptr().cast_mut().cast(), slice.first, slice.count) }
+        }
+    }
+
+    fn flush(mut self: Box<Queue>) {
+        self.slices.sort_unstable();
+        let (tiled, seam) = self.slices.split_at(self.slices.partition_point(|slice| slice.tile != Tile::SEAM));
+        if self.is_pipeline {
+            let tiles: Vec<&[Slice]> = tiled.chunk_by(|a, b| a.tile == b.tile).collect();
+            let cells = (self.stages.len() as u32).div_ceil(STAGES_A_CELL);
+            return pipeline::run(&TEAM, tiles.len() as i64, cells.into(), &|tile, cell| {
+                let slices = tiles[tile as usize];
+                let start = |cell: i64| slices.partition_point(|slice| i64::from(slice.stage / STAGES_A_CELL) < cell);
+                self.run(&slices[start(cell)..start(cell + 1)]);
+            });
+        }
+        let blocks: Vec<&[Slice]> = tiled.chunk_by(|a, b| a.tile.block() == b.tile.block()).collect();
+        in_parallel(blocks.len() as i64, &|block| self.run(blocks[block as usize]));
+        for slices in seam.chunk_by(|a, b| a.stage == b.stage) {
+            // Halves, so that one seam between two blocks keeps both their threads busy.
+            let halves = |slice: &Slice| {
+                let half = slice.count / 2;
+                [
+                    Slice { count: half, ..*slice },
+                    Slice { first: slice.first + half, count: slice.count - half, ..*slice },
+                ]
+            };
+            let halves: Vec<Slice> = slices.iter().flat_map(halves).filter(|slice| slice.count > 0).collect();
+            in_parallel(halves.len() as i64, &|half| self.run(&halves[half as usize..][..1]));
+        }
+    }
+}
