@@ -19,7 +19,7 @@ program reductions
   print '(6es11.3)', maxval(x), minval(x), maxval(x(1:1)), maxval(x(2:1)), maxval(x(3:3)), minval(x, x > 5)
   print '(6i3)', maxloc(x), maxloc(x, back=.true.), minloc(x), maxloc(x(1:1)), maxloc(x(3:3)), maxloc(x, x /= x)
   print '(2a4,3i3)', maxval(s), minval(s, s > 'b'), maxloc(s), minloc(s), findloc(s, 'c', back=.true.)
-  print '(5es11.3)', norm2(real(a)), norm2(a(:, 1)*1e30), norm2(a*1d-200, 2)*1d200
+  print '(5es11.3)', norm2(real(a)), norm2(a(:, 1)*1e30), norm2(a*1d200, 2)*1d-200
   print '(i4,2f7.1,l2)', dot_product(a(:, 1), a(:, 2)), dot_product(cmplx(a(:, 1), 1), cmplx(2, a(:, 2))), &
     dot_product(a(:, 1) < 0, a(:, 2) < 0)
   call optional(a)
