@@ -24,7 +24,8 @@ program system_calls
   call getenv('PATH  ', text)
   print *, len_trim(text) > 0
   call execute_command_line('echo from the shell; exit 3', exitstat=code, cmdstat=status)
-  print *, code, status, system('exit 0')
+  length = system('exit 0')
+  print *, code, status, length
   print *, access('/', 'r'), unlink('no such file'), chdir('/')
   call getcwd(text)
   call flush(6)
