@@ -59,7 +59,7 @@ impl Summary {
             }
             match objects[objects.root(object)].storage {
                 Storage::Param(position) => summary.written_params[position as usize] |= writable,
-                Storage::Static { .. } if objects[object].read_only && !deep => {}
+                Storage::Static { .. } if objects[object].read_only => {}
                 Storage::Static { .. } | Storage::Pointee => summary.reaches.push(Reach { object, writable, deep }),
                 Storage::Local { .. } | Storage::Owned { .. } => {}
             }

@@ -12,7 +12,7 @@ use std::collections::BTreeSet;
 const STRUCTURE: &[&Pass<Proc>] = &[&REPEATS, &BRANCHES];
 /// Coalescing comes straight after promotion, while the copies that it looks for are whole.
 const VARIABLES: &[&Pass<Proc>] = &[&PROMOTE_LOCALS, &BRANCHES, &COALESCE, &PROPAGATE, &DEAD];
-const LOOPS: &[&Pass<Proc>] = &[&UNROLL, &HOIST, &PROMOTE_SCALARS, &COUNTED, &INDUCTION];
+const LOOPS: &[&Pass<Proc>] = &[&UNROLL, &WORK_SPACE, &HOIST, &PROMOTE_SCALARS, &COUNTED, &INDUCTION];
 
 /// Each round builds on the last, and few procedures need more than three.
 const MOST_ROUNDS: usize = 8;
@@ -121,6 +121,9 @@ fn callers_first(module: &mut Module, settings: &Settings) -> Vec<Remark> {
         remarks.par_extend(level.par_iter_mut().flat_map_iter(|(proc, usage)| {
             let mut context = Context::new(settings);
             if (usage.callers_known && arguments.apply(proc)) | constants.fold_loads(proc) {
+                simplify(proc, &constants, &mut context);
+            }
+            if run_table(&[&QUIET], proc, &mut context) {
                 simplify(proc, &constants, &mut context);
             }
             run_table(&[&UNIT_STRIDE], proc, &mut context);

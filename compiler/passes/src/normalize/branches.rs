@@ -3,7 +3,7 @@
 //! An `If` with a branch that never completes ends up with that branch alone: `if (done) goto exit`.
 
 use super::jumps::{as_goto, as_label, count_jumps};
-use super::tree::any_stmt;
+use super::tree::{any_stmt, never_completes};
 use farro_ir::high::{Block, Label, Proc, Stmt, StmtKind, walk};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::VecDeque;
@@ -18,14 +18,6 @@ fn run(proc: &mut Proc) -> bool {
     let mut tidier = Tidier { jumps: count_jumps(&proc.body), changed: false };
     tidier.block(&mut proc.body, &[], 0);
     tidier.changed
-}
-
-fn never_completes(block: &[Stmt]) -> bool {
-    block.last().is_some_and(|stmt| match &stmt.kind {
-        StmtKind::Goto(_) | StmtKind::Return(_) | StmtKind::Unreachable => true,
-        StmtKind::If { .. } | StmtKind::Switch { .. } => stmt.blocks().into_iter().all(|inner| never_completes(inner)),
-        _ => false,
-    })
 }
 
 struct Tidier {

@@ -6,14 +6,14 @@
 use super::callees::{Callees, Finished, callee_of};
 use super::counterparts::Counterparts;
 use super::tree::{
-    any_stmt, assigned_vars, is_cycle, is_leaf, rewrite_upwards, size, walk_exprs, walk_exprs_mut, zero,
+    any_stmt, assigned_vars, is_cycle, is_leaf, is_opaque, rewrite_upwards, size, walk_exprs, walk_exprs_mut, zero,
 };
 use farro_analysis::call_graph::Usage;
 use farro_analysis::effects::Effects;
 use farro_analysis::liveness::Liveness;
 use farro_analysis::summary::Interner;
 use farro_ir::high::{Block, Call, Callee, Expr, Label, Proc, Stmt, StmtKind, Var, walk_mut};
-use farro_ir::{Effect, ObjectId, Objects, Storage};
+use farro_ir::{ObjectId, Objects, Storage};
 use farro_source::Span;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -21,7 +21,9 @@ use std::collections::{BTreeMap, BTreeSet};
 const SMALL: usize = 40;
 const MEDIUM: usize = 600;
 /// The most that all copies of a larger callee may come to.
-const ALL_COPIES: usize = 8000;
+const ALL_COPIES: usize = 16000;
+/// The largest callee.
+const LARGEST: usize = 8000;
 /// The most that one caller may grow by, other than through small callees.
 const GROWTH: usize = 16000;
 /// The most stack that a callee may add to its caller's frame.
@@ -31,7 +33,6 @@ const FRAME_BYTES: u64 = 1 << 19;
 pub(super) struct Profile {
     size: usize,
     can_be_inlined: bool,
-    /// It does I/O or calls unknown code, other than on the way to stopping the program.
     is_opaque: bool,
     /// The objects that its loops touch, other than its own locals, with whether they are written.
     used_in_loops: BTreeMap<ObjectId, bool>,
@@ -46,7 +47,7 @@ impl Profile {
         let own = Callee::Direct(proc.name.clone());
         let recurses = any_stmt(&proc.body, &|stmt| matches!(&stmt.kind, StmtKind::Call(call) if call.callee == own));
         let is_volatile = proc.objects.values().any(|object| object.volatile);
-        let can_be_inlined = size <= ALL_COPIES && frame <= FRAME_BYTES && !recurses && !is_volatile;
+        let can_be_inlined = size <= LARGEST && frame <= FRAME_BYTES && !recurses && !is_volatile;
         let (mut used_in_loops, mut starts_at_zero) = (BTreeMap::new(), BTreeSet::new());
         if can_be_inlined {
             note_loops(&proc.body, &proc.objects, &mut used_in_loops);
@@ -64,20 +65,6 @@ impl Profile {
 
 fn sized_local(id: ObjectId, objects: &Objects) -> Option<u64> {
     if let Storage::Local { bytes } = objects[id].storage { bytes } else { None }
-}
-
-fn is_opaque(block: &[Stmt]) -> bool {
-    block.last().is_none_or(|last| last.kind != StmtKind::Unreachable)
-        && block.iter().any(|stmt| match &stmt.kind {
-            StmtKind::Call(call) => {
-                call.effect == Effect::Anything || call.effect == Effect::Ordered && is_runtime(call)
-            }
-            _ => stmt.blocks().into_iter().any(|inner| is_opaque(inner)),
-        })
-}
-
-fn is_runtime(call: &Call) -> bool {
-    matches!(&call.callee, Callee::Direct(symbol) if symbol.as_str().starts_with("farro_"))
 }
 
 fn note_loops(block: &[Stmt], objects: &Objects, used: &mut BTreeMap<ObjectId, bool>) {

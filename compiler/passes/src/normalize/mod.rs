@@ -22,6 +22,7 @@ mod places;
 mod promote_in_loops;
 mod promote_locals;
 mod propagate;
+mod quiet;
 mod repeats;
 mod simplify;
 mod slots;
@@ -30,6 +31,7 @@ mod tests;
 pub mod tree;
 mod unit_stride;
 mod unroll;
+mod work_space;
 mod writes;
 
 pub use branches::BRANCHES;
@@ -47,9 +49,11 @@ pub use inline::inline_calls;
 pub use promote_in_loops::{PROMOTE_ELEMENTS, PROMOTE_SCALARS};
 pub use promote_locals::PROMOTE_LOCALS;
 pub use propagate::PROPAGATE;
+pub use quiet::QUIET;
 pub use repeats::REPEATS;
 pub use unit_stride::UNIT_STRIDE;
 pub use unroll::UNROLL;
+pub use work_space::WORK_SPACE;
 
 use crate::{Context, HighAnalysis, HighFacts, Pass};
 use farro_ir::high::Proc;

@@ -6,7 +6,7 @@
 
 use super::linear::widen;
 use super::simplify::{simplify_node, simplify_place};
-use super::tree::{edit_body, expr_size, is_cycle, is_leaf, name};
+use super::tree::{edit_body, expr_size, is_cycle, is_leaf, name, never_completes};
 use super::writes::{Time, WriteLog};
 use farro_analysis::jumps::IrregularLabels;
 use farro_ir::Op;
@@ -88,8 +88,38 @@ impl Propagator<'_> {
             }
             _ => self.learn(&stmt),
         }
-        stmt.blocks_mut().into_iter().for_each(|inner| self.block(inner));
+        match &mut stmt.kind {
+            StmtKind::If { condition, then, otherwise } if is_worth_holding(condition) => {
+                self.branches(condition, then, otherwise);
+            }
+            _ => stmt.blocks_mut().into_iter().for_each(|inner| self.block(inner)),
+        }
         out.push(stmt);
+    }
+
+    /// A comparison is known in its branches, and after a branch that never completes.
+    fn branches(&mut self, comparison: &Expr, then: &mut Block, otherwise: &mut Block) {
+        let start = self.log.now();
+        for (branch, holds) in [(&mut *then, true), (&mut *otherwise, false)] {
+            if !branch.is_empty() {
+                self.assume(comparison, holds, start);
+                self.block(branch);
+                self.forget_after(start);
+            }
+        }
+        if otherwise.is_empty() && never_completes(then) {
+            self.assume(comparison, false, start);
+        }
+    }
+
+    fn assume(&mut self, comparison: &Expr, holds: bool, tested: Time) {
+        if matches!(comparison, Expr::Op(Op::Cmp(_), ..)) && !self.log.changed_since(comparison, tested + 1, self.proc)
+        {
+            let time = self.log.record_all(&[], self.proc);
+            self.holders.insert(comparison.clone(), Fact { value: holds.into(), time });
+            self.holders.insert(!comparison.clone(), Fact { value: (!holds).into(), time });
+            self.standing.push(time);
+        }
     }
 
     /// Simplifies the parts of a statement that are not whole expressions.
@@ -159,6 +189,12 @@ impl Propagator<'_> {
 
     fn learn(&mut self, stmt: &Stmt) {
         let time = self.log.record(stmt, self.proc);
+        // Explanations name the variables that are left.
+        if let StmtKind::Assign(var, Expr::Var(source)) = stmt.kind
+            && self.proc.var_name(source).is_empty()
+        {
+            self.proc.var_names[source.index as usize] = self.proc.var_name(var).to_owned();
+        }
         match &stmt.kind {
             StmtKind::Assign(var, value) if is_portable(value) => {
                 self.values.insert(*var, Fact { value: value.clone(), time });
@@ -238,5 +274,9 @@ fn is_portable(value: &Expr) -> bool {
 }
 
 fn is_worth_holding(expr: &Expr) -> bool {
-    matches!(expr, Expr::Load(..)) || super::hoist::is_costly_integer(expr)
+    match expr {
+        Expr::Load(..) => true,
+        Expr::Op(Op::Cmp(_), _, sides) => sides[0].ty().is_int() && sides.iter().all(is_leaf),
+        _ => super::hoist::is_costly_integer(expr),
+    }
 }

@@ -5,7 +5,7 @@ use crate::{Settings, Unit};
 use farro_analysis::call_graph::Usage;
 use farro_ir::high::{Module, verify};
 
-/// What every case may use: an array, a scalar argument, a global, a local, a target and a pointer's object.
+/// What every case may use: an array, a scalar argument, a global, a local, a target, and heap memory.
 const HEAD: &str = "proc export @f(a%0: i64, s%1: i64, n%2: i32, c%3: bool) {
     object a#0 = param 0
     object s#1 = param 1 readable 8
@@ -13,6 +13,7 @@ const HEAD: &str = "proc export @f(a%0: i64, s%1: i64, n%2: i32, c%3: bool) {
     object l#3 = local 16
     object t#4 = static @t + 0 bytes 8 target
     object p#5 = pointee
+    object w#6 = owned #3 + 0
 ";
 
 fn parse(text: &str) -> Proc {
@@ -200,6 +201,38 @@ fn only_an_invariant_stride_is_versioned() {
          else { loop i%4 < (9) { store a#0(a%0)[i%4 : s%1] = 0 } }",
     );
     stays(&UNIT_STRIDE, "loop i%4 < (9) { s%1: i64 = g#2.i64 store a#0(a%0)[i%4 : s%1] = 0 }");
+}
+
+#[test]
+fn a_test_is_known_until_its_operands_change() {
+    let twice = |between| format!("if (s%1 == 0) {{ unreachable }} {between} if (s%1 != 0) {{ store g#2 = 1 }}");
+    becomes(&[&PROPAGATE], &twice(""), "if (s%1 == 0) { unreachable } store g#2 = 1");
+    stays(&PROPAGATE, &twice("s%1: i64 = g#2.i64"));
+    stays(&PROPAGATE, "if (s%1 == 0) { goto 0 } label 0 if (s%1 != 0) { store g#2 = 1 }");
+}
+
+#[test]
+fn a_loop_gets_a_quiet_version_unless_it_sets_the_flag() {
+    let noisy = |work| format!("loop i%4 < (9) {{ store {work} = 1 if (g#2.i64 != 0) {{ call anything @h() }} }}");
+    let expected = format!("if (g#2.i64 != 0) {{ {} }} else {{ loop i%5 < (9) {{ store t#4 = 1 }} }}", noisy("t#4"));
+    becomes(&[&QUIET, &PROPAGATE], &noisy("t#4"), &expected);
+    stays(&QUIET, &noisy("g#2"));
+}
+
+#[test]
+fn heap_memory_becomes_local_unless_its_address_is_kept() {
+    let life = |work| {
+        format!(
+            "loop i%4 < (9) {{ call writes @farro_allocate(s%1) -> (q%5: i64) if (q%5 == 0) {{ unreachable }}
+             store {work} call writes @farro_free(mut &w#6(q%5)) }}"
+        )
+    };
+    becomes(
+        &[&WORK_SPACE, &PROPAGATE],
+        &life("w#6(q%5) = 1"),
+        "loop i%4 < (9) { reserve w#7, s%1 q%5: i64 = base(w#7) store w#7 = 1 release w#7 }",
+    );
+    stays(&WORK_SPACE, &life("l#3 = q%5"));
 }
 
 fn with_callee(body: &str) -> (Proc, Callees) {

@@ -1,5 +1,6 @@
 //! Small questions about, and edits to, trees of statements.
 
+use farro_ir::Effect;
 use farro_ir::high::{Block, Expr, Label, Proc, Stmt, StmtKind, Var, walk};
 use farro_source::Span;
 use rustc_hash::FxHashSet;
@@ -61,8 +62,25 @@ pub fn is_call(stmt: &Stmt) -> bool {
 /// Whether what follows `stmt` in its block runs whenever `stmt` does.
 pub fn always_completes(stmt: &Stmt) -> bool {
     !any_stmt(std::slice::from_ref(stmt), &|stmt| match &stmt.kind {
-        StmtKind::Call(call) => call.effect >= farro_ir::Effect::Ordered,
+        StmtKind::Call(call) => call.effect >= Effect::Ordered,
         StmtKind::Goto(_) | StmtKind::Return(_) | StmtKind::Unreachable | StmtKind::Repeat(_) => true,
+        _ => false,
+    })
+}
+
+/// Whether `block` does I/O or calls unknown code, other than on the way to stopping the program.
+pub fn is_opaque(block: &[Stmt]) -> bool {
+    block.last().is_none_or(|last| last.kind != StmtKind::Unreachable)
+        && block.iter().any(|stmt| match &stmt.kind {
+            StmtKind::Call(call) => matches!(call.effect, Effect::Ordered | Effect::Anything),
+            _ => stmt.blocks().into_iter().any(|inner| is_opaque(inner)),
+        })
+}
+
+pub fn never_completes(block: &[Stmt]) -> bool {
+    block.last().is_some_and(|stmt| match &stmt.kind {
+        StmtKind::Goto(_) | StmtKind::Return(_) | StmtKind::Unreachable => true,
+        StmtKind::If { .. } | StmtKind::Switch { .. } => stmt.blocks().into_iter().all(|inner| never_completes(inner)),
         _ => false,
     })
 }

@@ -4,10 +4,10 @@
 
 use super::jumps::as_label;
 use super::places::{Access, for_each_access};
-use super::tree::{any_stmt, assigned_vars, edit_body, is_cycle, is_steady, size};
+use super::tree::{assigned_vars, edit_body, is_cycle, is_opaque, is_steady, size};
 use farro_analysis::jumps::IrregularLabels;
 use farro_ir::high::{Block, Expr, Proc, Stmt, StmtKind, walk, walk_mut};
-use farro_ir::{Cond, Effect, Op};
+use farro_ir::{Cond, Op};
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
@@ -42,7 +42,6 @@ fn version(block: &mut Block, irregular: &IrregularLabels, proc: &mut Proc) -> b
 
 /// How many statements at the start of `block` can share one test, and the strides to test.
 fn longest_run(block: &[Stmt], irregular: &IrregularLabels) -> Option<(usize, Strides)> {
-    let is_io = |stmt: &Stmt| matches!(&stmt.kind, StmtKind::Call(call) if matches!(call.effect, Effect::Ordered | Effect::Anything));
     let (mut strides, mut length, mut total, mut varying) = (Strides::default(), 0, 0, FxHashSet::default());
     for (at, stmt) in block.iter().enumerate() {
         let whole = std::slice::from_ref(stmt);
@@ -53,7 +52,7 @@ fn longest_run(block: &[Stmt], irregular: &IrregularLabels) -> Option<(usize, St
         total += size(whole);
         varying.extend(assigned_vars(whole));
         let is_testable = |stride| is_steady(stride, &varying) && !super::hoist::may_divide_badly(stride);
-        let is_plain = as_label(stmt).is_none() && !irregular.any_in(whole) && !any_stmt(whole, &is_io);
+        let is_plain = as_label(stmt).is_none() && !irregular.any_in(whole) && !is_opaque(whole);
         if total > LARGEST || !is_plain || !own.keys().chain(strides.keys()).all(is_testable) {
             break;
         }
