@@ -9,7 +9,7 @@ use farro_ir::{Global, Linkage};
 use farro_targets::Arch;
 use object::read::elf::{FileHeader, SectionHeader, Sym};
 use object::write::{SectionId, StandardSection, SymbolSection};
-use object::{LittleEndian, RelocationKind, SectionFlags, SectionKind, SymbolScope, elf};
+use object::{LittleEndian, RelocationKind, SectionFlags, SectionKind, SymbolFlags, SymbolScope, elf};
 
 const LARGE_BYTES: u64 = 1 << 22;
 
@@ -39,6 +39,9 @@ impl Writer<'_> {
             let is_blank = global.image.addresses.is_empty() && global.image.bytes.iter().all(|&byte| byte == 0);
             if is_blank && global.linkage == Linkage::Common {
                 (symbol.section, symbol.size, symbol.value) = (SymbolSection::Common, bytes, align);
+                // With the default type, `STT_COMMON`, an executable would not share it with its libraries.
+                symbol.flags =
+                    SymbolFlags::Elf { st_info: elf::STB_GLOBAL << 4 | elf::STT_OBJECT, st_other: elf::STV_DEFAULT };
             } else if is_blank && bytes >= LARGE_BYTES && self.has_large_sections() {
                 let section = *large_section.get_or_insert_with(|| self.add_large_section());
                 self.object.add_symbol_bss(id, section, bytes, align);
