@@ -13,6 +13,11 @@ const STACK_BYTES: usize = 1 << 20;
 const REPORT_SECONDS: u32 = 10;
 const MOST_FRAMES: usize = 20;
 
+/// The start of the undefined instruction that compiled code runs instead of dividing an integer by zero.
+const TRAP: [u8; 2] = if cfg!(target_arch = "x86_64") { [0x0f, 0x0b] } else { [0x1f, 0xc1] };
+/// C's `FPE_INTDIV`.
+const DIVISION_BY_ZERO: c_int = 1;
+
 const SIGNALS: [(c_int, &str); 5] = [
     (libc::SIGSEGV, "SIGSEGV: invalid memory reference"),
     (libc::SIGBUS, "SIGBUS: access to an undefined portion of a memory object"),
@@ -53,17 +58,23 @@ fn arithmetic_fault(code: c_int) -> Option<&'static str> {
 
 extern "C" fn handle(signal: c_int, information: *mut libc::siginfo_t, _context: *mut c_void) {
     // SAFETY: `alarm` is always safe, and the kernel passes valid information.
-    let code = unsafe {
+    let (signal, code) = unsafe {
         libc::alarm(REPORT_SECONDS);
-        (*information).si_code
+        let information = &*information;
+        let is_check =
+            signal == libc::SIGILL && information.si_code > 0 && information.si_addr().cast::<[u8; 2]>().read() == TRAP;
+        if is_check { (libc::SIGFPE, DIVISION_BY_ZERO) } else { (signal, information.si_code) }
     };
     let description = SIGNALS.iter().find(|(number, _)| *number == signal).map_or("", |(_, text)| text);
     let fault =
         arithmetic_fault(code).filter(|_| signal == libc::SIGFPE).map_or(String::new(), |text| format!(" ({text})"));
     report(format!("\nProgram received signal {description}{fault}.\n").as_bytes());
     report(fortran_frames(&Backtrace::force_capture().to_string()).as_bytes());
-    // SAFETY: the signal has its default action again, and is delivered when the handler returns.
-    unsafe { libc::raise(signal) };
+    // SAFETY: both are always safe to call. The signal is delivered when the handler returns, if not before.
+    unsafe {
+        libc::signal(signal, libc::SIG_DFL);
+        libc::raise(signal);
+    }
 }
 
 /// Keeps, from the standard library's backtrace, the frames that are neither the runtime's nor the C library's.
@@ -71,7 +82,7 @@ fn fortran_frames(backtrace: &str) -> String {
     let mut frames: Vec<(&str, Option<&str>)> = Vec::new();
     for line in backtrace.lines().map(str::trim) {
         match (line.strip_prefix("at "), frames.last_mut()) {
-            (Some(place), Some(frame)) => frame.1 = Some(place.trim_start_matches("./")),
+            (Some(place), Some(frame)) => frame.1 = Some(place.trim_start_matches("./").trim_end_matches(":0")),
             _ => frames.push((line.split_once(": ").map_or(line, |(_, name)| name), None)),
         }
     }
@@ -82,6 +93,8 @@ fn fortran_frames(backtrace: &str) -> String {
     frames.retain(|(name, _)| !is_foreign(name));
     let mut text = String::new();
     for (name, place) in frames.iter().take(MOST_FRAMES) {
+        // Internal procedures and outlined loops have suffixes.
+        let name = name.split('.').next().unwrap_or(name);
         text += &place.map_or_else(|| format!("  in {name}\n"), |place| format!("  in {name} at {place}\n"));
     }
     if frames.iter().all(|(_, place)| place.is_none()) {
@@ -94,7 +107,8 @@ fn fortran_frames(backtrace: &str) -> String {
 mod tests {
     #[test]
     fn only_the_programs_frames_are_shown() {
-        let backtrace = "0: farro_rt::program::crash::handle\n1: <unknown>\n2: solve_\n   at ./a.f90:7:3\n3: _start\n";
-        assert_eq!(super::fortran_frames(backtrace), "  in solve_ at a.f90:7:3\n");
+        let backtrace =
+            "0: farro_rt::program::crash::handle\n1: <unknown>\n2: solve_.kernel0\n   at ./a.f90:7:0\n3: _start\n";
+        assert_eq!(super::fortran_frames(backtrace), "  in solve_ at a.f90:7\n");
     }
 }
