@@ -2,10 +2,11 @@
 //!
 //! From the top, a frame holds the caller's `rbp`, the saved registers, padding, spills, locals and outgoing arguments.
 
-use super::allocate::{Allocation, SPILL_UNIT};
+use super::allocate::{Allocation, Location, Move, Step};
 use super::assembler::{Assembler, Label, POOL_ALIGN, Position};
 use super::form::{Masking, Memory, Operand};
-use super::machine::{Arg, Base, CALLEE_SAVED, GENERAL, Inst, Kernel, Kind, MASK, Role, VECTOR, negated};
+use super::machine::{Arg, Base, Inst, Kernel, Kind, Role, negated};
+use super::registers::{CALLEE_SAVED, Class, Physical};
 use crate::Error;
 use crate::code::{Code, Relocation, function_address};
 use farro_ir::Symbol;
@@ -15,7 +16,7 @@ use gimli::write::{CallFrameInstruction, FrameDescriptionEntry};
 use iced_x86::Mnemonic::{self, *};
 use iced_x86::{ConditionCode, Register};
 use object::elf;
-use regalloc2::{Block, Edit, Function, InstOrEdit, PReg};
+
 use smallvec::SmallVec;
 
 const FRAME_ALIGN: i32 = 64;
@@ -32,8 +33,8 @@ struct Emitter<'a> {
     allocation: &'a Allocation,
     assembler: Assembler,
     /// By block: where a jump to it really goes, skipping blocks that do nothing.
-    targets: Vec<Block>,
-    saved: Vec<PReg>,
+    targets: Vec<usize>,
+    saved: Vec<Physical>,
     spills: i32,
     has_frame: bool,
     relocations: Vec<(Position, u32, Symbol)>,
@@ -42,18 +43,15 @@ struct Emitter<'a> {
 }
 
 pub fn emit(kernel: &Kernel, allocation: &Allocation, index: usize) -> Result<Code, Error> {
-    let output = &allocation.output;
-    let moved = output.edits.iter().map(|(_, Edit::Move { to, .. })| to);
-    let used: regalloc2::PRegSet = output.allocs.iter().chain(moved).filter_map(|place| place.as_reg()).collect();
     let spills = kernel.stack_bytes.next_multiple_of(FRAME_ALIGN as u32) as i32;
-    let frame_bytes = spills + (output.num_spillslots * SPILL_UNIT) as i32;
+    let frame_bytes = spills + allocation.spill_bytes as i32;
     let has_calls = kernel.blocks.iter().flat_map(|block| &block.insts).any(|inst| matches!(inst.kind, Kind::Call(_)));
     let mut emitter = Emitter {
         kernel,
         allocation,
         assembler: Assembler::new(kernel.blocks.len(), kernel.pool.clone()),
         targets: jump_targets(kernel, allocation),
-        saved: CALLEE_SAVED.into_iter().filter(|&register| used.contains(register)).collect(),
+        saved: (CALLEE_SAVED & allocation.used).iter().collect(),
         spills,
         has_frame: frame_bytes > 0 || has_calls,
         relocations: Vec::new(),
@@ -71,37 +69,36 @@ pub fn emit(kernel: &Kernel, allocation: &Allocation, index: usize) -> Result<Co
     Ok(emitter.finish(index))
 }
 
-fn jump_targets(kernel: &Kernel, allocation: &Allocation) -> Vec<Block> {
-    let mut targets: Vec<Block> = (0..kernel.blocks.len()).map(Block::new).collect();
+fn jump_targets(kernel: &Kernel, allocation: &Allocation) -> Vec<usize> {
+    let mut targets: Vec<usize> = (0..kernel.blocks.len()).collect();
     for (index, block) in kernel.blocks.iter().enumerate().skip(1) {
-        let contents = allocation.output.block_insts_and_edits(&allocation.view, Block::new(index));
-        if block.insts[0].kind == Kind::Jump && contents.count() == 1 {
+        if block.insts[0].kind == Kind::Jump && allocation.steps[index].len() == 1 {
             // In a cycle of empty blocks, the last one found leads to itself and stays.
             targets[index] = follow(&targets, block.successors[0]);
         }
     }
-    (0..targets.len()).map(|index| follow(&targets, Block::new(index))).collect()
+    (0..targets.len()).map(|index| follow(&targets, index)).collect()
 }
 
-fn follow(targets: &[Block], mut block: Block) -> Block {
-    while targets[block.index()] != block {
-        block = targets[block.index()];
+fn follow(targets: &[usize], mut block: usize) -> usize {
+    while targets[block] != block {
+        block = targets[block];
     }
     block
 }
 
-fn register(register: PReg, bytes: u8) -> Register {
-    let number = register.hw_enc() as u32;
+fn register(register: Physical, bytes: u8) -> Register {
+    let number = u32::from(register.number());
     match (register.class(), bytes) {
-        (GENERAL, 1) if number >= 4 => Register::SPL + (number - 4),
-        (GENERAL, 1) => Register::AL + number,
-        (GENERAL, 2) => Register::AX + number,
-        (GENERAL, 4) => Register::EAX + number,
-        (GENERAL, _) => Register::RAX + number,
-        (VECTOR, 64) => Register::ZMM0 + number,
-        (VECTOR, 32) => Register::YMM0 + number,
-        (VECTOR, _) => Register::XMM0 + number,
-        (MASK, _) => Register::K0 + number,
+        (Class::General, 1) if number >= 4 => Register::SPL + (number - 4),
+        (Class::General, 1) => Register::AL + number,
+        (Class::General, 2) => Register::AX + number,
+        (Class::General, 4) => Register::EAX + number,
+        (Class::General, _) => Register::RAX + number,
+        (Class::Vector, 64) => Register::ZMM0 + number,
+        (Class::Vector, 32) => Register::YMM0 + number,
+        (Class::Vector, _) => Register::XMM0 + number,
+        (Class::Mask, _) => Register::K0 + number,
     }
 }
 
@@ -113,30 +110,30 @@ fn as_register(operand: Operand) -> Register {
 }
 
 impl Emitter<'_> {
-    fn target(&self, block: Block) -> Block {
-        self.targets[block.index()]
+    fn target(&self, block: usize) -> usize {
+        self.targets[block]
     }
 
     /// The blocks to write, and whether to align each.
     ///
     /// The moves of a back edge go just before the loop's head, so that an iteration takes only one jump. Those of
     /// other edges stay in line only if they lead to the next block.
-    fn order(&self) -> Vec<(Block, bool)> {
+    fn order(&self) -> Vec<(usize, bool)> {
         let blocks = &self.kernel.blocks;
-        let kept = (0..blocks.len()).map(Block::new).filter(|&block| self.target(block) == block);
+        let kept = (0..blocks.len()).filter(|&block| self.target(block) == block);
         let (mut hot, mut outlying, mut cold) = (Vec::new(), Vec::new(), Vec::new());
         let mut back_edges = vec![None; blocks.len()];
         for id in kept.rev() {
-            let block = &blocks[id.index()];
+            let block = &blocks[id];
             let to = (block.role == Role::Edge).then(|| self.target(block.successors[0]));
             match to {
                 _ if block.cold => cold.push(id),
-                Some(to) if to < id && !blocks[to.index()].cold && back_edges[to.index()].is_none() => {
-                    back_edges[to.index()] = Some(id);
+                Some(to) if to < id && !blocks[to].cold && back_edges[to].is_none() => {
+                    back_edges[to] = Some(id);
                 }
                 Some(to) if hot.last().is_none_or(|&(next, _)| next != to) => outlying.push(id),
                 _ => {
-                    let (is_loop, back_edge) = (block.role == Role::LoopHead, back_edges[id.index()].take());
+                    let (is_loop, back_edge) = (block.role == Role::LoopHead, back_edges[id].take());
                     hot.push((id, is_loop && back_edge.is_none()));
                     hot.extend(back_edge.map(|edge| (edge, is_loop)));
                     continue;
@@ -156,7 +153,7 @@ impl Emitter<'_> {
         for (place, saved) in (0..).zip(self.saved.clone()) {
             self.assembler.plain(Push, &[Operand::Register(register(saved, 8))])?;
             // DWARF numbers the callee-saved registers as the machine does.
-            self.describe(CallFrameInstruction::Offset(gimli::Register(saved.hw_enc() as u16), -24 - 8 * place));
+            self.describe(CallFrameInstruction::Offset(gimli::Register(saved.number().into()), -24 - 8 * place));
         }
         if !self.has_frame {
             return Ok(());
@@ -203,43 +200,43 @@ impl Emitter<'_> {
         if self.kernel.vector_bytes > 16 { self.assembler.plain(Vzeroupper, &[]) } else { Ok(()) }
     }
 
-    fn block(&mut self, id: Block, next: Option<Block>) -> Result<(), Error> {
-        let (block, Allocation { output, view }) = (&self.kernel.blocks[id.index()], self.allocation);
-        self.assembler.bind(Label(id.index()));
-        for item in output.block_insts_and_edits(view, id) {
-            match item {
-                InstOrEdit::Edit(&Edit::Move { from, to }) => self.copy(to, from)?,
-                InstOrEdit::Inst(number) => {
-                    let inst = &block.insts[number.index() - view.block_insns(id).first().index()];
+    fn block(&mut self, id: usize, next: Option<usize>) -> Result<(), Error> {
+        let (block, allocation) = (&self.kernel.blocks[id], self.allocation);
+        self.assembler.bind(Label(id));
+        for step in &allocation.steps[id] {
+            match step {
+                Step::Move(step) => self.copy(step)?,
+                Step::Inst(index, operands) => {
+                    let inst = &block.insts[*index];
                     if !inst.span.is_generated() && self.lines.last().is_none_or(|(_, span)| *span != inst.span) {
                         self.lines.push((self.assembler.position(), inst.span));
                     }
-                    self.inst(inst, output.inst_allocs(number), &block.successors, next)?;
+                    self.inst(inst, &allocation.places[operands.clone()], &block.successors, next)?;
                 }
             }
         }
         Ok(())
     }
 
-    fn place(&self, place: regalloc2::Allocation, bytes: u8) -> Operand {
-        match place.as_reg() {
-            Some(physical) => Operand::Register(register(physical, bytes)),
-            None => {
-                Operand::Memory(Memory::at(Register::RSP, self.spills + (place.index() * SPILL_UNIT) as i32, bytes))
-            }
+    fn place(&self, place: Location, bytes: u8) -> Operand {
+        match place {
+            Location::Register(physical) => Operand::Register(register(physical, bytes)),
+            Location::Slot(offset) => Operand::Memory(Memory::at(Register::RSP, self.spills + offset as i32, bytes)),
         }
     }
 
-    fn copy(&mut self, to: regalloc2::Allocation, from: regalloc2::Allocation) -> Result<(), Error> {
-        let (mnemonic, bytes) = match to.as_reg().or(from.as_reg()).map(PReg::class) {
-            Some(VECTOR) => (Vmovaps, self.kernel.vector_bytes),
-            Some(MASK) => (Kmovw, 2),
-            _ => (Mov, 8),
+    fn copy(&mut self, &Move { to, from, class, bytes }: &Move) -> Result<(), Error> {
+        let (mnemonic, bytes) = match (class, to, from, bytes) {
+            (Class::General, ..) => (Mov, 8),
+            (Class::Mask, ..) => (Kmovw, 2),
+            (_, Location::Register(_), Location::Register(_), _) | (.., 16..) => (Vmovaps, bytes),
+            (.., 8) => (Vmovsd, 8),
+            _ => (Vmovss, 4),
         };
         self.assembler.plain(mnemonic, &[self.place(to, bytes), self.place(from, bytes)])
     }
 
-    fn operands(&self, args: &[Arg], places: &[regalloc2::Allocation]) -> (Operands, Option<Masking>) {
+    fn operands(&self, args: &[Arg], places: &[Location]) -> (Operands, Option<Masking>) {
         let mut places = places.iter();
         let mut next = |bytes| self.place(*places.next().expect("every operand was allocated"), bytes);
         let (mut operands, mut masking) = (Operands::new(), None);
@@ -275,14 +272,19 @@ impl Emitter<'_> {
     fn inst(
         &mut self,
         inst: &Inst,
-        places: &[regalloc2::Allocation],
-        successors: &[Block],
-        next: Option<Block>,
+        places: &[Location],
+        successors: &[usize],
+        next: Option<usize>,
     ) -> Result<(), Error> {
         let (operands, masking) = self.operands(&inst.args, places);
         match inst.kind {
             Kind::Plain(mnemonic) | Kind::Shared(mnemonic) => self.assembler.masked(mnemonic, &operands, masking)?,
             Kind::Indexed(mnemonic) => self.indexed(mnemonic, &operands)?,
+            Kind::Divide => {
+                let is_long = matches!(inst.args[1], Arg::In(dividend, _) if dividend.bytes == 8);
+                self.assembler.plain(if is_long { Cqo } else { Cdq }, &[])?;
+                self.assembler.plain(Idiv, &operands)?;
+            }
             Kind::Address(ref symbol) => {
                 // `mov r64, [rip + 0]`
                 let number = as_register(operands[0]).number() as u8;
@@ -316,18 +318,18 @@ impl Emitter<'_> {
         self.assembler.raw(&[0; 4]);
     }
 
-    fn jump(&mut self, condition: ConditionCode, to: Block, next: Option<Block>) {
+    fn jump(&mut self, condition: ConditionCode, to: usize, next: Option<usize>) {
         if Some(self.target(to)) != next {
-            self.assembler.jump(condition, Label(self.target(to).index()));
+            self.assembler.jump(condition, Label(self.target(to)));
         }
     }
 
-    fn table(&mut self, operands: &[Operand], successors: &[Block]) -> Result<(), Error> {
+    fn table(&mut self, operands: &[Operand], successors: &[usize]) -> Result<(), Error> {
         let (index, start, entry) = (operands[0], operands[1], operands[2]);
         let cases = &successors[..successors.len() - 1];
         self.assembler.plain(Cmp, &[index, Operand::Immediate(cases.len() as i64)])?;
         self.jump(ConditionCode::ae, successors[cases.len()], None);
-        let table = self.assembler.table(cases.iter().map(|&case| Label(self.target(case).index())).collect());
+        let table = self.assembler.table(cases.iter().map(|&case| Label(self.target(case))).collect());
         let slot = Memory { index: as_register(entry), scale: 4, ..Memory::at(as_register(start), 0, 4) };
         self.assembler.plain(Mov, &[Operand::Register(as_register(entry).full_register32()), index])?;
         self.assembler.plain(Lea, &[start, Operand::Memory(Memory::at(Register::RIP, table, 0))])?;

@@ -2,32 +2,16 @@
 //!
 //! An instruction is a mnemonic and its operands in Intel order. Its encoding follows from their kinds and sizes.
 
+use super::registers::{Physical, Virtual};
 use farro_ir::Symbol;
 use farro_source::Span;
 use iced_x86::{ConditionCode, Mnemonic};
-use regalloc2::{Block, PReg, RegClass, VReg};
 use smallvec::SmallVec;
-
-pub const GENERAL: RegClass = RegClass::Int;
-/// Holds scalar floats, vectors, and AVX2's masks.
-pub const VECTOR: RegClass = RegClass::Float;
-/// AVX-512's `k` registers.
-pub const MASK: RegClass = RegClass::Vector;
-
-pub const fn general(number: usize) -> PReg {
-    PReg::new(number, GENERAL)
-}
-
-pub const RAX: PReg = general(0);
-pub const RDX: PReg = general(2);
-pub const R11: PReg = general(11);
-pub const ARGUMENTS: [PReg; 6] = [general(7), general(6), RDX, general(1), general(8), general(9)];
-pub const CALLEE_SAVED: [PReg; 5] = [general(3), general(12), general(13), general(14), general(15)];
 
 /// The low `bytes` of a virtual register.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Reg {
-    pub id: VReg,
+    pub id: Virtual,
     pub bytes: u8,
 }
 
@@ -44,7 +28,7 @@ impl Reg {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Base {
-    Reg(VReg),
+    Reg(Virtual),
     /// The bottom of the frame: outgoing arguments, then locals.
     Stack,
     /// The first argument that the caller passed in memory.
@@ -81,7 +65,7 @@ pub enum Arg {
     /// Written before the inputs have all been read.
     EarlyDef(Reg),
     /// A result that overwrites an input.
-    Tied(Reg, VReg),
+    Tied(Reg, Virtual),
     Use(Reg),
     /// A register, or its place on the stack if it was spilled.
     Any(Reg),
@@ -90,12 +74,12 @@ pub enum Arg {
     Mem(Mem),
     Imm(i64),
     /// Lanes whose bit is clear keep their value.
-    Merging(VReg),
+    Merging(Virtual),
     /// Lanes whose bit is clear become zero.
-    Zeroing(VReg),
-    /// An input in a register that the instruction implies.
-    In(VReg, PReg),
-    Out(VReg, PReg),
+    Zeroing(Virtual),
+    /// An input in a register that the instruction implies, and may destroy.
+    In(Reg, Physical),
+    Out(Reg, Physical),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -105,6 +89,8 @@ pub enum Kind {
     Shared(Mnemonic),
     /// A gather or scatter: its two operands, a mask register that it spoils, and the mask to obey, if any.
     Indexed(Mnemonic),
+    /// Divides `RAX` by its operand, with sign.
+    Divide,
     /// Loads a symbol's address.
     Address(Symbol),
     /// With no symbol, the callee is in `R11`.
@@ -142,21 +128,30 @@ pub enum Role {
 
 #[derive(Default)]
 pub struct MachineBlock {
-    pub params: Vec<VReg>,
+    pub params: Vec<Reg>,
     /// The last one leaves the block.
     pub insts: Vec<Inst>,
-    pub successors: Vec<Block>,
+    pub successors: Vec<usize>,
     /// What a jump passes.
-    pub arguments: Vec<VReg>,
+    pub arguments: Vec<Reg>,
     pub role: Role,
     pub cold: bool,
+    /// A place in `Kernel::loops`.
+    pub innermost: Option<usize>,
 }
 
+pub struct Loop {
+    pub header: usize,
+    pub parent: Option<usize>,
+}
+
+#[derive(Default)]
 pub struct Kernel {
     /// In layout order, each followed by its edges.
     pub blocks: Vec<MachineBlock>,
+    pub loops: Vec<Loop>,
     /// By virtual register: the one that stands for it.
-    pub aliases: Vec<Option<VReg>>,
+    pub aliases: Vec<Option<Virtual>>,
     pub pool: Vec<u8>,
     /// For outgoing arguments and locals.
     pub stack_bytes: u32,
@@ -166,8 +161,13 @@ pub struct Kernel {
 }
 
 impl Kernel {
-    pub fn resolve(&self, mut id: VReg) -> VReg {
-        while let Some(alias) = self.aliases[id.vreg()] {
+    /// The loops that hold `block`, innermost first.
+    pub fn loops_around(&self, block: usize) -> impl Iterator<Item = usize> {
+        std::iter::successors(self.blocks[block].innermost, |&id| self.loops[id].parent)
+    }
+
+    pub fn resolve(&self, mut id: Virtual) -> Virtual {
+        while let Some(alias) = self.aliases[id.index()] {
             id = alias;
         }
         id

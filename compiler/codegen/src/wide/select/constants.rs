@@ -3,7 +3,8 @@
 //! Floats and vectors come from a pool. An innermost loop with registers to spare loads them once, on its way in.
 
 use super::Selector;
-use crate::wide::machine::{Arg, Base, GENERAL, Inst, MASK, Mem, Reg, VECTOR};
+use crate::wide::machine::{Arg, Base, Inst, Mem, Reg};
+use crate::wide::registers::Class;
 use cranelift_entity::SecondaryMap;
 use farro_analysis::natural_loops::{LoopId, NaturalLoop};
 use farro_ir::low::{BlockId, Cfg, InstKind, Value};
@@ -56,7 +57,7 @@ impl Selector<'_> {
         };
         let carried = self.function.blocks[natural.header].params.iter().copied();
         let lasting = hot.flat_map(|block| block.uses()).filter(is_invariant).chain(carried);
-        let lasting: FxHashSet<Value> = lasting.filter(|&value| self.class(self.ty(value)) == VECTOR).collect();
+        let lasting: FxHashSet<Value> = lasting.filter(|&value| self.class(self.ty(value)) == Class::Vector).collect();
         let registers: usize = if self.has_avx512 { 32 } else { 16 };
         registers.saturating_sub(lasting.len() + 4 + natural.size(self.function) / 12)
     }
@@ -95,15 +96,15 @@ impl Selector<'_> {
     pub(super) fn constant_in_register(&mut self, value: Value) -> Option<Reg> {
         let ty = self.ty(value);
         Some(match self.class(ty) {
-            GENERAL => {
+            Class::General => {
                 let constant = self.definitions.constant(value)?;
                 self.integer(constant.bits() as i64).sized(self.bytes(ty))
             }
-            MASK => {
+            Class::Mask => {
                 let is_set = self.definitions.constant(value)?.bits() != 0;
                 self.mask_constant(ty, if is_set { (1 << ty.lanes) - 1 } else { 0 })
             }
-            VECTOR => {
+            Class::Vector => {
                 let bytes = self.constant_bytes(value)?;
                 self.vector_constant(bytes)
             }
@@ -113,7 +114,7 @@ impl Selector<'_> {
     /// Leaves the flags alone, so it may come between a comparison and its use.
     pub(super) fn integer(&mut self, value: i64) -> Reg {
         let bytes = if u32::try_from(value).is_ok() { 4 } else { 8 };
-        self.make_in(Mov, GENERAL, bytes, &[Arg::Imm(value)])
+        self.make_in(Mov, Class::General, bytes, &[Arg::Imm(value)])
     }
 
     pub(super) fn mask_constant(&mut self, ty: Type, bits: i64) -> Reg {
@@ -132,7 +133,7 @@ impl Selector<'_> {
     fn load_constant(&mut self, bytes: &Bytes) -> Reg {
         let size = bytes.len() as u8;
         if bytes.iter().all(|&byte| byte == 0) {
-            let zero = self.make_in(Vxorps, VECTOR, 16, &[Arg::Same, Arg::Same]);
+            let zero = self.make_in(Vxorps, Class::Vector, 16, &[Arg::Same, Arg::Same]);
             return self.note_size(zero.sized(size));
         }
         let (mnemonic, read) = match size {
@@ -142,7 +143,7 @@ impl Selector<'_> {
             _ => (Vmovaps, &bytes[..]),
         };
         let pooled = Arg::Mem(self.pooled(read));
-        self.make_in(mnemonic, VECTOR, size, &[pooled])
+        self.make_in(mnemonic, Class::Vector, size, &[pooled])
     }
 
     fn hoisted(&mut self, bytes: &Bytes) -> Option<Reg> {
@@ -185,8 +186,10 @@ impl Selector<'_> {
     pub(super) fn constant_source(&mut self, value: Value, broadcast: Option<u8>) -> Option<Arg> {
         let ty = self.ty(value);
         match self.class(ty) {
-            VECTOR => self.constant_bytes(value).map(|bytes| self.bytes_source(bytes, broadcast)),
-            GENERAL if ty.scalar.is_int() => self.constant_bytes(value).map(|bytes| Arg::Mem(self.pooled(&bytes))),
+            Class::Vector => self.constant_bytes(value).map(|bytes| self.bytes_source(bytes, broadcast)),
+            Class::General if ty.scalar.is_int() => {
+                self.constant_bytes(value).map(|bytes| Arg::Mem(self.pooled(&bytes)))
+            }
             _ => None,
         }
     }

@@ -1,22 +1,27 @@
 //! Branches, and the System V convention for parameters, calls and results.
 
 use super::Selector;
-use crate::wide::machine::{ARGUMENTS, Arg, Args, Base, GENERAL, Kind, Mem, R11, RAX, RDX, Reg, VECTOR};
+use crate::wide::machine::{Arg, Args, Base, Kind, Mem, Reg};
+use crate::wide::registers::{ARGUMENTS, Class, Physical, R11, RAX, RDX};
+use cranelift_entity::EntityRef;
 use farro_ir::low::{BlockId, Edge, Function, InstKind, Terminator, Value};
 use farro_ir::{Op, Scalar, Symbol};
-use regalloc2::{Block, PReg};
 
-const RESULTS: [PReg; 2] = [RAX, RDX];
+const RESULTS: [Physical; 2] = [RAX, RDX];
 
 enum Slot {
-    Register(PReg),
+    Register(Physical),
     /// At this offset among the arguments in memory.
     Stack(i32),
 }
 
 /// Where each of `values` travels, given the general registers to fill.
-fn slots<'a>(function: &'a Function, values: &'a [Value], general: &'a [PReg]) -> impl Iterator<Item = (Value, Slot)> {
-    let (mut general, mut floats) = (general.iter().copied(), (0..8).map(|number| PReg::new(number, VECTOR)));
+fn slots<'a>(
+    function: &'a Function,
+    values: &'a [Value],
+    general: &'a [Physical],
+) -> impl Iterator<Item = (Value, Slot)> {
+    let (mut general, mut floats) = (general.iter().copied(), (0..8).map(Physical::vector));
     let mut offsets = (0..).step_by(8);
     values.iter().map(move |&value| {
         let register = if function.values[value].scalar.is_float() { floats.next() } else { general.next() };
@@ -43,10 +48,10 @@ impl Selector<'_> {
         }
     }
 
-    fn arrivals(&mut self, values: &[Value], general: &[PReg]) -> Args {
+    fn arrivals(&mut self, values: &[Value], general: &[Physical]) -> Args {
         let places = slots(self.function, values, general);
         let arrival = |(value, slot)| match slot {
-            Slot::Register(register) if self.needed[value] => Some(Arg::Out(self.home(value).id, register)),
+            Slot::Register(register) if self.needed[value] => Some(Arg::Out(self.home(value), register)),
             _ => None,
         };
         places.filter_map(arrival).collect()
@@ -61,7 +66,7 @@ impl Selector<'_> {
         }
     }
 
-    fn departures(&mut self, values: &[Value], general: &[PReg]) -> Args {
+    fn departures(&mut self, values: &[Value], general: &[Physical]) -> Args {
         for (value, slot) in slots(self.function, values, general) {
             if let Slot::Stack(offset) = slot {
                 self.write(Mem::at(Base::Stack, offset), value);
@@ -69,7 +74,7 @@ impl Selector<'_> {
         }
         let places = slots(self.function, values, general);
         let departure = |(value, slot)| match slot {
-            Slot::Register(register) => Some(Arg::In(self.passed(value).id, register)),
+            Slot::Register(register) => Some(Arg::In(self.passed(value), register)),
             Slot::Stack(_) => None,
         };
         places.filter_map(departure).collect()
@@ -78,7 +83,7 @@ impl Selector<'_> {
     pub(super) fn call(&mut self, callee: &Option<Symbol>, operands: &[Value], results: &[Value]) {
         let (args, address) = operands.split_at(operands.len() - usize::from(callee.is_none()));
         let mut operands = self.departures(args, &ARGUMENTS);
-        operands.extend(address.iter().map(|&address| Arg::In(self.reg(address).id, R11)));
+        operands.extend(address.iter().map(|&address| Arg::In(self.reg(address), R11)));
         operands.extend(self.arrivals(results, &RESULTS));
         self.push(Kind::Call(callee.clone()), operands);
     }
@@ -95,7 +100,7 @@ impl Selector<'_> {
                 self.push(Kind::Branch(condition), Args::new());
             }
             Terminator::Table { index, .. } => {
-                let [start, entry] = [self.temp(GENERAL, 8), self.temp(GENERAL, 8)].map(Arg::EarlyDef);
+                let [start, entry] = [self.temp(Class::General, 8), self.temp(Class::General, 8)].map(Arg::EarlyDef);
                 let index = Arg::Use(self.reg(index));
                 self.push(Kind::Table, [index, start, entry][..].into());
             }
@@ -110,30 +115,25 @@ impl Selector<'_> {
     /// Fills the blocks that follow that of `from`, one for each edge.
     fn edge_blocks(&mut self, from: BlockId, edges: &[&Edge]) {
         let source = self.number(from);
-        // The allocator takes the blocks up to a back edge for the loop, so exits must come after it.
-        let mut order: Vec<usize> = (0..edges.len()).collect();
-        order.sort_by_key(|&index| self.number(edges[index].to) > source);
-        let mut successors = vec![source; edges.len()];
-        for (place, index) in order.into_iter().enumerate() {
-            let number = Block::new(source.index() + 1 + place);
-            successors[index] = number;
-            self.jump(from, number, edges[index]);
-            let cold = self.is_cold(from) || self.is_cold(edges[index].to);
-            let block = &mut self.kernel.blocks[number.index()];
-            (block.insts, block.cold) = (std::mem::take(&mut self.out), cold);
+        for (number, edge) in (source + 1..).zip(edges) {
+            self.jump(from, number, edge);
+            let cold = self.is_cold(from) || self.is_cold(edge.to);
+            let innermost = self.loops.around(from).find(|&id| self.loops.contains(id, edge.to)).map(EntityRef::index);
+            let block = &mut self.kernel.blocks[number];
+            (block.insts, block.cold, block.innermost) = (std::mem::take(&mut self.out), cold, innermost);
+            self.kernel.blocks[source].successors.push(number);
         }
-        self.kernel.blocks[source.index()].successors = successors;
     }
 
-    fn jump(&mut self, from: BlockId, number: Block, edge: &Edge) {
+    fn jump(&mut self, from: BlockId, number: usize, edge: &Edge) {
         // A constant that is passed on needs a register of its own, not the one that this loop keeps it in.
         let here = self.here.block.take();
-        let arguments = edge.args.iter().map(|&arg| self.reg(arg).id).collect();
+        let arguments = edge.args.iter().map(|&arg| self.reg(arg)).collect();
         self.here.block = here;
         self.enter(from, edge.to);
         self.push(Kind::Jump, Args::new());
         let to = self.number(edge.to);
-        let block = &mut self.kernel.blocks[number.index()];
+        let block = &mut self.kernel.blocks[number];
         (block.arguments, block.successors) = (arguments, vec![to]);
     }
 }

@@ -1,7 +1,8 @@
 //! Floating-point arithmetic, on scalars and vectors alike.
 
 use super::{Selector, by_float, by_lane};
-use crate::wide::machine::{Arg, Reg, VECTOR};
+use crate::wide::machine::{Arg, Reg};
+use crate::wide::registers::Class;
 use farro_ir::low::Value;
 use farro_ir::{Op, Type};
 use iced_x86::Mnemonic::{self, *};
@@ -48,7 +49,12 @@ impl Selector<'_> {
             Op::CopySign => {
                 let magnitude = self.with_pattern([Vandps, Vandpd], a, sign - 1);
                 let sign = self.with_pattern([Vandps, Vandpd], b, sign);
-                self.make_in(by_lane(ty, [Vorps, Vorpd]), VECTOR, sign.bytes, &[Arg::Use(magnitude), Arg::Use(sign)])
+                self.make_in(
+                    by_lane(ty, [Vorps, Vorpd]),
+                    Class::Vector,
+                    sign.bytes,
+                    &[Arg::Use(magnitude), Arg::Use(sign)],
+                )
             }
             Op::Sqrt => self.float_unary([Vsqrtss, Vsqrtsd, Vsqrtps, Vsqrtpd], a, None),
             Op::RoundEven => self.round(a, 0),
@@ -62,7 +68,7 @@ impl Selector<'_> {
     fn with_pattern(&mut self, mnemonics: [Mnemonic; 2], value: Value, bits: u128) -> Reg {
         let ty = self.ty(value);
         let inputs = [Arg::Use(self.reg(value)), self.pattern(ty, bits)];
-        self.make_in(by_lane(ty, mnemonics), VECTOR, self.bytes(ty).max(16), &inputs)
+        self.make_in(by_lane(ty, mnemonics), Class::Vector, self.bytes(ty).max(16), &inputs)
     }
 
     fn round(&mut self, value: Value, mode: i64) -> Reg {

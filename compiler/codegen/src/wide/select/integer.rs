@@ -1,7 +1,8 @@
 //! Scalar integer arithmetic, and everything that sets or reads the flags.
 
 use super::{Selector, by_lane};
-use crate::wide::machine::{Arg, GENERAL, RAX, RDX, Reg, VECTOR, negated};
+use crate::wide::machine::{Arg, Kind, Reg, negated};
+use crate::wide::registers::{Class, RAX, RDX};
 use farro_ir::low::Value;
 use farro_ir::{Cond, Op, Scalar, Type};
 use iced_x86::ConditionCode as Flags;
@@ -64,7 +65,7 @@ impl Selector<'_> {
         match op {
             Op::Add if !self.is_foldable(a) && !self.is_foldable(b) => {
                 let sum = self.sum(a, b, 0);
-                self.make_in(Lea, GENERAL, bytes, &[Arg::Mem(sum)])
+                self.make_in(Lea, Class::General, bytes, &[Arg::Mem(sum)])
             }
             Op::Add => self.commutative_update(Add, a, b),
             Op::And => self.commutative_update(And, a, b),
@@ -75,21 +76,19 @@ impl Selector<'_> {
                 match (self.immediate(a).map(|factor| (b, factor))).or(self.immediate(b).map(|factor| (a, factor))) {
                     Some((value, factor)) => {
                         let source = self.word_source(value);
-                        self.make_in(Imul, GENERAL, bytes, &[source, factor])
+                        self.make_in(Imul, Class::General, bytes, &[source, factor])
                     }
                     None => self.commutative_update(Imul, a, b),
                 }
             }
             Op::Div | Op::Rem => {
-                let (low, high) = (Arg::In(self.reg(a).id, RAX), self.temp_for(ty));
-                self.emit(by_lane(ty, [Cdq, Cqo]), &[low, Arg::Out(high.id, RDX)]);
-                let inputs = [self.source(b), low, Arg::In(high.id, RDX)];
-                self.double_width(Idiv, ty, &inputs)[usize::from(op == Op::Rem)]
+                let inputs = [self.source(b), Arg::In(self.reg(a), RAX)];
+                self.double_width(Kind::Divide, ty, inputs)[usize::from(op == Op::Rem)]
             }
             Op::MulHigh | Op::MulHighUnsigned => {
                 let (a, b) = self.memory_last(a, b);
-                let inputs = [self.source(b), Arg::In(self.reg(a).id, RAX)];
-                self.double_width(if op == Op::MulHigh { Imul } else { Mul }, ty, &inputs)[1]
+                let inputs = [self.source(b), Arg::In(self.reg(a), RAX)];
+                self.double_width(Kind::Plain(if op == Op::MulHigh { Imul } else { Mul }), ty, inputs)[1]
             }
             Op::Not | Op::Neg => {
                 let value = self.word(a);
@@ -137,9 +136,9 @@ impl Selector<'_> {
     }
 
     /// Emits an instruction that writes `RAX` and `RDX`, and gives them.
-    fn double_width(&mut self, mnemonic: Mnemonic, ty: Type, inputs: &[Arg]) -> [Reg; 2] {
+    fn double_width(&mut self, kind: Kind, ty: Type, inputs: [Arg; 2]) -> [Reg; 2] {
         let [low, high] = [self.temp_for(ty), self.temp_for(ty)];
-        self.emit(mnemonic, &[inputs, &[Arg::Out(low.id, RAX), Arg::Out(high.id, RDX)]].concat());
+        self.push(kind, inputs.into_iter().chain([Arg::Out(low, RAX), Arg::Out(high, RDX)]).collect());
         [low, high]
     }
 
@@ -149,7 +148,7 @@ impl Selector<'_> {
             return self.update(by_constant, value, &[Arg::Imm(count & 63)]);
         }
         let (value, count) = (self.word_source(value), self.word(count));
-        self.make_in(by_register, GENERAL, count.bytes, &[value, Arg::Use(count)])
+        self.make_in(by_register, Class::General, count.bytes, &[value, Arg::Use(count)])
     }
 
     pub(super) fn convert(&mut self, op: Op, ty: Type, value: Value) -> Reg {
@@ -175,7 +174,7 @@ impl Selector<'_> {
                     _ => (Movsx, bytes.max(4)),
                 };
                 let source = self.source(value);
-                self.make_in(mnemonic, GENERAL, bytes, &[source])
+                self.make_in(mnemonic, Class::General, bytes, &[source])
             }
         }
     }
@@ -193,6 +192,7 @@ impl Selector<'_> {
             Some((Op::Not, &[opposite])) => negated(self.test(opposite)),
             Some((Op::Cmp(cond), &[a, b])) if is_near => self.compare(cond, a, b),
             Some((Op::Any, &[mask])) if is_near => self.test_any(mask),
+            Some((Op::Extract(lane), &[mask])) if is_near => self.test_lane(mask, lane),
             Some((Op::And, &[a, b])) if is_near => {
                 let operands = [a, b].map(|value| Arg::Use(self.reg(value)));
                 self.emit(Test, &operands);
@@ -243,7 +243,7 @@ impl Selector<'_> {
     }
 
     pub(super) fn set_if(&mut self, flags: Flags) -> Reg {
-        self.make_in(conditional(flags).0, GENERAL, 1, &[])
+        self.make_in(conditional(flags).0, Class::General, 1, &[])
     }
 
     pub(super) fn select_integer(&mut self, condition: Value, then: Value, otherwise: Value) -> Reg {
@@ -260,6 +260,6 @@ impl Selector<'_> {
             return self.make(Kmovw, Scalar::Bool.by(8), &[Arg::Use(flag)]);
         }
         let mask = self.update(Neg, flag.sized(self.bytes(ty)), &[]);
-        self.make_in(by_lane(ty, [Vmovd, Vmovq]), VECTOR, 16, &[Arg::Use(mask)])
+        self.make_in(by_lane(ty, [Vmovd, Vmovq]), Class::Vector, 16, &[Arg::Use(mask)])
     }
 }

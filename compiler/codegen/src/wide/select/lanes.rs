@@ -3,7 +3,8 @@
 use super::constants::lanes;
 use super::{Selector, by_lane};
 use crate::definitions::Extension;
-use crate::wide::machine::{Arg, Reg, VECTOR};
+use crate::wide::machine::{Arg, Reg};
+use crate::wide::registers::Class;
 use farro_ir::low::Value;
 use farro_ir::{Op, Scalar, Type};
 use iced_x86::Mnemonic::{self, *};
@@ -21,7 +22,7 @@ impl Selector<'_> {
 
     pub(super) fn complement(&mut self, value: Reg) -> Reg {
         let ones = self.bytes_source(lanes(value.bytes, 1, |_| u128::MAX), None);
-        self.make_in(if self.has_avx512 { Vpxord } else { Vpxor }, VECTOR, value.bytes, &[Arg::Use(value), ones])
+        self.make_in(if self.has_avx512 { Vpxord } else { Vpxor }, Class::Vector, value.bytes, &[Arg::Use(value), ones])
     }
 
     /// Also serves AVX2's masks.
@@ -120,8 +121,8 @@ impl Selector<'_> {
 
     /// The low halves of the four 64-bit lanes of an AVX2 register.
     pub(super) fn low_words(&mut self, long: Reg) -> Reg {
-        let high = self.make_in(Vextractf128, VECTOR, 16, &[Arg::Use(long), Arg::Imm(1)]);
-        self.make_in(Vshufps, VECTOR, 16, &[Arg::Use(long.sized(16)), Arg::Use(high), words([0, 2, 0, 2])])
+        let high = self.make_in(Vextractf128, Class::Vector, 16, &[Arg::Use(long), Arg::Imm(1)]);
+        self.make_in(Vshufps, Class::Vector, 16, &[Arg::Use(long.sized(16)), Arg::Use(high), words([0, 2, 0, 2])])
     }
 
     pub(super) fn splat(&mut self, ty: Type, scalar: Value) -> Reg {
@@ -140,7 +141,7 @@ impl Selector<'_> {
             return self.reg(scalar).sized(16);
         }
         let source = self.source(scalar);
-        self.make_in(by_lane(ty, [Vmovd, Vmovq]), VECTOR, 16, &[source])
+        self.make_in(by_lane(ty, [Vmovd, Vmovq]), Class::Vector, 16, &[source])
     }
 
     /// The 128 bits of `vector` with this number.
@@ -149,13 +150,14 @@ impl Selector<'_> {
         let mnemonic = if self.has_avx512 { Vextractf32x4 } else { Vextractf128 };
         match number {
             0 => whole.sized(16),
-            _ => self.share(mnemonic, VECTOR, 16, &[Arg::Use(whole), Arg::Imm(number.into())]),
+            _ => self.share(mnemonic, Class::Vector, 16, &[Arg::Use(whole), Arg::Imm(number.into())]),
         }
     }
 
     pub(super) fn extract(&mut self, ty: Type, vector: Value, lane: u8) -> Reg {
         if ty.scalar == Scalar::Bool {
-            return self.mask_lane(vector, lane);
+            let flags = self.test_lane(vector, lane);
+            return self.set_if(flags);
         }
         if let Some(reloaded) = self.reload_lane(ty, vector, lane) {
             return reloaded;
@@ -213,7 +215,7 @@ impl Selector<'_> {
                 _ if self.has_avx512 => Vinsertf32x4,
                 _ => Vinsertf128,
             };
-            return self.make_in(mnemonic, VECTOR, bytes, &[Arg::Use(low), Arg::Use(high), Arg::Imm(1)]);
+            return self.make_in(mnemonic, Class::Vector, bytes, &[Arg::Use(low), Arg::Use(high), Arg::Imm(1)]);
         }
         let first = self.in_low_lane(scalars[0]);
         (1..).zip(&scalars[1..]).fold(first, |piece, (lane, &scalar)| {
@@ -224,7 +226,7 @@ impl Selector<'_> {
                 Scalar::F32 => (Vinsertps, vec![piece, self.source(scalar), Arg::Imm(lane << 4)]),
                 _ => (by_lane(ty, [Vpinsrd, Vpinsrq]), vec![piece, self.source(scalar), Arg::Imm(lane)]),
             };
-            self.make_in(mnemonic, VECTOR, 16, &inputs)
+            self.make_in(mnemonic, Class::Vector, 16, &inputs)
         })
     }
 

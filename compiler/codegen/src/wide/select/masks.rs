@@ -3,7 +3,8 @@
 //! An AVX2 mask fills a register with lanes of all ones or all zeros. An AVX-512 mask has a bit for each lane.
 
 use super::{Selector, by_float, by_lane};
-use crate::wide::machine::{Arg, GENERAL, MASK, Reg, VECTOR};
+use crate::wide::machine::{Arg, Reg};
+use crate::wide::registers::Class;
 use farro_ir::low::Value;
 use farro_ir::{Cond, Op, Scalar, Type};
 use iced_x86::ConditionCode;
@@ -56,14 +57,14 @@ impl Selector<'_> {
         let (cond, a, b) = if self.memory_last(a, b) == (a, b) { (cond, a, b) } else { (cond.swapped(), b, a) };
         let predicate = if ty.scalar.is_float() { float_predicate(cond) } else { integer_predicate(cond) };
         let inputs = [Arg::Use(self.reg(a)), self.last_source(predicated, b), Arg::Imm(predicate)];
-        let (class, bytes) = if self.has_avx512 { (MASK, 2) } else { (VECTOR, self.bytes(ty).max(16)) };
+        let (class, bytes) = if self.has_avx512 { (Class::Mask, 2) } else { (Class::Vector, self.bytes(ty).max(16)) };
         (self.make_in(predicated, class, bytes, &inputs), false)
     }
 
     pub(super) fn vector_compare(&mut self, cond: Cond, a: Value, b: Value) -> Reg {
         let (mask, is_opposite) = self.raw_compare(cond, a, b);
         let mask = if is_opposite { self.complement(mask) } else { mask };
-        if mask.bytes == 16 { self.make_in(Vpmovsxdq, VECTOR, 32, &[Arg::Use(mask)]) } else { mask }
+        if mask.bytes == 16 { self.make_in(Vpmovsxdq, Class::Vector, 32, &[Arg::Use(mask)]) } else { mask }
     }
 
     /// `mask` with the lanes of a value of type `ty`.
@@ -158,15 +159,15 @@ impl Selector<'_> {
         ConditionCode::ne
     }
 
-    pub(super) fn mask_lane(&mut self, mask: Value, lane: u8) -> Reg {
+    pub(super) fn test_lane(&mut self, mask: Value, lane: u8) -> ConditionCode {
         let mnemonic = match self.ty(mask) {
             _ if self.has_avx512 => Kmovw,
             ty if ty == Scalar::Bool.by(4) => Vmovmskpd,
             _ => Vmovmskps,
         };
         let mask = Arg::Use(self.reg(mask));
-        let bits = self.share(mnemonic, GENERAL, 4, &[mask]);
+        let bits = self.share(mnemonic, Class::General, 4, &[mask]);
         self.emit(Test, &[Arg::Use(bits), Arg::Imm(1 << lane)]);
-        self.set_if(ConditionCode::ne)
+        ConditionCode::ne
     }
 }

@@ -2,7 +2,8 @@
 
 use super::{Selector, by_float, by_lane};
 use crate::code::Place;
-use crate::wide::machine::{Arg, Base, GENERAL, Kind, MASK, Mem, Reg, VECTOR};
+use crate::wide::machine::{Arg, Base, Kind, Mem, Reg};
+use crate::wide::registers::Class;
 use farro_ir::low::{Access, InstKind, Spread, Value};
 use farro_ir::{ObjectId, Op, Symbol, Type};
 use iced_x86::Mnemonic::{self, *};
@@ -25,7 +26,7 @@ impl Selector<'_> {
     }
 
     pub(super) fn symbol_address(&mut self, symbol: &Symbol) -> Reg {
-        let result = self.temp(GENERAL, 8);
+        let result = self.temp(Class::General, 8);
         self.produce(Kind::Address(symbol.clone()), result, &[])
     }
 
@@ -39,7 +40,7 @@ impl Selector<'_> {
             Ok(offset) => Mem::at(Base::Reg(start.id), offset),
             Err(_) => Mem { index: Some(self.integer(offset).sized(8)), ..Mem::at(Base::Reg(start.id), 0) },
         };
-        self.make_in(Lea, GENERAL, 8, &[Arg::Mem(sum)])
+        self.make_in(Lea, Class::General, 8, &[Arg::Mem(sum)])
     }
 
     /// Where in the frame `value` points, if it is the address of a local.
@@ -55,7 +56,7 @@ impl Selector<'_> {
 
     pub(super) fn stack_address(&mut self, value: Value) -> Option<Reg> {
         let local = Mem::at(Base::Stack, self.stack_offset(value)?);
-        Some(self.make_in(Lea, GENERAL, 8, &[Arg::Mem(local)]))
+        Some(self.make_in(Lea, Class::General, 8, &[Arg::Mem(local)]))
     }
 
     /// The operation behind `value`, unless this loop has its result in a register anyway.
@@ -167,7 +168,7 @@ impl Selector<'_> {
     }
 
     fn move_mnemonic(&self, ty: Type) -> Mnemonic {
-        if self.class(ty) == GENERAL { Mov } else { by_float(ty, [Vmovss, Vmovsd, Vmovups, Vmovupd]) }
+        if self.class(ty) == Class::General { Mov } else { by_float(ty, [Vmovss, Vmovsd, Vmovups, Vmovupd]) }
     }
 
     pub(super) fn read(&mut self, ty: Type, mem: Mem) -> Reg {
@@ -247,7 +248,7 @@ impl Selector<'_> {
     fn indexed(&mut self, table: [[Mnemonic; 2]; 2], access: Access, ty: Type, args: &[Value], operands: [Arg; 2]) {
         let mnemonic = by_lane(ty, table[usize::from(self.ty(args[1]).scalar.bytes() == 8)]);
         let mask = access.masked.then(|| Arg::Use(self.mask_for(ty, args[2])));
-        let spoiled = self.temp(if self.has_avx512 { MASK } else { VECTOR }, self.bytes(ty));
+        let spoiled = self.temp(if self.has_avx512 { Class::Mask } else { Class::Vector }, self.bytes(ty));
         self.push(Kind::Indexed(mnemonic), operands.into_iter().chain([Arg::EarlyDef(spoiled)]).chain(mask).collect());
     }
 }

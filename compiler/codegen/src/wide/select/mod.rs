@@ -11,19 +11,20 @@ mod lanes;
 mod masks;
 mod memory;
 
-use super::machine::{Arg, Args, GENERAL, Inst, Kernel, Kind, MASK, MachineBlock, Reg, Role, VECTOR};
+use super::machine::{Arg, Args, Inst, Kernel, Kind, Loop, MachineBlock, Reg, Role};
+use super::registers::{Class, Virtual};
 use crate::Error;
 use crate::code::{MAX_FRAME_BYTES, frame_too_large};
 use crate::definitions::Definitions;
 use crate::legalize::Legal;
 use constants::Constants;
 use cranelift_entity::{EntityRef, SecondaryMap};
-use farro_analysis::natural_loops::Loops;
+use farro_analysis::natural_loops::{Loops, NaturalLoop};
 use farro_ir::low::{self, BlockId, Function, InstKind, Terminator, Value};
 use farro_ir::{Isa, ObjectId, Op, Scalar, Type};
 use farro_source::Span;
 use iced_x86::Mnemonic;
-use regalloc2::{Block, RegClass, VReg};
+
 use rustc_hash::FxHashMap;
 
 /// A point in the function. Memory does not change between two points with the same `stretch`.
@@ -43,7 +44,7 @@ struct Selector<'a> {
     /// Whether something already selected, and so later in the function, reads the value's register.
     needed: SecondaryMap<Value, bool>,
     first_stretches: SecondaryMap<BlockId, u32>,
-    numbers: SecondaryMap<BlockId, Option<Block>>,
+    numbers: SecondaryMap<BlockId, Option<usize>>,
     slots: SecondaryMap<ObjectId, Option<i32>>,
     stack_bytes: u64,
     constants: Constants,
@@ -71,7 +72,7 @@ pub fn select(legal: &Legal) -> Result<Kernel, Error> {
         stack_bytes: control::outgoing_bytes(function),
         constants: Constants::default(),
         loops,
-        kernel: Kernel { blocks: Vec::new(), aliases, pool: Vec::new(), stack_bytes: 0, vector_bytes: 16, has_avx512 },
+        kernel: Kernel { aliases, vector_bytes: 16, has_avx512, ..Kernel::default() },
         here: Point::default(),
         span: function.span,
         out: Vec::new(),
@@ -117,13 +118,19 @@ impl Selector<'_> {
             let (cold, heads) = (self.is_cold(id), self.loops.headed_by(id));
             let role =
                 if heads.is_some_and(|head| self.loops[head].is_innermost) { Role::LoopHead } else { Role::Plain };
-            self.numbers[id] = Some(Block::new(self.kernel.blocks.len()));
-            self.kernel.blocks.push(MachineBlock { role, cold, ..MachineBlock::default() });
+            self.numbers[id] = Some(self.kernel.blocks.len());
+            let innermost = self.loops.innermost(id).map(EntityRef::index);
+            self.kernel.blocks.push(MachineBlock { role, cold, innermost, ..MachineBlock::default() });
             if !matches!(block.terminator, Terminator::Jump(_)) {
                 let edges = block.terminator.edges().len();
                 self.kernel.blocks.extend((0..edges).map(|_| MachineBlock { role: Role::Edge, ..Default::default() }));
             }
         }
+        let describe = |natural: &NaturalLoop| Loop {
+            header: self.number(natural.header),
+            parent: natural.parent.map(EntityRef::index),
+        };
+        self.kernel.loops = self.loops.values().map(describe).collect();
     }
 
     fn is_cold(&self, id: BlockId) -> bool {
@@ -131,7 +138,7 @@ impl Selector<'_> {
         (block.cold || block.terminator == Terminator::Unreachable) && id != self.function.entry()
     }
 
-    fn number(&self, block: BlockId) -> Block {
+    fn number(&self, block: BlockId) -> usize {
         self.numbers[block].expect("edges lead to blocks in the layout")
     }
 
@@ -148,13 +155,13 @@ impl Selector<'_> {
             self.inst(inst);
             backwards.extend(self.out.drain(..).rev());
         }
-        let number = self.number(id).index();
+        let number = self.number(id);
         if id == self.function.entry() {
             self.span = Span::default();
             self.parameters(&block.params);
             backwards.extend(self.out.drain(..).rev());
         } else {
-            self.kernel.blocks[number].params = block.params.iter().map(|&param| self.home(param).id).collect();
+            self.kernel.blocks[number].params = block.params.iter().map(|&param| self.home(param)).collect();
         }
         backwards.reverse();
         self.kernel.blocks[number].insts = backwards;
@@ -199,7 +206,7 @@ impl Selector<'_> {
             Op::Insert(lane) => self.insert(ty, args[0], lane, args[1]),
             Op::Reverse => self.reverse(ty, args[0]),
             _ if ty.scalar.is_float() => self.float_op(op, ty, args),
-            _ if ty.is_vector() && self.class(ty) == MASK => self.mask_logic(op, ty, args),
+            _ if ty.is_vector() && self.class(ty) == Class::Mask => self.mask_logic(op, ty, args),
             _ if ty.is_vector() => self.vector_integer_op(op, ty, args),
             _ => self.integer_op(op, ty, args),
         }
@@ -207,13 +214,13 @@ impl Selector<'_> {
 
     /// Replaces each shared instruction that repeats an earlier one in its block.
     fn drop_repeats(&mut self, block: BlockId) {
-        let number = self.number(block).index();
+        let number = self.number(block);
         let mut insts = std::mem::take(&mut self.kernel.blocks[number].insts);
-        let mut seen: FxHashMap<(Mnemonic, u8, Args), VReg> = FxHashMap::default();
+        let mut seen: FxHashMap<(Mnemonic, u8, Args), Virtual> = FxHashMap::default();
         insts.retain(|inst| match (&inst.kind, &inst.args[..]) {
             (&Kind::Shared(mnemonic), [Arg::Def(result), inputs @ ..]) => {
                 let first = *seen.entry((mnemonic, result.bytes, inputs.into())).or_insert(result.id);
-                self.kernel.aliases[result.id.vreg()] = Some(first).filter(|&first| first != result.id);
+                self.kernel.aliases[result.id.index()] = Some(first).filter(|&first| first != result.id);
                 first == result.id
             }
             (Kind::Call(_), _) => {
@@ -229,11 +236,11 @@ impl Selector<'_> {
         self.function.values[value]
     }
 
-    fn class(&self, ty: Type) -> RegClass {
+    fn class(&self, ty: Type) -> Class {
         match ty.scalar {
-            Scalar::Bool if ty.is_vector() && self.has_avx512 => MASK,
-            scalar if ty.is_vector() || scalar.is_float() => VECTOR,
-            _ => GENERAL,
+            Scalar::Bool if ty.is_vector() && self.has_avx512 => Class::Mask,
+            scalar if ty.is_vector() || scalar.is_float() => Class::Vector,
+            _ => Class::General,
         }
     }
 
@@ -250,9 +257,9 @@ impl Selector<'_> {
         reg
     }
 
-    fn temp(&mut self, class: RegClass, bytes: u8) -> Reg {
+    fn temp(&mut self, class: Class, bytes: u8) -> Reg {
         self.kernel.aliases.push(None);
-        self.note_size(Reg { id: VReg::new(self.kernel.aliases.len() - 1, class), bytes })
+        self.note_size(Reg { id: Virtual { number: self.kernel.aliases.len() as u32 - 1, class }, bytes })
     }
 
     fn temp_for(&mut self, ty: Type) -> Reg {
@@ -262,7 +269,7 @@ impl Selector<'_> {
     /// The register that bears the value's own number.
     fn home(&mut self, value: Value) -> Reg {
         let ty = self.ty(value);
-        self.note_size(Reg { id: VReg::new(value.index(), self.class(ty)), bytes: self.bytes(ty) })
+        self.note_size(Reg { id: Virtual { number: value.as_u32(), class: self.class(ty) }, bytes: self.bytes(ty) })
     }
 
     fn define(&mut self, value: Value, reg: Reg) {
@@ -339,7 +346,7 @@ impl Selector<'_> {
     }
 
     /// Emits an instruction that writes a new register of this class and size.
-    fn make_in(&mut self, mnemonic: Mnemonic, class: RegClass, bytes: u8, inputs: &[Arg]) -> Reg {
+    fn make_in(&mut self, mnemonic: Mnemonic, class: Class, bytes: u8, inputs: &[Arg]) -> Reg {
         let result = self.temp(class, bytes);
         self.produce(Kind::Plain(mnemonic), result, inputs)
     }
@@ -349,14 +356,14 @@ impl Selector<'_> {
     }
 
     /// Like `make_in`, for an instruction that several uses of a value may each ask for. It must not read memory.
-    fn share(&mut self, mnemonic: Mnemonic, class: RegClass, bytes: u8, inputs: &[Arg]) -> Reg {
+    fn share(&mut self, mnemonic: Mnemonic, class: Class, bytes: u8, inputs: &[Arg]) -> Reg {
         let result = self.temp(class, bytes);
         self.produce(Kind::Shared(mnemonic), result, inputs)
     }
 
     /// Emits an instruction that overwrites its first input.
     fn update(&mut self, mnemonic: Mnemonic, first: Reg, others: &[Arg]) -> Reg {
-        let result = self.temp(first.id.class(), first.bytes);
+        let result = self.temp(first.id.class, first.bytes);
         self.push(Kind::Plain(mnemonic), [Arg::Tied(result, first.id)].iter().chain(others).copied().collect());
         result
     }
