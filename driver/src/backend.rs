@@ -21,6 +21,7 @@ impl<'a> Backend<'a> {
             optimize: options.optimize,
             threads: options.optimize && options.threads,
             strict_arithmetic: options.strict_arithmetic || !options.optimize,
+            float_traps: options.float_traps,
             whole_program: false,
             verify: options.verify,
         };

@@ -73,11 +73,26 @@ pub struct Axis {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum DataType {
-    Number { name: String, encoding: Encoding, bytes: u64 },
+    Number {
+        name: String,
+        encoding: Encoding,
+        bytes: u64,
+    },
     /// The length is a `Constant` or a `Load`.
-    Text { length: Quantity, contents: Contents },
-    Array { element: TypeIndex, axes: Vec<Axis>, contents: Contents },
+    Text {
+        length: Quantity,
+        contents: Contents,
+    },
+    Array {
+        element: TypeIndex,
+        axes: Vec<Axis>,
+        contents: Contents,
+    },
     /// Each field has a name, an offset and a type.
-    Structure { name: String, bytes: u64, fields: Vec<(String, u64, TypeIndex)> },
+    Structure {
+        name: String,
+        bytes: u64,
+        fields: Vec<(String, u64, TypeIndex)>,
+    },
     Pointer(TypeIndex),
 }

@@ -16,6 +16,8 @@ pub struct Settings {
     pub threads: bool,
     /// Every operation is rounded as written.
     pub strict_arithmetic: bool,
+    /// `-ffpe-trap` may stop the program, so no float operation may run where the source would not run it.
+    pub float_traps: bool,
     /// Nothing outside the module uses any of its symbols but `main`.
     pub whole_program: bool,
     /// Check the IR after every pass.

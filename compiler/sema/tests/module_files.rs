@@ -9,10 +9,15 @@ use tempfile::{TempDir, tempdir};
 
 /// Checks `source` and writes its module files into `dir`, or gives the first error.
 fn compile(dir: &TempDir, source: &str) -> Result<Program, String> {
-    let (tree, errors) =
-        farro_syntax::parse_text(Path::new("test.f90"), source.as_bytes(), &Default::default(), &mut SourceMap::default());
+    let (tree, errors) = farro_syntax::parse_text(
+        Path::new("test.f90"),
+        source.as_bytes(),
+        &Default::default(),
+        &mut SourceMap::default(),
+    );
     assert_eq!(errors, []);
-    let (program, diagnostics) = analyze(&tree, &Options { module_dirs: vec![dir.path().into()], ..Options::default() });
+    let (program, diagnostics) =
+        analyze(&tree, &Options { module_dirs: vec![dir.path().into()], ..Options::default() });
     let program = program.ok_or_else(|| diagnostics[0].message.clone())?;
     write_module_files(&program, dir.path()).unwrap();
     Ok(program)
@@ -22,7 +27,9 @@ fn compile(dir: &TempDir, source: &str) -> Result<Program, String> {
 fn only_a_change_of_interface_rewrites_the_file() {
     let dir = tempdir().unwrap();
     let inode_after = |hidden: &str, dummy: &str, value: u32| {
-        let source = format!("module m\n{hidden}\ninteger :: v = {value}\ncontains\nsubroutine s({dummy})\nv = {value}\nend\nend");
+        let source = format!(
+            "module m\n{hidden}\ninteger :: v = {value}\ncontains\nsubroutine s({dummy})\nv = {value}\nend\nend"
+        );
         compile(&dir, &source).unwrap();
         dir.path().join("m.mod").metadata().unwrap().ino()
     };
@@ -55,7 +62,9 @@ fn a_stale_file_is_named() {
 fn foreign_and_damaged_files_are_refused() {
     let dir = tempdir().unwrap();
     let good = compile(&dir, "module m\nreal x\nend").unwrap().module_files.remove(0).bytes;
-    for (bytes, problem) in [(&b"\x1f\x8b\x08"[..], "another compiler wrote it"), (&good[..good.len() - 1], "it is damaged")] {
+    for (bytes, problem) in
+        [(&b"\x1f\x8b\x08"[..], "another compiler wrote it"), (&good[..good.len() - 1], "it is damaged")]
+    {
         std::fs::write(dir.path().join("m.mod"), bytes).unwrap();
         assert!(compile(&dir, "use m\nend").unwrap_err().ends_with(problem));
     }
@@ -65,7 +74,11 @@ fn foreign_and_damaged_files_are_refused() {
 fn a_submodule_sees_private_names() {
     let dir = tempdir().unwrap();
     compile(&dir, "module m\nprivate\nreal secret\ninterface\nmodule subroutine s\nend\nend interface\nend").unwrap();
-    let program = compile(&dir, "submodule (m) inner\nimplicit none\ncontains\nmodule procedure s\nsecret = 1\nend procedure\nend").unwrap();
+    let program = compile(
+        &dir,
+        "submodule (m) inner\nimplicit none\ncontains\nmodule procedure s\nsecret = 1\nend procedure\nend",
+    )
+    .unwrap();
     assert_eq!(program[program.bodies[0].procedure].link_name, "__m_MOD_s");
 }
 

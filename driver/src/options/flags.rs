@@ -384,6 +384,7 @@ fn traps(options: &mut Options, list: &str) -> Result<()> {
             trap => chosen | trap,
         };
     }
+    options.float_traps = chosen != 0;
     options.lower.settings.push((abi::SETTING_TRAPS, chosen));
     Ok(())
 }

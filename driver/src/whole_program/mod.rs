@@ -57,8 +57,9 @@ pub fn has_all_sources(options: &Options) -> bool {
 /// What the object of `module` should carry, if anything.
 pub fn stored_form(options: &Options, module: &Module, sources: &SourceMap) -> Option<Vec<u8>> {
     (applies(options) || is_wanted(options) && options.goal == Goal::Object).then(|| {
-        let Options { threads, strict_arithmetic, debug_info, .. } = *options;
-        let choices = Choices { machine: options.machine.name.clone(), threads, strict_arithmetic, debug_info };
+        let Options { threads, strict_arithmetic, float_traps, debug_info, .. } = *options;
+        let choices =
+            Choices { machine: options.machine.name.clone(), threads, strict_arithmetic, float_traps, debug_info };
         let absolute = |path: &PathBuf| std::path::absolute(path).unwrap_or_else(|_| path.clone()).into();
         Unit { choices, sources: sources.files().iter().map(|file| absolute(&file.path)).collect(), module }.encode()
     })
@@ -172,5 +173,6 @@ fn backend<'a>(options: &'a Options, choices: &Choices, sources: &'a SourceMap) 
     backend.settings.machine = Machine::named(&choices.machine).unwrap_or(options.machine);
     backend.settings.threads = choices.threads && options.threads;
     backend.settings.strict_arithmetic = choices.strict_arithmetic;
+    backend.settings.float_traps = choices.float_traps;
     backend
 }

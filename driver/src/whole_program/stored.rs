@@ -15,6 +15,7 @@ pub struct Choices {
     pub machine: String,
     pub threads: bool,
     pub strict_arithmetic: bool,
+    pub float_traps: bool,
     pub debug_info: bool,
 }
 

@@ -14,6 +14,7 @@ const OPTIONS: fn() -> Options = || Options {
     optimize: true,
     threads: false,
     strict_arithmetic: false,
+    float_traps: false,
     whole_program: false,
     verify: true,
 };

@@ -38,6 +38,7 @@ fn apply(passes: &[&Pass<Proc>], body: &str) -> (bool, String) {
         optimize: true,
         threads: true,
         strict_arithmetic: false,
+        float_traps: false,
         whole_program: false,
         verify: true,
     };

@@ -1,7 +1,7 @@
 //! Moves what a loop does not change, loads included, into its preheader.
 
 use super::editor::Editor;
-use super::memory::{Aliases, Place, Writes, is_speculable};
+use super::memory::{Aliases, Place, Writes, is_speculable, may_raise};
 use super::{CFG_AND_LOOPS, LowFacts};
 use crate::{Context, Pass};
 use cranelift_entity::PrimaryMap;
@@ -30,7 +30,7 @@ struct Summary {
     may_stop: bool,
 }
 
-fn run(function: &mut Function, facts: &LowFacts, _: &mut Context) -> bool {
+fn run(function: &mut Function, facts: &LowFacts, context: &mut Context) -> bool {
     let (cfg, loops) = (facts.cfg(), facts.loops());
     let aliases = Aliases::new(function, cfg);
     let summarize = |found: &NaturalLoop| {
@@ -56,7 +56,7 @@ fn run(function: &mut Function, facts: &LowFacts, _: &mut Context) -> bool {
             }
             InstKind::Op(Op::Math(_) | Op::OwnMath(_)) | InstKind::Call { effect: Effect::None, .. } => is_certain,
             InstKind::Op(_) if is_certain => true,
-            _ => is_speculable(editor, inst),
+            _ => is_speculable(editor, inst) && !(context.settings.float_traps && may_raise(editor, inst)),
         };
         loops[id].preheader.filter(|_| may_move)
     };

@@ -1,7 +1,7 @@
 //! Replaces a branch around a few cheap operations by selects, which cannot be mispredicted.
 
 use super::editor::Editor;
-use super::memory::is_speculable;
+use super::memory::{is_speculable, may_raise};
 use super::{CFG, CFG_AND_LOOPS, LowFacts};
 use crate::{Context, Pass};
 use farro_ir::Op;
@@ -13,10 +13,10 @@ pub const PASS: Pass<Function> = Pass { name: "if_convert", needs: CFG, invalida
 /// For both arms and the selects together.
 const MOST_COST: usize = 6;
 
-fn run(function: &mut Function, facts: &LowFacts, _: &mut Context) -> bool {
+fn run(function: &mut Function, facts: &LowFacts, context: &mut Context) -> bool {
     let mut editor = Editor::new(function, None);
-    let changed =
-        facts.cfg().order.iter().rev().filter_map(|&block| convert(&mut editor, facts.cfg(), block)).count() > 0;
+    let convert = |&block| convert(&mut editor, facts.cfg(), block, context.settings.float_traps);
+    let changed = facts.cfg().order.iter().rev().filter_map(convert).count() > 0;
     if changed {
         function.remove_unreachable(&Cfg::new(function));
     }
@@ -47,7 +47,7 @@ fn cost(editor: &Editor, inst: &Inst) -> Option<usize> {
     }
 }
 
-fn convert(editor: &mut Editor, cfg: &Cfg, block: BlockId) -> Option<()> {
+fn convert(editor: &mut Editor, cfg: &Cfg, block: BlockId, float_traps: bool) -> Option<()> {
     let function = &*editor.function;
     let Terminator::Branch { condition, ref then, ref otherwise } = function.blocks[block].terminator else {
         return None;
@@ -57,7 +57,10 @@ fn convert(editor: &mut Editor, cfg: &Cfg, block: BlockId) -> Option<()> {
         return None;
     }
     let arms = first.into_iter().chain(second).dedup().collect_vec();
-    let mut costs = arms.iter().flat_map(|&arm| &function.blocks[arm].insts).map(|inst| cost(editor, inst));
+    let mut costs = arms
+        .iter()
+        .flat_map(|&arm| &function.blocks[arm].insts)
+        .map(|inst| cost(editor, inst).filter(|_| !(float_traps && may_raise(editor, inst))));
     let mut total = costs.try_fold(0, |total, cost| Some(total + cost?).filter(|&total| total <= MOST_COST))?;
     for (&a, _) in left.args.iter().zip(&right.args).filter(|(a, b)| a != b) {
         let ty = editor.ty(a);

@@ -185,6 +185,12 @@ pub fn is_speculable(editor: &Editor, inst: &Inst) -> bool {
     }
 }
 
+/// Whether `inst` may raise a floating-point exception, which `-ffpe-trap` turns into a trap.
+pub fn may_raise(editor: &Editor, inst: &Inst) -> bool {
+    matches!(inst.kind, InstKind::Op(op) if !matches!(op, Op::Select | Op::Splat | Op::Bitcast | Op::Neg | Op::Abs))
+        && inst.args.iter().any(|&arg| editor.ty(arg).scalar.is_float())
+}
+
 /// Whether `place` lies at a fixed position within a static or local object.
 pub fn is_inside_base(editor: &Editor, place: Place) -> bool {
     editor.def(place.address) == Def::Base(place.object)
