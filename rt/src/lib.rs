@@ -1,5 +1,6 @@
 //! The runtime library of programs that farro compiles.
 
+mod interop;
 mod intrinsics;
 pub mod io;
 pub mod memory;

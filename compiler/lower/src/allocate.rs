@@ -81,8 +81,7 @@ impl Lowerer<'_> {
         source: Option<&Array>,
         status: Option<&Status>,
     ) {
-        let (holder, name) = (self.holder(object).expect("it is a pointer or allocatable"), self.name_of(object));
-        let holder = Holder { at: self.pin_ref(holder.at), ..holder };
+        let (holder, name) = (self.pinned_holder(object), self.name_of(object));
         let bounds = match source.filter(|source| bounds.is_empty() && source.rank() > 0) {
             Some(source) => match source.section() {
                 Some(section) => section.bounds(),
@@ -172,8 +171,7 @@ impl Lowerer<'_> {
     ) {
         self.with_status(stat, message, |l, status| {
             for object in objects {
-                let holder = l.holder(object).expect("it is a pointer or allocatable");
-                let holder = Holder { at: l.pin_ref(holder.at), ..holder };
+                let holder = l.pinned_holder(object);
                 let message = match status {
                     Some(_) => "Attempt to deallocate an unallocated object".into(),
                     None => format!("Attempt to DEALLOCATE unallocated '{}'", l.name_of(object)),
@@ -202,10 +200,7 @@ impl Lowerer<'_> {
 
     /// MOVE_ALLOC. The optimizer must not see the address change hands, since it takes owners to be distinct.
     pub fn move_allocation(&mut self, from: &typed::Expr, to: &typed::Expr) {
-        let [from, to] = [from, to].map(|side| {
-            let holder = self.holder(side).expect("it is allocatable");
-            Holder { at: self.pin_ref(holder.at), ..holder }
-        });
+        let [from, to] = [from, to].map(|side| self.pinned_holder(side));
         // `from` may lie inside what `to` holds, so it is emptied first.
         let element = self.pin_element(from.element());
         let moved = self.temporary_holder(to.ty, to.rank, Some(element.length.clone()));

@@ -190,8 +190,8 @@ impl Lowerer<'_> {
                 (Ref::new(self.held_object(&holder, ""), holder.data()).address(), holder.length)
             }
             (Supplied::Holder(holder), _) => {
-                let holder = self.adapt_holder(holder, dummy, present.clone());
-                (address_if(present.clone(), holder.at), holder.length)
+                let (ty, holder) = (holder.ty, self.adapt_holder(holder, dummy, present.clone()));
+                self.passed_holder(holder, ty, dummy, &present)
             }
             (Supplied::Data(array), passing) => {
                 let section = self.in_memory(array);
@@ -201,8 +201,8 @@ impl Lowerer<'_> {
                     (address_if(present.clone(), section.start()), length)
                 } else {
                     let section = if *passing == Passing::Holder { section } else { self.with_rank_of(section, dummy) };
-                    let holder = self.lend(&section, dummy.ty, dummy.rank, present.clone());
-                    (address_if(present.clone(), holder.at), length)
+                    let holder = self.lend(&section, dummy.ty, dummy.room(), present.clone());
+                    (self.passed_holder(holder, section.element().ty, dummy, &present).0, length)
                 }
             }
         };
@@ -224,11 +224,20 @@ impl Lowerer<'_> {
         }
     }
 
+    /// The address and the length that carry `holder`, whose elements have the type `ty`.
+    fn passed_holder(&mut self, holder: Holder, ty: Type, dummy: &Dummy, present: &Expr) -> (Expr, HeldLength) {
+        let length = holder.length.clone();
+        let at = if dummy.has_c_descriptor { self.c_descriptor(holder, ty, dummy, present.clone()) } else { holder.at };
+        (address_if(present.clone(), at), length)
+    }
+
     /// `section` as a dummy with a descriptor sees it. One of explicit shape may differ from it in rank.
     fn with_rank_of(&mut self, section: Section, dummy: &Dummy) -> Section {
         match dummy.rank {
             Some(rank) if rank != section.rank() => {
-                self.packed(Place { at: section.start(), ..section.first }, vec![(1.into(), 1.into()); rank])
+                let extents = std::iter::once(section.size()).chain(std::iter::repeat(1.into()));
+                let bounds = extents.map(|extent| (1.into(), extent)).take(rank).collect();
+                self.packed(Place { at: section.start(), ..section.first }, bounds)
             }
             _ => section.rebased(),
         }
@@ -236,7 +245,7 @@ impl Lowerer<'_> {
 
     /// `holder` in the layout of `dummy`: itself, or a copy that is copied back at the end of the scope.
     fn adapt_holder(&mut self, holder: Holder, dummy: &Dummy, present: Expr) -> Holder {
-        if holder.has_layout_of(dummy.ty, dummy.rank) {
+        if holder.has_layout_of(dummy.ty, dummy.room()) {
             if let (None, Some(rank), Passing::Holder) = (dummy.rank, holder.rank, &dummy.passing) {
                 // A descriptor that starts as zeros does not yet tell its rank.
                 self.when(present.clone(), |l| l.when(!holder.is_set(), |l| l.describe_type(&holder, holder.ty, rank)));
@@ -247,7 +256,7 @@ impl Lowerer<'_> {
             return holder;
         }
         let length = if let HeldLength::Fixed(length) = &holder.length { Some(length.clone()) } else { None };
-        let copy = Holder { length: holder.length.clone(), ..self.temporary_holder(dummy.ty, dummy.rank, length) };
+        let copy = Holder { length: holder.length.clone(), ..self.temporary_holder(dummy.ty, dummy.room(), length) };
         let lent = self.held_object(&holder, "");
         self.frame.proc.objects[copy.at.object].lends = Some((lent, 0));
         self.when(present.clone(), |l| l.copy_holder(&copy, &holder));

@@ -7,7 +7,7 @@ use crate::overlap::Calls;
 use crate::section::Section;
 use crate::value::{Place, Value};
 use farro_ir::Cond;
-use farro_ir::high::Expr;
+use farro_ir::high::{Expr, Ref};
 use farro_sema::typed::{self, Bounds, ExprKind, Program, Type};
 
 /// Whether `value` is computed element by element from all of `target`, and so has its shape.
@@ -20,6 +20,7 @@ fn has_shape_of(program: &Program, value: &typed::Expr, target: &typed::Expr) ->
         ExprKind::Call(call) if program[call.interface].is_elemental => {
             call.arguments.iter().filter_map(typed::Argument::expr).any(has)
         }
+        ExprKind::Intrinsic(intrinsic, args) if intrinsic.is_elemental() => args.iter().flatten().any(has),
         _ => false,
     }
 }
@@ -32,8 +33,17 @@ fn is_same_name(a: &typed::Expr, b: &typed::Expr) -> bool {
     }
 }
 
+/// Whether `holder`, which leads to `section`, is allocated with these extents.
+fn has_extents(holder: &Holder, section: &Section, extents: &[Expr]) -> Expr {
+    let tests = section.extents().into_iter().zip(extents).map(|(own, wanted)| own.compare(Cond::Eq, wanted.clone()));
+    tests.fold(holder.is_set(), |all, test| all & test)
+}
+
 impl Lowerer<'_> {
     pub fn assignment(&mut self, target: &typed::Expr, value: &typed::Expr, reallocate: bool) {
+        if reallocate && self.can_take_result(target, value) {
+            return self.take_result(target, value);
+        }
         let array = self.array(value);
         let holder = if reallocate { self.holder(target) } else { None };
         let keeps_shape = target.rank() > 0 && (value.rank() == 0 || has_shape_of(self.program, value, target));
@@ -42,7 +52,7 @@ impl Lowerer<'_> {
         };
         let to = match holder {
             Some(holder) if may_change(&holder) => {
-                return self.assign_allocatable(&holder, array, &self.name_of(target));
+                return self.assign_allocatable(&holder, array, self.is_disposable(value), &self.name_of(target));
             }
             Some(holder) => self.target(&holder, &self.name_of(target)),
             None => self.section(target),
@@ -58,10 +68,39 @@ impl Lowerer<'_> {
         }
     }
 
+    /// Whether `value` is an allocatable result whose memory can simply become that of `target`.
+    fn can_take_result(&self, target: &typed::Expr, value: &typed::Expr) -> bool {
+        let (Some(to), Some(from)) = (self.program.declaration_of(target), self.program.declaration_of(value)) else {
+            return false;
+        };
+        let mut parts = std::iter::successors(Some(target), |part| part.base());
+        let may_have_pointers = target.root_variable().is_none_or(|id| self.program[id].is_target)
+            || parts.any(|part| self.program.declaration_of(part).is_some_and(|decl| decl.is_pointer));
+        matches!(value.kind, ExprKind::Call(_))
+            && to == from
+            && !matches!(to.length, Some(typed::Length::Computed(_) | typed::Length::Assumed))
+            && !may_have_pointers
+            && !self.may_be_finalized(to.ty)
+    }
+
+    fn take_result(&mut self, target: &typed::Expr, value: &typed::Expr) {
+        let [from, to] = [value, target].map(|side| self.pinned_holder(side));
+        let (new, old) = (self.target(&from, "").rebased(), self.target(&to, &self.name_of(target)));
+        let mut new = self.pin_section(new);
+        let has_shape = self.pin(has_extents(&to, &old, &new.extents()));
+        for (new, old) in new.axes.iter_mut().zip(old.axes) {
+            new.lower = self.pin(has_shape.clone().select(old.lower, 1.into()));
+        }
+        self.deallocate_if_set(&to);
+        self.take_bytes(to.at.clone(), from.at, 8.into());
+        self.describe(&to, to.data(), &new);
+    }
+
     /// Whether `value` is a temporary whose allocatable components can be taken instead of copied.
-    fn is_disposable(&self, value: &typed::Expr) -> bool {
-        let is_fresh = matches!(value.kind, ExprKind::Call(_) | ExprKind::Structure(_))
-            && self.program.declaration_of(value).is_none_or(|decl| !decl.is_pointer);
+    pub fn is_disposable(&self, value: &typed::Expr) -> bool {
+        let is_fresh =
+            matches!(value.kind, ExprKind::Call(_) | ExprKind::Structure(_) | ExprKind::ArrayConstructor(..))
+                && self.program.declaration_of(value).is_none_or(|decl| !decl.is_pointer);
         let is_deep = matches!(value.ty, Type::Derived(id) if self.program[id].has_allocatable);
         is_fresh && is_deep && !self.may_be_finalized(value.ty)
     }
@@ -71,8 +110,13 @@ impl Lowerer<'_> {
         let to = self.pin_place(to);
         let bytes = self.element_bytes(&to.element);
         self.destroy(&to.clone().into());
-        self.move_bytes(to.at, from.at.clone(), bytes.clone());
-        self.fill_bytes(from.at, 0, bytes);
+        self.take_bytes(to.at, from.at, bytes);
+    }
+
+    fn take_bytes(&mut self, to: Ref, from: Ref, bytes: Expr) {
+        let bytes = self.pin(bytes);
+        self.move_bytes(to, from.clone(), bytes.clone());
+        self.fill_bytes(from, 0, bytes);
     }
 
     /// Replaces the value of `to`, which `value` may be a part of.
@@ -144,7 +188,8 @@ impl Lowerer<'_> {
     }
 
     /// Assigns to an allocatable, which takes on the shape, deferred length and dynamic type of `from`.
-    pub fn assign_allocatable(&mut self, holder: &Holder, from: Array, name: &str) {
+    /// A disposable value gives up its allocatable components.
+    pub fn assign_allocatable(&mut self, holder: &Holder, from: Array, is_disposable: bool, name: &str) {
         let holder = &Holder { at: self.pin_ref(holder.at.clone()), ..holder.clone() };
         let old = self.target(holder, name);
         let bounds = match from.section() {
@@ -159,8 +204,7 @@ impl Lowerer<'_> {
         if self.may_read(&from, old.first.at.object) {
             from = self.copy_to_temporary(&from).into();
         }
-        let same_extents = bounds.iter().zip(old.extents()).map(|((_, new), old)| old.compare(Cond::Eq, new.clone()));
-        let has_shape = same_extents.fold(holder.is_set(), |all, test| all & test);
+        let has_shape = has_extents(holder, &old, &bounds.iter().map(|(_, extent)| extent.clone()).collect::<Vec<_>>());
         let mut fits = has_shape.clone();
         if matches!(holder.length, HeldLength::Stored(_)) {
             fits = fits & old.element().length.clone().compare(Cond::Eq, element.length.clone());
@@ -182,7 +226,13 @@ impl Lowerer<'_> {
         }
         let to = self.target(holder, name);
         let to = if holder.ty.is_polymorphic() { self.pin_section(to) } else { to };
-        self.initialize_array(&to, &from);
+        match from.section().filter(|from| is_disposable && from.is_packed && from.rank() == to.rank()) {
+            Some(from) => {
+                let bytes = from.size() * self.element_bytes(from.element());
+                self.take_bytes(to.start(), from.start(), bytes);
+            }
+            None => self.initialize_array(&to, &from),
+        }
     }
 
     pub fn pointer_assignment(&mut self, pointer: &typed::Expr, bounds: &[Bounds], target: &typed::Expr) {
@@ -248,7 +298,7 @@ impl Lowerer<'_> {
             |l| l.describe(to, from.data(), &section),
             |l| {
                 l.nullify(to);
-                if to.rank != Some(0) {
+                if to.room != Some(0) {
                     l.describe_type(to, from.ty, rank);
                 }
             },

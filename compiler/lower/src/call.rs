@@ -77,20 +77,18 @@ impl Lowerer<'_> {
         Prepared { callee, interface: call.interface, signature, actuals, result_length, result_extents }
     }
 
-    /// C functions expect descriptors and large structures in forms that farro does not produce.
+    /// C functions expect a large structure on the stack, where the IR cannot put it.
     fn check_interoperable(&mut self, call: &typed::Call, signature: &Signature) {
         let procedure = &self.program[call.interface];
         let is_foreign = procedure.is_bind_c && procedure.kind == ProcedureKind::External;
         let is_defined_here =
             || self.program.bodies.iter().any(|body| self.program[body.procedure].link_name == procedure.link_name);
-        let variables = procedure.dummies.iter().flatten().map(|&id| &self.program[id]);
-        let is_unusual = variables.zip(&signature.dummies).any(|(variable, dummy)| match dummy.passing {
-            Passing::Holder | Passing::Descriptor => true,
-            Passing::Address => variable.is_value || dummy.length != HiddenLength::None,
-            _ => false,
-        });
-        if is_foreign && is_unusual && !is_defined_here() {
-            self.unsupported("passing a C descriptor, or more than 16 bytes by value, to a BIND(C) procedure");
+        let mut dummies = procedure.dummies.iter().flatten().zip(&signature.dummies);
+        if is_foreign
+            && dummies.any(|(&id, dummy)| self.program[id].is_value && dummy.passing == Passing::Address)
+            && !is_defined_here()
+        {
+            self.unsupported("passing more than 16 bytes by value to a C function");
         }
     }
 

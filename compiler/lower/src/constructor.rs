@@ -171,11 +171,11 @@ impl Lowerer<'_> {
                 match l.holder(value) {
                     Some(source) => l.when(source.is_set(), |l| {
                         let from = l.target(&source, "");
-                        l.assign_allocatable(&holder, from.into(), &component.name);
+                        l.assign_allocatable(&holder, from.into(), l.is_disposable(value), &component.name);
                     }),
                     None => {
                         let from = l.array(value);
-                        l.assign_allocatable(&holder, from, &component.name);
+                        l.assign_allocatable(&holder, from, l.is_disposable(value), &component.name);
                     }
                 }
             });

@@ -84,6 +84,12 @@ impl<'a> Lowerer<'a> {
         Some(holder)
     }
 
+    /// The pointer or allocatable that `expr` is, fixed now.
+    pub fn pinned_holder(&mut self, expr: &typed::Expr) -> Holder {
+        let holder = self.holder(expr).expect("it is a pointer or allocatable");
+        Holder { at: self.pin_ref(holder.at), ..holder }
+    }
+
     /// Whether `expr`, if it is all of an optional dummy, is present.
     pub fn presence(&mut self, expr: &typed::Expr) -> Expr {
         match expr.kind {

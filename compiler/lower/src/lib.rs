@@ -19,6 +19,7 @@ mod descriptor;
 mod designator;
 mod dispatch;
 mod expr;
+mod interop;
 mod intrinsics;
 mod io;
 mod lifetime;

@@ -220,7 +220,12 @@ impl<'a> Lowerer<'a> {
             Passing::Address | Passing::Holder | Passing::Descriptor => {
                 let at = Ref::new(self.dummy_object(variable, &dummy, storage), values[0].clone());
                 match dummy.passing {
-                    Passing::Descriptor => self.bind_described(variable, at, length, present.clone()),
+                    _ if dummy.has_c_descriptor => self.bind_c_descriptor(variable, &dummy, at, present.clone()),
+                    Passing::Descriptor => {
+                        let assumed = if let Some(HeldLength::Fixed(length)) = length { Some(length) } else { None };
+                        let length = HeldLength::Fixed(self.declared_length(variable.decl.length.as_ref(), assumed));
+                        self.bind_described(variable, Holder::declared(at, &variable.decl, length), present.clone())
+                    }
                     _ => self.bind_at(variable, at, length),
                 }
             }
@@ -240,7 +245,7 @@ impl<'a> Lowerer<'a> {
     fn dummy_object(&mut self, variable: &Variable, dummy: &Dummy, storage: Storage) -> farro_ir::ObjectId {
         let decl = &variable.decl;
         let readable = match dummy.passing {
-            _ if dummy.is_optional || dummy.rank.is_none() => None,
+            _ if dummy.is_optional || dummy.room().is_none() => None,
             Passing::Address if decl.ty.is_character() => None,
             Passing::Address => self.program.storage_size(decl).filter(|&bytes| bytes <= MOST_READABLE_BYTES),
             _ => Some(holder_bytes(decl.ty, dummy.rank) as u64),
@@ -253,18 +258,15 @@ impl<'a> Lowerer<'a> {
     }
 
     /// An assumed-shape, assumed-rank or polymorphic dummy, whose descriptor is read once.
-    fn bind_described(&mut self, variable: &Variable, at: Ref, length: Option<HeldLength>, present: Expr) -> Binding {
+    pub fn bind_described(&mut self, variable: &Variable, holder: Holder, present: Expr) -> Binding {
         let decl = &variable.decl;
-        let assumed = if let Some(HeldLength::Fixed(length)) = length { Some(length) } else { None };
-        let length = HeldLength::Fixed(self.declared_length(decl.length.as_ref(), assumed));
-        let holder = Holder::declared(at, decl, length);
         if holder.rank.is_none() {
             return Binding::Held(holder);
         }
         let mut section = self.guarded(present, |l| {
             let section = l.target(&holder, &variable.name);
             let section = match &decl.dims {
-                Dimensions::Explicit(bounds) => {
+                Dimensions::Explicit(bounds) if holder.is_contiguous || variable.decl.is_assumed_size() => {
                     let bounds = l.explicit_bounds(bounds);
                     l.packed(Place { at: section.start(), ..section.first }, bounds)
                 }

@@ -42,6 +42,8 @@ pub struct Dummy {
     pub is_optional: bool,
     pub is_pointer: bool,
     pub is_contiguous: bool,
+    /// Its holder or descriptor is in C's form.
+    pub has_c_descriptor: bool,
 }
 
 #[derive(Clone, PartialEq, Eq)]
@@ -68,12 +70,23 @@ impl Dummy {
     /// A dummy of a procedure with an implicit interface.
     pub fn implicit(passing: Passing, length: HiddenLength, ty: Type) -> Dummy {
         let rank = Some(0);
-        Dummy { passing, length, ty, rank, intent: None, is_optional: false, is_pointer: false, is_contiguous: false }
+        Dummy {
+            passing,
+            length,
+            ty,
+            rank,
+            intent: None,
+            is_optional: false,
+            is_pointer: false,
+            is_contiguous: false,
+            has_c_descriptor: false,
+        }
     }
 
     pub fn of(program: &Program, variable: &Variable, is_bind_c: bool) -> Dummy {
         let decl = &variable.decl;
-        let has_descriptor = matches!(decl.dims, Dimensions::AssumedShape(_) | Dimensions::AssumedRank);
+        let has_descriptor = matches!(decl.dims, Dimensions::AssumedShape(_) | Dimensions::AssumedRank)
+            || (is_bind_c && decl.length == Some(Length::Assumed));
         let registers = registers_for(program, decl).filter(|_| variable.is_value);
         let passing = match registers {
             _ if variable.is_unchecked => Passing::Address,
@@ -91,6 +104,9 @@ impl Dummy {
             _ => hidden_length(decl, is_bind_c),
         };
         Dummy {
+            has_c_descriptor: is_bind_c
+                && matches!(passing, Passing::Holder | Passing::Descriptor)
+                && !decl.ty.is_procedure(),
             passing,
             length,
             ty: decl.ty,
@@ -100,6 +116,11 @@ impl Dummy {
             is_pointer: decl.is_pointer,
             is_contiguous: decl.is_contiguous || matches!(decl.dims, Dimensions::Explicit(_)),
         }
+    }
+
+    /// The rank that its descriptor needs room for. One on its way to C is whole even for a scalar.
+    pub fn room(&self) -> Option<usize> {
+        self.rank.filter(|_| !self.has_c_descriptor)
     }
 
     pub fn has_presence_flag(&self) -> bool {
@@ -137,9 +158,9 @@ pub fn returns_text(program: &Program, procedure: &Procedure) -> bool {
 
 fn hidden_length(decl: &Declaration, is_bind_c: bool) -> HiddenLength {
     match decl.length {
+        _ if is_bind_c => HiddenLength::None,
         None => HiddenLength::None,
         Some(Length::Deferred) => HiddenLength::Address,
-        Some(Length::Constant(_)) if is_bind_c => HiddenLength::None,
         Some(_) => HiddenLength::Value,
     }
 }
