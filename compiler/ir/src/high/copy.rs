@@ -1,6 +1,6 @@
 //! Copies and renames statements, keeping each label and loop index unique in its procedure.
 
-use super::{Block, Expr, Proc, Stmt, StmtKind, Var, walk, walk_mut};
+use super::{Assertion, Block, Expr, Proc, Stmt, StmtKind, Var, walk, walk_mut};
 use crate::ObjectId;
 use rustc_hash::FxHashMap;
 
@@ -58,6 +58,11 @@ impl Stmt {
         match &mut self.kind {
             StmtKind::Reserve { object, .. } | StmtKind::Release(object) => *object = rename(*object),
             StmtKind::Call(call) => call.reaches.iter_mut().for_each(|reach| reach.object = rename(reach.object)),
+            StmtKind::Loop(lp) => lp.assertions.iter_mut().for_each(|assertion| match assertion {
+                Assertion::Private(object) | Assertion::Range { object, .. } => *object = rename(*object),
+                Assertion::Apart(a, b) => (*a, *b) = (rename(*a), rename(*b)),
+                _ => {}
+            }),
             _ => {}
         }
     }

@@ -12,8 +12,8 @@ mod verify;
 
 pub use expr::{Dim, Expr, Origin, Ref, Var};
 pub use stmt::{
-    Arg, Block, Call, Callee, Case, Label, Lanes, Loop, LoopKind, Partials, Pick, Reach, Reduction, Stmt, StmtKind,
-    walk, walk_mut,
+    Arg, Assertion, Block, Call, Callee, Case, Digest, Label, Lanes, Loop, LoopKind, Partials, Pick, Reach, Reduction,
+    Section, Stmt, StmtKind, Touch, Way, walk, walk_mut,
 };
 
 pub use verify::verify;

@@ -88,6 +88,16 @@ fn expr<'a>() -> Rule<'a, Expr> {
     .boxed()
 }
 
+fn digest<'a>() -> Rule<'a, Box<Digest>> {
+    let way = keyword("arg").ignore_then(integer()).map(Way::Arg);
+    let way = way.or(keyword("reach").ignore_then(integer()).map(Way::Reach));
+    let section = group((way, word(), expr(), sign(":"), expr()));
+    let section = section.map(|(way, touch, start, _, bytes)| Section { way, touch, start, bytes });
+    group((keyword("digest"), bracketed(expr()), list("[", section.boxed(), "]")))
+        .map(|(_, work, sections)| Box::new(Digest { work, sections }))
+        .boxed()
+}
+
 fn call<'a>() -> Rule<'a, Call> {
     let callee = symbol().map(Callee::Direct).or(bracketed(expr()).map(Callee::Indirect));
     let arg = flag("mut").then(expr()).map(|(writable, value)| Arg { value, writable });
@@ -95,12 +105,28 @@ fn call<'a>() -> Rule<'a, Call> {
     let reach = reach.map(|(writable, deep, object)| Reach { object, writable, deep });
     let reaches = keyword("reaches").ignore_then(list("(", reach.boxed(), ")")).or_not();
     let results = sign("->").ignore_then(list("(", typed_var(), ")")).or_not();
-    group((keyword("call"), effect(), callee, list("(", arg.boxed(), ")"), reaches, results))
-        .map(|(_, effect, callee, args, reaches, results)| Call {
+    group((keyword("call"), effect(), callee, list("(", arg.boxed(), ")"), reaches, digest().or_not(), results))
+        .map(|(_, effect, callee, args, reaches, digest, results)| Call {
+            digest,
             reaches: reaches.unwrap_or_default(),
             ..Call::new(callee, args, results.unwrap_or_default(), effect)
         })
         .boxed()
+}
+
+fn assertion<'a>() -> Rule<'a, Assertion> {
+    let place = none_of('"').repeated().collect().delimited_by(just('"'), sign("\""));
+    choice((
+        keyword("independent").to(Assertion::Independent),
+        keyword("forward").to(Assertion::Forward),
+        keyword("private").ignore_then(object_id()).map(Assertion::Private),
+        group((keyword("apart"), object_id(), object_id())).map(|(_, a, b)| Assertion::Apart(a, b)),
+        group((keyword("range"), object_id(), integer(), sign(".."), integer()))
+            .map(|(_, object, least, _, most)| Assertion::Range { object, least, most }),
+        keyword("pure").ignore_then(symbol()).map(Assertion::Pure),
+        keyword("checked").ignore_then(place).map(Assertion::Checked),
+    ))
+    .boxed()
 }
 
 fn lanes<'a>() -> Rule<'a, Box<Lanes>> {
@@ -124,9 +150,9 @@ fn cycle<'a>(block: Rule<'a, Block>) -> Rule<'a, Stmt> {
         [("array", LoopKind::Array), ("generated", LoopKind::Generated), ("independent", LoopKind::Independent)];
     let kind = choice(kinds.map(|(word, kind)| keyword(word).to(kind))).or_not();
     let head = group((keyword("loop"), kind, var(), sign("<"), bracketed(expr())));
-    let counted = group((head, line.clone(), lanes().or_not(), block.clone()));
-    let counted = counted.map(|((_, kind, index, _, count), span, lanes, body)| {
-        StmtKind::Loop(Loop { index, count, body, kind: kind.unwrap_or(LoopKind::Counted), lanes }).at(span)
+    let counted = group((head, line.clone(), assertion().repeated().collect(), lanes().or_not(), block.clone()));
+    let counted = counted.map(|((_, kind, index, _, count), span, assertions, lanes, body)| {
+        StmtKind::Loop(Loop { index, count, body, kind: kind.unwrap_or(LoopKind::Counted), lanes, assertions }).at(span)
     });
     counted.or(group((keyword("repeat"), line, block)).map(|(_, span, body)| StmtKind::Repeat(body).at(span))).boxed()
 }
@@ -209,7 +235,7 @@ proc export @f(a%0: i64, n%1: i32) -> f64 avx2 {
   object #3 = owned #0 + 0
   var s%4: f32
   reserve #2, 64
-  loop array i%2 < (convert.i64(n%1 - (n%1 - -1i32))) line 7 lanes group 8 reduce add x%3 pick by gt i%2 s%4 {
+  loop array i%2 < (convert.i64(n%1 - (n%1 - -1i32))) line 7 forward apart a#0 t#1 range t#1 -1..4 lanes group 8 reduce add x%3 pick by gt i%2 s%4 {
     x%3: f64 = (x%3 + a#0(a%0)[i%2 : 8, 2 : 80].8.f64) * exp(1e-7f64)
     if (s%4 <= 0x7f800000_f32) {
       goto 0
@@ -223,7 +249,7 @@ proc export @f(a%0: i64, n%1: i32) -> f64 avx2 {
       copy #2.8 = t#1, 4
       fill #2 = 32i8, 4
     } else {
-      call writes @g(mut base(#2), @f) reaches(mut deep t#1) -> (n%1: i32)
+      call writes @g(mut base(#2), @f) reaches(mut deep t#1) digest(90)[arg 0 fills &#2 : 8] -> (n%1: i32)
       call anything (a%0)()
       unreachable
     }

@@ -1,6 +1,8 @@
 //! Prints high IR in the text form that `parse` reads back.
 
-use super::{Call, Callee, Expr, Lanes, Loop, LoopKind, Module, Proc, Ref, Stmt, StmtKind, Var};
+use super::{
+    Assertion, Call, Callee, Expr, Lanes, Loop, LoopKind, Module, Proc, Ref, Section, Stmt, StmtKind, Var, Way,
+};
 use crate::text::{effect_name, identifier};
 use crate::{Cond, Isa, ObjectId, Op};
 use itertools::Itertools;
@@ -181,7 +183,7 @@ impl Printer<'_> {
                 }
                 write!(f, " else {}", self.braced(default, depth))
             }
-            StmtKind::Loop(Loop { index, count, body, kind, lanes }) => {
+            StmtKind::Loop(Loop { index, count, body, kind, lanes, assertions }) => {
                 let kind = match kind {
                     LoopKind::Counted => "",
                     LoopKind::Array => "array ",
@@ -189,6 +191,7 @@ impl Printer<'_> {
                     LoopKind::Independent => "independent ",
                 };
                 write!(f, "loop {kind}{} < ({}) {line}", self.var(*index), self.expr(count))?;
+                assertions.iter().try_for_each(|assertion| self.assertion(f, assertion))?;
                 lanes.iter().try_for_each(|lanes| self.lanes(f, lanes))?;
                 self.braced(body, depth).fmt(f)
             }
@@ -197,6 +200,18 @@ impl Printer<'_> {
             StmtKind::Goto(label) => write!(f, "goto {}", label.0),
             StmtKind::Return(values) => write!(f, "return({})", self.list(values)),
             StmtKind::Unreachable => write!(f, "unreachable"),
+        }
+    }
+
+    fn assertion(self, f: &mut Formatter, assertion: &Assertion) -> fmt::Result {
+        match assertion {
+            Assertion::Independent => write!(f, "independent "),
+            Assertion::Forward => write!(f, "forward "),
+            Assertion::Private(object) => write!(f, "private {} ", self.object(*object)),
+            Assertion::Apart(a, b) => write!(f, "apart {} {} ", self.object(*a), self.object(*b)),
+            Assertion::Range { object, least, most } => write!(f, "range {} {least}..{most} ", self.object(*object)),
+            Assertion::Pure(symbol) => write!(f, "pure @{symbol} "),
+            Assertion::Checked(place) => write!(f, "checked \"{place}\" "),
         }
     }
 
@@ -226,6 +241,16 @@ impl Printer<'_> {
                 format!("{}{deep}{}", mutable(reach.writable), self.object(reach.object))
             });
             write!(f, " reaches({})", reaches.format(", "))?;
+        }
+        if let Some(digest) = &call.digest {
+            let sections = digest.sections.iter().map(|Section { way, touch, start, bytes }| {
+                let way = match way {
+                    Way::Arg(position) => format!("arg {position}"),
+                    Way::Reach(position) => format!("reach {position}"),
+                };
+                format!("{way} {touch} {} : {}", self.expr(start), self.expr(bytes))
+            });
+            write!(f, " digest({})[{}]", self.expr(&digest.work), sections.format(", "))?;
         }
         if !call.results.is_empty() {
             write!(f, " -> ({})", call.results.iter().map(|&var| self.typed(var)).format(", "))?;

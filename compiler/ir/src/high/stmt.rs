@@ -4,6 +4,7 @@ use super::{Expr, Ref, Var};
 use crate::{Cond, Effect, ObjectId, Op, Symbol};
 use farro_source::Span;
 use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString};
 
 pub type Block = Vec<Stmt>;
 
@@ -92,6 +93,27 @@ pub struct Loop {
     pub kind: LoopKind,
     /// Set once the iterations are proven independent and chosen to run on vector lanes.
     pub lanes: Option<Box<Lanes>>,
+    /// They speak of this very loop, so a pass that moves it outward or adds to its body must drop them.
+    pub assertions: Vec<Assertion>,
+}
+
+/// What a directive promises about a loop.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Assertion {
+    /// No iteration touches memory that another writes, other than private arrays and reductions.
+    Independent,
+    /// Any dependence between iterations runs forward through the body, so lanes in lockstep keep it.
+    Forward,
+    /// Each iteration writes an element before it reads it, and nothing reads what the loop leaves there.
+    Private(ObjectId),
+    /// The loop touches no memory through both.
+    Apart(ObjectId, ObjectId),
+    /// Every integer that the loop loads from the object lies in this range.
+    Range { object: ObjectId, least: i64, most: i64 },
+    /// The procedure touches only its arguments, as far as any iteration can tell.
+    Pure(Symbol),
+    /// The running program must test the other assertions. The text, `file:line:column`, starts its complaint.
+    Checked(String),
 }
 
 impl LoopKind {
@@ -103,7 +125,7 @@ impl LoopKind {
 
 impl Loop {
     pub fn new(kind: LoopKind, index: Var, count: Expr, body: Block) -> Loop {
-        Loop { index, count, body, kind, lanes: None }
+        Loop { index, count, body, kind, lanes: None, assertions: Vec::new() }
     }
 }
 
@@ -177,6 +199,45 @@ pub struct Call {
     pub effect: Effect,
     /// What a summary of the callee shows that it touches without being given it.
     pub reaches: Vec<Reach>,
+    /// Finer facts about the callee, for planning loops and tasks. Its expressions count as operands of the call.
+    pub digest: Option<Box<Digest>>,
+}
+
+/// What one call does, in terms of values at the call. Computing them never traps.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Digest {
+    /// An `I64`: about how many cycles it takes.
+    pub work: Expr,
+    /// Reads come first. Where a way has sections, the callee touches nothing else by that way.
+    pub sections: Vec<Section>,
+}
+
+/// A range of memory, which is empty if `bytes` is not positive.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Section {
+    pub way: Way,
+    pub touch: Touch,
+    /// An `Expr::Address`.
+    pub start: Expr,
+    pub bytes: Expr,
+}
+
+/// How a callee comes to memory: by a position in `Call::args`, or one in `Call::reaches`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Way {
+    Arg(u32),
+    Reach(u32),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display, EnumString, Serialize, Deserialize)]
+#[strum(serialize_all = "lowercase")]
+pub enum Touch {
+    /// May read what was there before the call.
+    Reads,
+    /// May write some of it, and read that back.
+    Changes,
+    /// Writes all of it.
+    Fills,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -189,7 +250,7 @@ pub struct Reach {
 
 impl Call {
     pub fn new(callee: Callee, args: Vec<Arg>, results: Vec<Var>, effect: Effect) -> Call {
-        Call { callee, args, results, effect, reaches: Vec::new() }
+        Call { callee, args, results, effect, reaches: Vec::new(), digest: None }
     }
 
     /// The most that the callee may do, for those who do not read `reaches`.
@@ -238,12 +299,16 @@ macro_rules! walks {
                 StmtKind::Store(place, value) => place.$operands().chain([value]).collect(),
                 StmtKind::Copy { to, from, bytes } => to.$operands().chain(from.$operands()).chain([bytes]).collect(),
                 StmtKind::Fill { to, byte, bytes } => to.$operands().chain([byte, bytes]).collect(),
-                StmtKind::Call(Call { callee, args, .. }) => {
+                StmtKind::Call(Call { callee, args, digest, .. }) => {
                     let pointer = match callee {
                         Callee::Indirect(pointer) => Some(pointer),
                         Callee::Direct(_) => None,
                     };
-                    args.$iter().map(|arg| &$($mut)? arg.value).chain(pointer).collect()
+                    let digested = digest.$iter().flat_map(|digest| {
+                        let Digest { work, sections } = &$($mut)? **digest;
+                        sections.$iter().flat_map(|Section { start, bytes, .. }| [start, bytes]).chain([work])
+                    });
+                    args.$iter().map(|arg| &$($mut)? arg.value).chain(pointer).chain(digested).collect()
                 }
                 StmtKind::Return(values) => values.$iter().collect(),
                 _ => smallvec::SmallVec::new(),
