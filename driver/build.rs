@@ -24,7 +24,7 @@ fn variable(name: &str) -> String {
 
 /// A wrapper package gives the runtime a profile of its own, and finds `farro-abi` before it is in any registry.
 fn build_static_library(package: &Path, runtime: &str, abi: &str) -> PathBuf {
-    let effort = if variable("PROFILE") == "release" {
+    let effort = if variable("OPT_LEVEL") != "0" {
         "lto = true\ncodegen-units = 1"
     } else {
         "lto = 'off'\nopt-level = 2\nincremental = true"

@@ -165,6 +165,7 @@ impl Translator<'_> {
             InstKind::Store(access) => return self.store(access, args[0], args[1]),
             InstKind::Call { ref callee, .. } => return self.call(callee.as_ref(), args, &inst.results),
             InstKind::Prefetch => return,
+            InstKind::Shuffle(_) => unreachable!("only wide kernels have shuffles"),
         };
         self.values[inst.results[0]] = result.into();
     }

@@ -4,6 +4,7 @@
 //! rewritten, so each rule need only take one step.
 
 mod abi;
+mod interleaved;
 mod memory;
 mod scalar;
 mod vector;
@@ -13,6 +14,7 @@ use farro_ir::low::{Access, Cfg, Function, Inst, InstKind, Substitution, Termina
 use farro_ir::{Cond, Const, Effect, Object, ObjectId, Op, Scalar, Storage, Symbol, Type};
 use farro_source::Span;
 use farro_targets::Machine;
+use std::collections::VecDeque;
 
 /// A function that its back end can take as it is. Every block in its layout is reachable.
 pub struct Legal {
@@ -38,8 +40,11 @@ pub fn legalize(function: &Function, machine: &Machine) -> Legal {
     for &id in &cfg.order {
         let mut block = std::mem::take(&mut legalizer.function.blocks[id]);
         legalizer.out.reserve(block.insts.len());
-        for inst in block.insts {
-            legalizer.inst(inst);
+        let mut pending = VecDeque::from(block.insts);
+        while let Some(inst) = pending.pop_front() {
+            if let Some(inst) = legalizer.interleave(inst, &mut pending) {
+                legalizer.inst(inst);
+            }
         }
         block.terminator.map_uses(|value| legalizer.replaced.resolve(value));
         if let Terminator::Return(values) = &mut block.terminator {
@@ -76,7 +81,11 @@ impl Legalizer<'_> {
             }
             InstKind::Store(access) => self.expand_store(access, &inst.args).map(|()| Values::new()),
             InstKind::Call { .. } => self.expand_call(&inst),
-            InstKind::Const(_) | InstKind::Base(_) | InstKind::Function(_) | InstKind::Prefetch => None,
+            InstKind::Const(_)
+            | InstKind::Base(_)
+            | InstKind::Function(_)
+            | InstKind::Prefetch
+            | InstKind::Shuffle(_) => None,
         };
         match replacements {
             Some(new) => inst.results.iter().zip(new).for_each(|(&old, new)| self.replaced.insert(old, new)),

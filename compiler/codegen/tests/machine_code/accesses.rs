@@ -98,6 +98,53 @@ fn add_shape(suite: &mut Suite, shape: Shape) {
     suite.finish(case, expected);
 }
 
+/// Runs `steps` on elements `step` apart: each loads the one at its distance, or stores the value loaded before the last.
+fn add_group(suite: &mut Suite, ty: Type, step: i64, masked: bool, steps: &[(bool, i64)]) {
+    let (mut random, shape) = (Random(2), Shape { ty, layout: Layout::FixedStride(step), masked });
+    let mut memory: Vec<Const> = (0..ELEMENTS).map(|_| random.constant(ty.scalar)).collect();
+    let mut case = suite.start(format!("group {shape:?} {steps:?}"));
+    let (array, output, size) = (suite.array(&mut case, &memory), case.output, ty.scalar.bytes());
+    let mut held = Vec::new();
+    for start in (0..ELEMENTS).step_by(ty.lanes.into()) {
+        let value = case.load(ty, array, start * size);
+        case.store(output, start * size, value);
+        held.push((value, memory[start as usize..][..ty.lanes.into()].to_vec()));
+    }
+    let (access, operands) = shape.operands(suite, &mut case, output);
+    for &(is_store, distance) in steps {
+        let access = Access { offset: access.offset + (distance * size) as i32, ..access };
+        let place = |lane| (MIDDLE + distance + shape.element(lane)) as usize;
+        if is_store {
+            let (value, lanes) = held.remove(held.len() - 2);
+            case.builder.push(InstKind::Store(access), &[&operands[..], &[value]].concat(), &[]);
+            shape
+                .lanes()
+                .filter(|&lane| shape.is_active(lane))
+                .for_each(|lane| memory[place(lane)] = lanes[lane as usize]);
+        } else {
+            let lane = |lane| if shape.is_active(lane) { memory[place(lane)] } else { Const::number(ty.scalar, 0) };
+            let value = case.builder.push(InstKind::Load(access), &operands, &[ty])[0];
+            held.push((value, shape.lanes().map(lane).collect()));
+        }
+    }
+    suite.finish(case, memory.into_iter().map(Expected::Exactly).collect());
+}
+
+fn add_groups(suite: &mut Suite, ty: Type) {
+    let mut random = Random(3);
+    for step in [-3, -2, 2, 3, 4, 5].into_iter().filter(|step| step * i64::from(ty.lanes) <= MIDDLE) {
+        let whole: Vec<_> =
+            [false, true].into_iter().flat_map(|is_store| (0..i64::abs(step)).map(move |at| (is_store, at))).collect();
+        for masked in [false, true] {
+            add_group(suite, ty, step, masked, &whole);
+            for _ in 0..4 {
+                let steps = [(); 7].map(|()| (random.pick(&[false, true]), random.pick(&[-1, 0, 1, 2])));
+                add_group(suite, ty, step, masked, &steps);
+            }
+        }
+    }
+}
+
 pub fn add(suite: &mut Suite) {
     use Scalar::*;
     let target = suite.target;
@@ -110,6 +157,7 @@ pub fn add(suite: &mut Suite) {
             layouts.extend([Layout::Indexed(scalar, true), Layout::Indexed(scalar, false)]);
         }
         for ty in [I32, I64, F32, F64].map(|scalar| scalar.by(*lanes)).into_iter().filter(|&ty| target.holds(ty)) {
+            add_groups(suite, ty);
             for (&layout, masked) in layouts.iter().flat_map(|layout| [(layout, false), (layout, true)]) {
                 add_shape(suite, Shape { ty, layout, masked });
             }

@@ -90,7 +90,13 @@ pub enum InstKind {
     },
     /// Hints that the address in its argument will soon be read. Never traps.
     Prefetch,
+    /// Each lane of the result is the lane with this number, counting through both vector arguments, or `ANY_LANE`.
+    /// Only wide kernels have it.
+    Shuffle([u8; 16]),
 }
+
+/// In a shuffle, a lane whose value does not matter.
+pub const ANY_LANE: u8 = u8::MAX;
 
 /// Where the lanes of a vector lie in memory. Nothing needs to be aligned.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

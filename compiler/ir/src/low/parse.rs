@@ -59,6 +59,8 @@ fn access<'a>() -> Rule<'a, Access> {
 fn inst<'a>() -> Rule<'a, (Inst, Vec<Typed>)> {
     let results = typed_value().separated_by(sign(",")).at_least(1).collect::<Vec<_>>().then_ignore(sign("="));
     let call = group((keyword("call"), effect(), symbol().or_not()));
+    let lanes = integer().separated_by(sign(",")).collect_exactly();
+    let order = lanes.delimited_by(sign("["), sign("]"));
     let kind = choice((
         keyword("const").ignore_then(constant()).map(InstKind::Const).boxed(),
         keyword("base").ignore_then(object_id()).map(InstKind::Base).boxed(),
@@ -67,6 +69,7 @@ fn inst<'a>() -> Rule<'a, (Inst, Vec<Typed>)> {
         keyword("store").ignore_then(access()).map(InstKind::Store).boxed(),
         call.map(|(_, effect, callee)| InstKind::Call { callee, effect }).boxed(),
         keyword("prefetch").to(InstKind::Prefetch).boxed(),
+        keyword("shuffle").ignore_then(order).map(InstKind::Shuffle).boxed(),
         word().map(InstKind::Op).boxed(),
     ));
     group((results.or_not().map(Option::unwrap_or_default), kind, values().or_not()))

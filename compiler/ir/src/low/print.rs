@@ -65,6 +65,7 @@ impl Function {
             }
             InstKind::Call { callee: None, effect } => format!("call {} ({args})", effect_name(*effect)),
             InstKind::Prefetch => format!("prefetch({args})"),
+            InstKind::Shuffle(order) => format!("shuffle {order:?} ({args})"),
         };
         if inst.results.is_empty() { text } else { format!("{} = {text}", self.typed(&inst.results)) }
     }

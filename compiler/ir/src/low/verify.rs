@@ -104,6 +104,10 @@ fn inst_is_well_typed(function: &Function, inst: &Inst) -> bool {
         (InstKind::Load(access), operands, [value]) | (InstKind::Store(access), [operands @ .., value], []) => {
             function.objects.is_valid(access.object) && access_is_well_typed(*access, operands, *value)
         }
+        (InstKind::Shuffle(order), &[a, b], &[result]) => {
+            let is_lane = |&lane: &u8| lane < 2 * result.lanes || lane == super::ANY_LANE;
+            function.isa != crate::Isa::Base && result.is_vector() && [a, b] == [result; 2] && order.iter().all(is_lane)
+        }
         (InstKind::Call { callee, .. }, ..) => {
             (callee.is_some() || args.last() == Some(&address)) && !args.iter().chain(&results).any(|ty| ty.is_vector())
         }

@@ -7,7 +7,7 @@ use crate::wide::machine::{Arg, Base, Inst, Mem, Reg};
 use crate::wide::registers::Class;
 use cranelift_entity::SecondaryMap;
 use farro_analysis::natural_loops::{LoopId, NaturalLoop};
-use farro_ir::low::{BlockId, Cfg, InstKind, Value};
+use farro_ir::low::{self, BlockId, Cfg, InstKind, Value};
 use farro_ir::{Const, Op, Scalar, Type};
 use iced_x86::Mnemonic::*;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -75,9 +75,13 @@ impl Selector<'_> {
             return Some(constant);
         }
         let ty = self.ty(value);
+        if let Some(low::Inst { kind: InstKind::Shuffle(order), args, .. }) = self.definitions.inst(value) {
+            let from = order[usize::from(lane)] % (2 * ty.lanes);
+            return self.lane_constant(args[usize::from(from / ty.lanes)], from % ty.lanes, depth.checked_sub(1)?);
+        }
         match self.definitions.op(value).filter(|_| ty.is_vector())? {
             (Op::Iota, _) => Some(Const::number(ty.scalar, lane.into())),
-            (op @ (Op::Add | Op::Sub | Op::Mul | Op::Shl | Op::Neg | Op::Convert), args) => {
+            (op @ (Op::Add | Op::Sub | Op::Mul | Op::Shl | Op::Neg | Op::Convert | Op::Cmp(_)), args) => {
                 let args = args.iter().map(|&arg| self.lane_constant(arg, lane, depth.checked_sub(1)?));
                 farro_ir::fold(op, ty.scalar, &args.collect::<Option<SmallVec<[Const; 2]>>>()?)
             }
@@ -101,8 +105,9 @@ impl Selector<'_> {
                 self.integer(constant.bits() as i64).sized(self.bytes(ty))
             }
             Class::Mask => {
-                let is_set = self.definitions.constant(value)?.bits() != 0;
-                self.mask_constant(ty, if is_set { (1 << ty.lanes) - 1 } else { 0 })
+                let bit = |lane| Some(i64::from(self.lane_constant(value, lane, 2)?.bits() != 0) << lane);
+                let bits = (0..ty.lanes).map(bit).sum::<Option<_>>()?;
+                self.mask_constant(ty, bits)
             }
             Class::Vector => {
                 let bytes = self.constant_bytes(value)?;

@@ -43,7 +43,7 @@ impl Selector<'_> {
             Op::Mul => self.commutative(by_float(ty, [Vmulss, Vmulsd, Vmulps, Vmulpd]), ty, a, b),
             Op::Sub => self.binary(by_float(ty, [Vsubss, Vsubsd, Vsubps, Vsubpd]), ty, a, b),
             Op::Div => self.binary(by_float(ty, [Vdivss, Vdivsd, Vdivps, Vdivpd]), ty, a, b),
-            Op::Fma => self.fused(ty, a, args[1], b),
+            Op::Fma => self.fused(ty, args, None).expect("any operand may be overwritten"),
             Op::Neg => self.with_pattern([Vxorps, Vxorpd], a, sign),
             Op::Abs => self.with_pattern([Vandps, Vandpd], a, sign - 1),
             Op::CopySign => {
@@ -96,13 +96,18 @@ impl Selector<'_> {
             .map_or((value, false), |inner| (inner, true))
     }
 
-    fn fused(&mut self, ty: Type, a: Value, b: Value, addend: Value) -> Reg {
-        let [(a, a_negated), (b, b_negated), (addend, subtracts)] = [a, b, addend].map(|value| self.unsigned(value));
+    /// `None` if no form overwrites the value that is `required`.
+    pub(super) fn fused(&mut self, ty: Type, args: &[Value], required: Option<Value>) -> Option<Reg> {
+        let [(a, a_negated), (b, b_negated), (addend, subtracts)] = [0, 1, 2].map(|place| self.unsigned(args[place]));
         let signs = 2 * usize::from(a_negated != b_negated) + usize::from(subtracts);
         let (a, b) = self.memory_last(a, b);
         let is_spent = |value| self.dies_here(value) && !self.is_foldable(value);
         let spent_factor = [(a, b), (b, a)].into_iter().find(|&(factor, _)| is_spent(factor));
         let (forms, [overwritten, middle, last]) = match spent_factor.filter(|_| !is_spent(addend)) {
+            _ if required == Some(addend) => (FUSED_INTO_ADDEND, [addend, a, b]),
+            _ if required == Some(a) => (FUSED_FACTOR_LAST, [a, addend, b]),
+            _ if required == Some(b) => (FUSED_FACTOR_LAST, [b, addend, a]),
+            _ if required.is_some() => return None,
             Some((spent, other)) if self.wants_memory(addend) > self.wants_memory(other) => {
                 (FUSED_ADDEND_LAST, [spent, other, addend])
             }
@@ -115,6 +120,6 @@ impl Selector<'_> {
         let mnemonic = by_float(ty, forms[signs]);
         let (overwritten, inputs) =
             (self.reg(overwritten), [Arg::Use(self.reg(middle)), self.last_source(mnemonic, last)]);
-        self.update(mnemonic, overwritten, &inputs)
+        Some(self.update(mnemonic, overwritten, &inputs))
     }
 }

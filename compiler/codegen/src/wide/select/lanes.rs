@@ -232,11 +232,6 @@ impl Selector<'_> {
 
     pub(super) fn reverse(&mut self, ty: Type, vector: Value) -> Reg {
         let source = self.source(vector);
-        if ty.lanes == 4 {
-            return self.make(by_lane(ty, [Vpermilps, Vpermpd]), ty, &[source, words([3, 2, 1, 0])]);
-        }
-        let order = lanes(self.bytes(ty), ty.scalar.bytes() as u8, |lane| (ty.lanes - 1 - lane).into());
-        let order = Arg::Use(self.vector_constant(order));
-        self.make(by_lane(ty, [Vpermps, Vpermpd]), ty, &[order, source])
+        self.permute(ty, &(0..ty.lanes).rev().collect::<Vec<_>>(), source)
     }
 }

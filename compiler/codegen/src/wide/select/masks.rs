@@ -114,6 +114,9 @@ impl Selector<'_> {
         let signs = if has_zero { None } else { self.sign_mask(ty, condition) };
         let (mask, is_opposite) = signs.map_or_else(|| self.selecting_mask(ty, condition), |signs| (signs, false));
         let (then, otherwise) = if is_opposite { (otherwise, then) } else { (then, otherwise) };
+        if let Some(merged) = self.under_mask(ty, mask, then, otherwise) {
+            return merged;
+        }
         // These instructions read a whole register, which is more than a scalar has in memory.
         let whole =
             |this: &mut Self, value| if ty.is_vector() { this.source(value) } else { Arg::Use(this.reg(value)) };
@@ -130,6 +133,47 @@ impl Selector<'_> {
         self.make(by_lane(ty, mnemonics), ty, &inputs)
     }
 
+    /// Whether the instruction being selected may compute `value` itself, in an AVX-512 form that takes a mask.
+    fn is_maskable(&self, value: Value) -> bool {
+        self.has_avx512 && self.ty(value).is_vector() && self.use_counts[value] == 1 && self.is_in_this_block(value)
+    }
+
+    /// Computes `then` only in the lanes of `mask`, on top of `otherwise`.
+    fn under_mask(&mut self, ty: Type, mask: Reg, then: Value, otherwise: Value) -> Option<Reg> {
+        let definitions = self.definitions;
+        let (op, args) = definitions.op(then).filter(|_| self.is_maskable(then))?;
+        let result = match op {
+            Op::Fma => self.fused(ty, args, Some(otherwise))?,
+            Op::Add | Op::Sub | Op::Mul | Op::Div | Op::Sqrt | Op::Neg | Op::Abs | Op::And | Op::Or | Op::Xor => {
+                let old = (!definitions.is_zero(otherwise)).then(|| self.reg(otherwise));
+                let result = self.op(op, ty, args);
+                let args = &mut self.out.last_mut()?.args;
+                let Some(old) = old else {
+                    args.push(Arg::Zeroing(mask.id));
+                    return Some(result);
+                };
+                args[0] = Arg::Tied(result, old.id);
+                result
+            }
+            _ => return None,
+        };
+        self.out.last_mut()?.args.push(Arg::Merging(mask.id));
+        Some(result)
+    }
+
+    /// `a and b` as one comparison under a mask.
+    fn compare_under_mask(&mut self, a: Value, b: Value) -> Option<Reg> {
+        let (cond, x, y, mask) =
+            [(b, a), (a, b)].into_iter().find_map(|(test, mask)| match self.definitions.op(test)? {
+                (Op::Cmp(cond), &[x, y]) if self.is_maskable(test) => Some((cond, x, y, mask)),
+                _ => None,
+            })?;
+        let mask = self.reg(mask);
+        let (result, _) = self.raw_compare(cond, x, y);
+        self.out.last_mut()?.args.push(Arg::Merging(mask.id));
+        Some(result)
+    }
+
     /// Of the operands of an `And`, the complement of one and then the other.
     pub(super) fn and_not(&self, a: Value, b: Value) -> Option<(Value, Value)> {
         [(a, b), (b, a)].into_iter().find_map(|(x, other)| Some((self.definitions.operand_of(Op::Not, x)?, other)))
@@ -138,6 +182,7 @@ impl Selector<'_> {
     pub(super) fn mask_logic(&mut self, op: Op, ty: Type, args: &[Value]) -> Reg {
         let (mnemonics, args) = match (op, self.and_not(args[0], args[args.len() - 1])) {
             (Op::And, Some((a, b))) => ([Kandnb, Kandnw], &[a, b][..]),
+            (Op::And, None) if let Some(result) = self.compare_under_mask(args[0], args[1]) => return result,
             (Op::And, None) => ([Kandb, Kandw], args),
             (Op::Or, _) => ([Korb, Korw], args),
             (Op::Xor, _) => ([Kxorb, Kxorw], args),

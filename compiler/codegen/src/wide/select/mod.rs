@@ -10,6 +10,7 @@ mod integer;
 mod lanes;
 mod masks;
 mod memory;
+mod shuffles;
 
 use super::machine::{Arg, Args, Inst, Kernel, Kind, Loop, MachineBlock, Reg, Role};
 use super::registers::{Class, Virtual};
@@ -178,6 +179,7 @@ impl Selector<'_> {
             }
             _ if !self.needed[inst.results[0]] => return,
             InstKind::Op(op) => self.op(op, self.ty(inst.results[0]), args),
+            InstKind::Shuffle(ref order) => self.shuffle(self.ty(args[0]), order, args[0], args[1]),
             InstKind::Base(object) => self.static_address(object),
             InstKind::Function(ref symbol) => self.symbol_address(symbol),
             InstKind::Const(_) | InstKind::Load(_) => unreachable!("constants are made where they are used"),

@@ -1,0 +1,203 @@
+//! Turns wide accesses with a small constant stride, such as the parts of complex numbers, into packed accesses and
+//! shuffles. Those that reach neighbouring elements share the packed ones.
+
+use super::Legalizer;
+use farro_ir::low::{ANY_LANE, Access, Inst, InstKind, Spread, Value, Values};
+use farro_ir::{Cond, Const, Isa, Scalar, Type};
+use itertools::Itertools;
+use std::collections::VecDeque;
+
+/// How many instructions apart the members of a group may be.
+const REACH: usize = 300;
+
+/// What the members of a group have in common.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Pattern {
+    address: Value,
+    stride: Value,
+    mask: Option<Value>,
+    ty: Type,
+}
+
+/// A vector and one of its lanes.
+type Source = Option<(Value, u8)>;
+
+/// A packed access, and for each of its lanes the member and that member's lane.
+struct Piece {
+    offset: i32,
+    owners: Vec<Option<(usize, u8)>>,
+}
+
+fn is_store(inst: &Inst) -> bool {
+    matches!(inst.kind, InstKind::Store(_))
+}
+
+impl Legalizer<'_> {
+    /// Takes `first`, with the rest of its group from `later`. Gives it back if it has no small stride.
+    pub(super) fn interleave(&mut self, first: Inst, later: &mut VecDeque<Inst>) -> Option<Inst> {
+        let Some((pattern, step)) = self.pattern(&first).and_then(|(it, _)| Some((it, self.small_step(it)?))) else {
+            return Some(first);
+        };
+        let places = self.members(&first, pattern, step, later);
+        let mut group: Vec<Inst> = places.iter().rev().filter_map(|&place| later.remove(place)).collect();
+        group.push(first);
+        group.reverse();
+        let is_whole = group.len() as i64 == step.abs();
+        let passed = places.last().map_or(0, |last| last + 1 - places.len());
+        if !is_store(&group[0]) {
+            self.load_group(&group, pattern, step);
+        } else if passed > 0 {
+            // Stores wait for the last of them, and are found again there.
+            group.into_iter().rev().for_each(|store| later.insert(passed, store));
+        } else if is_whole || pattern.mask.is_some() || self.function.isa == Isa::Avx512 {
+            self.store_group(&group, pattern, step);
+        } else {
+            // AVX2's masked stores are slower than a store for each lane.
+            group.into_iter().for_each(|store| self.inst(store));
+        }
+        None
+    }
+
+    fn pattern(&self, inst: &Inst) -> Option<(Pattern, Access)> {
+        let access = inst.access().filter(|access| access.spread == Spread::Strided)?;
+        let ty = self.ty(*inst.results.first().or(inst.args.last())?);
+        let pattern =
+            Pattern { address: inst.args[0], stride: inst.args[1], mask: access.masked.then(|| inst.args[2]), ty };
+        (!self.function.objects[access.object].volatile).then_some((pattern, *access))
+    }
+
+    /// The stride in elements, if shuffles cost less than an access for each lane.
+    fn small_step(&mut self, Pattern { stride, ty, .. }: Pattern) -> Option<i64> {
+        let longest = match self.function.isa {
+            Isa::Base => return None,
+            Isa::Avx2 => 3 + i64::from(ty.lanes / 8),
+            Isa::Avx512 => 6 + 2 * i64::from(ty.lanes / 16),
+        };
+        let (stride, size) = (self.definitions.int(self.replaced.resolve(stride))?, ty.scalar.bytes());
+        (stride % size == 0 && (2..=longest).contains(&(stride / size).abs())).then_some(stride / size)
+    }
+
+    /// The places in `later` of the accesses that can be made together with `first`.
+    fn members(&self, first: &Inst, pattern: Pattern, step: i64, later: &VecDeque<Inst>) -> Vec<usize> {
+        let Some(own) = first.access() else { return Vec::new() };
+        let size = pattern.ty.scalar.bytes();
+        // How many elements after `first` an access lies, if its lanes are laid out alike.
+        let distance = |inst: &Inst| {
+            let (other, access) = self.pattern(inst)?;
+            let bytes = i64::from(access.offset) - i64::from(own.offset);
+            (Pattern { mask: pattern.mask, ..other } == pattern && bytes % size == 0).then_some(bytes / size)
+        };
+        let (mut places, mut taken, mut spoiled) = (Vec::new(), vec![0], Vec::new());
+        for (place, inst) in later.iter().enumerate().take(REACH) {
+            if taken.len() as i64 == step.abs() || matches!(inst.kind, InstKind::Call { .. }) {
+                break;
+            }
+            let Some(access) = inst.access() else { continue };
+            let is_alike = is_store(inst) == is_store(first)
+                && access.object == own.object
+                && self.pattern(inst).is_some_and(|(other, _)| other == pattern);
+            let conflicts = is_store(inst) || is_store(first);
+            let meets = |others: &[i64], at: i64| others.iter().any(|other| (at - other) % step == 0);
+            match distance(inst) {
+                Some(at)
+                    if is_alike
+                        && taken.iter().all(|other| (1..step.abs()).contains(&(at - other).abs()))
+                        && (is_store(first) || !meets(&spoiled, at)) =>
+                {
+                    places.push(place);
+                    taken.push(at);
+                }
+                Some(at) if is_store(first) && meets(&taken, at) => break,
+                Some(at) => spoiled.extend(conflicts.then_some(at)),
+                None if conflicts && self.function.objects.may_overlap(own.object, access.object) => break,
+                None => {}
+            }
+        }
+        places
+    }
+
+    fn load_group(&mut self, group: &[Inst], pattern: Pattern, step: i64) {
+        let mut sources: Vec<Vec<Source>> = vec![vec![None; pattern.ty.lanes.into()]; group.len()];
+        for piece in pieces(group, pattern.ty, step) {
+            let (access, operands) = self.packed(&group[0], pattern, &piece, pattern.mask.is_some());
+            let vector = self.push(InstKind::Load(access), &operands, &[pattern.ty])[0];
+            for (place, (member, lane)) in (0..).zip(piece.owners).filter_map(|(place, owner)| Some((place, owner?))) {
+                sources[member][usize::from(lane)] = Some((vector, place));
+            }
+        }
+        for (load, sources) in group.iter().zip(sources) {
+            let value = self.shuffle(pattern.ty, sources);
+            self.replaced.insert(load.results[0], value);
+        }
+    }
+
+    fn store_group(&mut self, group: &[Inst], pattern: Pattern, step: i64) {
+        let values = group.iter().map(|store| self.replaced.resolve(store.args[store.args.len() - 1])).collect_vec();
+        for piece in pieces(group, pattern.ty, step) {
+            let is_masked = pattern.mask.is_some() || piece.owners.contains(&None);
+            let (access, mut operands) = self.packed(&group[0], pattern, &piece, is_masked);
+            let sources = piece.owners.iter().map(|owner| owner.map(|(member, lane)| (values[member], lane)));
+            operands.push(self.shuffle(pattern.ty, sources.collect()));
+            self.push(InstKind::Store(access), &operands, &[]);
+        }
+    }
+
+    /// The access for `piece`, with its address and, if it is `masked`, the lanes that active ones own.
+    fn packed(&mut self, member: &Inst, pattern: Pattern, piece: &Piece, masked: bool) -> (Access, Values) {
+        self.span = member.span;
+        let object = member.access().expect("members are loads or stores").object;
+        let mut operands: Values = [self.replaced.resolve(pattern.address)][..].into();
+        if masked {
+            let scalar = if pattern.ty.scalar.bytes() == 8 { Scalar::I64 } else { Scalar::I32 };
+            let [zero, mut active] = [0, -1].map(|bits| self.constant(Const::int(scalar, bits), pattern.ty.lanes));
+            if let Some(mask) = pattern.mask.map(|mask| self.replaced.resolve(mask)) {
+                active = self.select(mask, active, zero);
+            }
+            let source =
+                |(place, owner): (u8, &Option<_>)| Some(owner.map_or((zero, place), |(_, lane)| (active, lane)));
+            let spread = self.shuffle(pattern.ty.with_scalar(scalar), (0..).zip(&piece.owners).map(source).collect());
+            operands.push(self.compare(Cond::Lt, spread, zero));
+        }
+        (Access { offset: piece.offset, masked, ..Access::plain(object) }, operands)
+    }
+
+    /// A vector with these lanes, from any number of others, two at a time.
+    fn shuffle(&mut self, ty: Type, mut sources: Vec<Source>) -> Value {
+        loop {
+            let vectors = sources.iter().flatten().map(|&(vector, _)| vector).unique().collect_vec();
+            let pair = [vectors[0], vectors[vectors.len().min(2) - 1]];
+            let mut order = [ANY_LANE; 16];
+            for (taken, source) in order.iter_mut().zip(&sources) {
+                if let Some((vector, lane)) = source
+                    && let Some(side) = pair.iter().position(|it| it == vector)
+                {
+                    *taken = lane + side as u8 * ty.lanes;
+                }
+            }
+            let joined = self.push(InstKind::Shuffle(order), &pair, &[ty])[0];
+            if vectors.len() <= 2 {
+                return joined;
+            }
+            for (place, source) in (0..).zip(&mut sources).filter(|(place, _)| order[usize::from(*place)] != ANY_LANE) {
+                *source = Some((joined, place));
+            }
+        }
+    }
+}
+
+/// Covers the group's elements with whole vectors. The last moves back, so that none passes the last element.
+fn pieces(group: &[Inst], ty: Type, step: i64) -> Vec<Piece> {
+    let (size, lanes) = (ty.scalar.bytes(), i64::from(ty.lanes));
+    let offsets = group.iter().filter_map(Inst::access).map(|access| i64::from(access.offset));
+    let elements = offsets.enumerate().cartesian_product(0..ty.lanes);
+    let elements =
+        elements.map(|((member, at), lane)| (at + i64::from(lane) * step * size, member, lane)).collect_vec();
+    let (start, last) = elements.iter().map(|&(at, ..)| at).minmax().into_option().expect("a group has a member");
+    let starts = (start..=last).step_by((lanes * size) as usize).map(|at| at.min(last - (lanes - 1) * size));
+    let mut pieces = starts.map(|at| Piece { offset: at as i32, owners: vec![None; ty.lanes.into()] }).collect_vec();
+    for (at, member, lane) in elements {
+        let piece = &mut pieces[((at - start) / (lanes * size)) as usize];
+        piece.owners[((at - i64::from(piece.offset)) / size) as usize] = Some((member, lane));
+    }
+    pieces
+}

@@ -1,0 +1,55 @@
+//! Vectors whose lanes come from fixed lanes of one or two others.
+
+use super::constants::lanes;
+use super::{Selector, by_lane};
+use crate::wide::machine::{Arg, Reg};
+use farro_ir::Type;
+use farro_ir::low::{ANY_LANE, Value};
+use iced_x86::Mnemonic::*;
+
+impl Selector<'_> {
+    pub(super) fn shuffle(&mut self, ty: Type, order: &[u8], a: Value, b: Value) -> Reg {
+        let order = &order[..ty.lanes.into()];
+        let wanted = || (0u8..).zip(order.iter().copied()).filter(|&(_, from)| from != ANY_LANE);
+        if wanted().all(|(_, from)| from < ty.lanes) {
+            let source = self.source(a);
+            return self.permute(ty, order, source);
+        }
+        if self.has_avx512 {
+            let (first, inputs) = (self.reg(a), [Arg::Use(self.indices(ty, order, 2 * ty.lanes)), self.source(b)]);
+            return self.update(by_lane(ty, [Vpermt2ps, Vpermt2pd]), first, &inputs);
+        }
+        let read = |side| {
+            wanted()
+                .filter(|(_, from)| from / ty.lanes == side)
+                .fold(0, |bits, (_, from)| bits | 1 << (from % ty.lanes))
+        };
+        let blend = by_lane(ty, [Vblendps, Vblendpd]);
+        if read(0) & read(1) == 0 {
+            let inputs = [Arg::Use(self.reg(a)), self.source(b), Arg::Imm(read(1))];
+            let both = self.make(blend, ty, &inputs);
+            return self.permute(ty, order, Arg::Use(both));
+        }
+        let [first, second] = [a, b].map(|value| {
+            let source = self.source(value);
+            Arg::Use(self.permute(ty, order, source))
+        });
+        let from_second = wanted().filter(|&(_, from)| from >= ty.lanes).map(|(lane, _)| 1 << lane).sum();
+        self.make(blend, ty, &[first, second, Arg::Imm(from_second)])
+    }
+
+    /// Each lane takes the one of `source` that `order` names, counting round and round.
+    pub(super) fn permute(&mut self, ty: Type, order: &[u8], source: Arg) -> Reg {
+        if ty.lanes == 4 {
+            let bits = order.iter().rev().fold(0, |bits, from| bits << 2 | i64::from(from % 4));
+            return self.make(by_lane(ty, [Vpermilps, Vpermpd]), ty, &[source, Arg::Imm(bits)]);
+        }
+        let indices = Arg::Use(self.indices(ty, order, ty.lanes));
+        self.make(by_lane(ty, [Vpermps, Vpermpd]), ty, &[indices, source])
+    }
+
+    fn indices(&mut self, ty: Type, order: &[u8], limit: u8) -> Reg {
+        let index = |lane: u8| (order[usize::from(lane)] % limit).into();
+        self.vector_constant(lanes(self.bytes(ty), ty.scalar.bytes() as u8, index))
+    }
+}
