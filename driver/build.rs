@@ -1,6 +1,6 @@
 //! Builds the runtime library that the `farro` binary embeds.
 //!
-//! The result is an archive of one object, in which only `farro_*` symbols are global and only the code that they
+//! The result is an archive of one object, in which only `farro_*` and `CFI_*` symbols are global and only the code that they
 //! reach is left. That makes each link quick, and keeps Rust's own symbols from meeting the program's.
 
 use std::path::{Path, PathBuf};
@@ -73,7 +73,13 @@ fn trim(library: &Path, scratch: &Path, archive: &Path) {
         members.lines().filter(|name| name.ends_with(".rcgu.o") && !name.starts_with("compiler_builtins")).collect();
     run(tool("ar").arg("x").arg(library).args(&members));
     run(tool("ld").args(["-r", "-S", "--force-group-allocation", "-o", "all.o"]).args(&members));
-    run(tool("objcopy").args(["--wildcard", "--keep-global-symbol=farro_*", "--remove-section=.llvm*", "all.o"]));
+    run(tool("objcopy").args([
+        "--wildcard",
+        "--keep-global-symbol=farro_*",
+        "--keep-global-symbol=CFI_*",
+        "--remove-section=.llvm*",
+        "all.o",
+    ]));
     run(tool("ld").args(["-r", "--gc-sections", "--gc-keep-exported", "-o", "farro_rt.o", "all.o"]));
     run(tool("ar").args(["rcsD", "trimmed.a", "farro_rt.o"]));
     fs::rename(scratch.join("trimmed.a"), archive).expect("OUT_DIR is writable");

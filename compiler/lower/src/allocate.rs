@@ -12,6 +12,7 @@ use farro_sema::typed::{self, Allocate, Constant, Length, Type};
 
 /// gfortran's STAT= values.
 const STAT_ALLOCATION: i64 = 5014;
+const STAT_NO_MEMORY: i64 = 5020;
 const STAT_NOT_ALLOCATED: i64 = 1;
 
 /// Where a statement with STAT= reports a failure, and where it goes on.
@@ -83,12 +84,12 @@ impl Lowerer<'_> {
     ) {
         let (holder, name) = (self.pinned_holder(object), self.name_of(object));
         let bounds = match source.filter(|source| bounds.is_empty() && source.rank() > 0) {
-            Some(source) => match source.section() {
-                Some(section) => section.bounds(),
-                None => source.extents.iter().map(|extent| (1.into(), extent.clone())).collect(),
-            },
+            Some(source) => source.bounds(),
             None => self.explicit_bounds(bounds),
         };
+        if let Some(source) = source.filter(|source| source.rank() > 0) {
+            self.check_shape(&source.extents, &bounds.iter().map(|(_, extent)| extent.clone()).collect::<Vec<_>>());
+        }
         let wanted = match (&stmt.type_spec, source) {
             (Some(spec), _) if spec.length == Some(Length::Assumed) => holder.element(),
             (Some(spec), _) => Element::text(spec.ty, self.declared_length(spec.length.as_ref(), None)),
@@ -96,6 +97,9 @@ impl Lowerer<'_> {
             (None, None) => Element::of(holder.ty.derived().map_or(holder.ty, Type::Derived)),
         };
         let element = self.element_for(&holder, &wanted);
+        if source.is_some() && holder.ty.is_character() {
+            self.check_lengths(&element.length, &wanted.length, "ALLOCATE");
+        }
         // The source may be what the pointer leads to now.
         let source = source.filter(|_| !stmt.is_mold).map(|source| match source.section() {
             Some(section) if holder.is_pointer => self.pin_section(section.clone()).into(),
@@ -151,7 +155,7 @@ impl Lowerer<'_> {
         let bytes = self.pin(saturating_product(&factors));
         let data = self.ask(memory::allocate::ENTRY, vec![bytes.clone()]);
         if status.is_some() {
-            self.report_if(is_null(data.clone()), status, STAT_ALLOCATION, "Allocation would exceed memory limit");
+            self.report_if(is_null(data.clone()), status, STAT_NO_MEMORY, "Insufficient virtual memory");
         } else {
             self.when(is_null(data.clone()), |l| {
                 let args = vec![l.source_place(), l.c_string(name), bytes];

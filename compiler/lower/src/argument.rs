@@ -32,6 +32,8 @@ pub struct Passed {
     pub values: Vec<Arg>,
     pub flags: Vec<Arg>,
     pub lengths: Vec<Arg>,
+    /// The INTENT(OUT) allocatables, each with its presence. They are deallocated once all arguments are evaluated.
+    pub undefined: Vec<(Holder, Expr)>,
 }
 
 pub fn by_value(value: Expr) -> Arg {
@@ -93,7 +95,15 @@ impl Lowerer<'_> {
                 });
                 Supplied::Data(section.into())
             }
-            (_, None) => Supplied::Data(self.array(expr)),
+            (_, None) => {
+                if self.options.check_pointers && !dummy.is_optional {
+                    self.fail_if(
+                        !present.clone(),
+                        &format!("the optional argument '{}' is not present", self.name_of(expr)),
+                    );
+                }
+                Supplied::Data(self.array(expr))
+            }
         };
         let supplied = match (supplied, expr.ty) {
             (Supplied::Data(address), Type::Procedure(interface)) => {
@@ -190,7 +200,15 @@ impl Lowerer<'_> {
                 (Ref::new(self.held_object(&holder, ""), holder.data()).address(), holder.length)
             }
             (Supplied::Holder(holder), _) => {
+                let is_undefined =
+                    dummy.intent == Some(Intent::Out) && !dummy.is_pointer && dummy.passing == Passing::Holder;
+                let holder = if is_undefined { Holder { at: self.pin_ref(holder.at), ..holder } } else { holder };
                 let (ty, holder) = (holder.ty, self.adapt_holder(holder, dummy, present.clone()));
+                if is_undefined && dummy.has_c_descriptor {
+                    self.when(present.clone(), |l| l.deallocate_if_set(&holder));
+                } else if is_undefined {
+                    passed.undefined.push((holder.clone(), present.clone()));
+                }
                 self.passed_holder(holder, ty, dummy, &present)
             }
             (Supplied::Data(array), passing) => {
@@ -250,13 +268,12 @@ impl Lowerer<'_> {
                 // A descriptor that starts as zeros does not yet tell its rank.
                 self.when(present.clone(), |l| l.when(!holder.is_set(), |l| l.describe_type(&holder, holder.ty, rank)));
             }
-            if dummy.intent == Some(Intent::Out) && !dummy.is_pointer && dummy.passing == Passing::Holder {
-                self.when(present, |l| l.deallocate_if_set(&holder));
-            }
             return holder;
         }
+        let holder = Holder { at: self.pin_ref(holder.at), ..holder };
         let length = if let HeldLength::Fixed(length) = &holder.length { Some(length.clone()) } else { None };
-        let copy = Holder { length: holder.length.clone(), ..self.temporary_holder(dummy.ty, dummy.room(), length) };
+        let room = self.temporary_holder(dummy.ty, dummy.room(), length);
+        let copy = Holder { length: holder.length.clone(), rank: room.rank.or(holder.rank), ..room };
         let lent = self.held_object(&holder, "");
         self.frame.proc.objects[copy.at.object].lends = Some((lent, 0));
         self.when(present.clone(), |l| l.copy_holder(&copy, &holder));

@@ -4,6 +4,7 @@ use crate::Lowerer;
 use crate::section::Section;
 use crate::value::{Element, Place, Value};
 use farro_ir::high::{Expr, LoopKind};
+use farro_ir::{Cond, Op};
 use farro_sema::typed::Type;
 use std::rc::Rc;
 
@@ -15,6 +16,8 @@ pub struct Array {
     /// `I64` and not negative. Empty for a scalar.
     pub extents: Vec<Expr>,
     source: Source,
+    /// The lower bounds of the whole array that this is a conversion of.
+    lowers: Option<Vec<Expr>>,
 }
 
 #[derive(Clone)]
@@ -50,9 +53,23 @@ pub fn common_extents<'a>(shapes: impl IntoIterator<Item = &'a [Expr]>) -> Vec<E
     extents
 }
 
+/// For a scalar under WHERE, whose mask may choose no element just because the divisor is zero.
+fn avoid_division_by_zero(expr: &mut Expr) {
+    if let Expr::Op(Op::Div | Op::Rem, ty, args) = expr
+        && ty.is_int()
+    {
+        args[1] = args[1].clone().compare(Cond::Eq, Expr::int(*ty, 0)).select(Expr::int(*ty, 1), args[1].clone());
+    }
+}
+
 impl From<Section> for Array {
     fn from(section: Section) -> Array {
-        Array { element: section.element().clone(), extents: section.extents(), source: Source::Memory(section) }
+        Array {
+            element: section.element().clone(),
+            extents: section.extents(),
+            lowers: None,
+            source: Source::Memory(section),
+        }
     }
 }
 
@@ -66,7 +83,9 @@ impl Array {
     pub fn single(value: impl Into<Value>, ty: Type) -> Array {
         match value.into() {
             Value::Stored(place) => place.into(),
-            value => Array { element: Element::of(ty), extents: Vec::new(), source: Source::Single(value) },
+            value => {
+                Array { element: Element::of(ty), extents: Vec::new(), source: Source::Single(value), lowers: None }
+            }
         }
     }
 
@@ -77,7 +96,7 @@ impl Array {
         extents: Vec<Expr>,
         compute: impl Fn(&mut Lowerer, &[Expr]) -> Value + 'static,
     ) -> Array {
-        Array { element, extents, source: Source::Computed(Rc::new(compute)) }
+        Array { element, extents, source: Source::Computed(Rc::new(compute)), lowers: None }
     }
 
     pub fn rank(&self) -> usize {
@@ -86,6 +105,16 @@ impl Array {
 
     pub fn size(&self) -> Expr {
         product(&self.extents)
+    }
+
+    /// The lower bound and extent of each dimension.
+    pub fn bounds(&self) -> Vec<(Expr, Expr)> {
+        let lowers = self.lowers.iter().flatten().cloned().chain(std::iter::repeat(1.into()));
+        self.section().map_or_else(|| lowers.zip(self.extents.iter().cloned()).collect(), Section::bounds)
+    }
+
+    pub fn with_bounds_of(self, original: &Array) -> Array {
+        Array { lowers: Some(original.bounds().into_iter().map(|(lower, _)| lower).collect()), ..self }
     }
 
     /// Where the elements lie, if they are in memory.
@@ -122,7 +151,10 @@ impl Lowerer<'_> {
             return array;
         }
         let ty = array.element.ty;
-        let value = array.into_value(self);
+        let mut value = array.into_value(self);
+        if let (Value::Scalar(value), true) = (&mut value, self.frame.is_masked) {
+            value.walk_mut(&mut avoid_division_by_zero);
+        }
         Array::single(self.pin_value(value), ty)
     }
 
@@ -148,23 +180,8 @@ impl Lowerer<'_> {
     /// The common shape of arrays and scalars, checked if the options ask for that.
     pub fn conform<'e>(&mut self, shapes: impl Iterator<Item = &'e [Expr]> + Clone) -> Vec<Expr> {
         let extents = common_extents(shapes.clone());
-        if self.options.check_bounds {
-            for (dimension, (own, common)) in shapes.flat_map(|shape| shape.iter().zip(&extents).enumerate()) {
-                self.check_extent(dimension, own, common);
-            }
-        }
+        shapes.filter(|shape| !shape.is_empty()).for_each(|shape| self.check_shape(shape, &extents));
         extents
-    }
-
-    fn check_extent(&mut self, dimension: usize, extent: &Expr, expected: &Expr) {
-        if extent == expected {
-            return;
-        }
-        self.when(extent.clone().compare(farro_ir::Cond::Ne, expected.clone()), |l| {
-            let message = l.c_string("array shapes do not match: dimension {} has extents {} and {}");
-            let args = vec![l.source_place(), message, (dimension as i64 + 1).into(), expected.clone(), extent.clone()];
-            l.run(farro_abi::program::runtime_error_with::ENTRY, args);
-        });
     }
 
     /// A loop nest over a shape in array element order. `body` is a scope, and is given indices that count from 0.

@@ -50,6 +50,14 @@ impl Lowerer<'_> {
         let may_change = |holder: &Holder| {
             !keeps_shape || holder.ty.is_polymorphic() || matches!(holder.length, HeldLength::Stored(_))
         };
+        if let Some(holder) =
+            holder.as_ref().filter(|_| keeps_shape && (self.options.check_memory || self.options.check_pointers))
+        {
+            self.fail_if(
+                !holder.is_set(),
+                &format!("a scalar is assigned to the array '{}', which is not allocated", self.name_of(target)),
+            );
+        }
         let to = match holder {
             Some(holder) if may_change(&holder) => {
                 return self.assign_allocatable(&holder, array, self.is_disposable(value), &self.name_of(target));
@@ -102,7 +110,8 @@ impl Lowerer<'_> {
             matches!(value.kind, ExprKind::Call(_) | ExprKind::Structure(_) | ExprKind::ArrayConstructor(..))
                 && self.program.declaration_of(value).is_none_or(|decl| !decl.is_pointer);
         let is_deep = matches!(value.ty, Type::Derived(id) if self.program[id].has_allocatable);
-        is_fresh && is_deep && !self.may_be_finalized(value.ty)
+        // Only a function's result is finalized.
+        is_fresh && is_deep && !(matches!(value.kind, ExprKind::Call(_)) && self.may_be_finalized(value.ty))
     }
 
     /// Ends the old value of `to` and gives it the bytes of `from`, which then owns nothing.
@@ -192,11 +201,7 @@ impl Lowerer<'_> {
     pub fn assign_allocatable(&mut self, holder: &Holder, from: Array, is_disposable: bool, name: &str) {
         let holder = &Holder { at: self.pin_ref(holder.at.clone()), ..holder.clone() };
         let old = self.target(holder, name);
-        let bounds = match from.section() {
-            _ if from.rank() == 0 => old.bounds(),
-            Some(section) => section.bounds(),
-            None => from.extents.iter().map(|extent| (1.into(), extent.clone())).collect(),
-        };
+        let bounds = if from.rank() == 0 { old.bounds() } else { from.bounds() };
         let mut bounds: Vec<_> =
             bounds.into_iter().map(|(lower, extent)| (self.pin(lower), self.pin(extent))).collect();
         let mut from = self.hoist(from);
@@ -258,6 +263,9 @@ impl Lowerer<'_> {
         }
         let section = self.pin_section(section);
         let data = self.pin(section.start().address());
+        if let (HeldLength::Fixed(length), Type::Character(_)) = (&pointer.length, pointer.ty) {
+            self.when(is_set.clone(), |l| l.check_lengths(length, &section.element().length, "a pointer assignment"));
+        }
         let bounds = self.explicit_bounds(bounds);
         let section = self.rebound(section, bounds);
         let pointer = Holder { at: self.pin_ref(pointer.at.clone()), ..pointer.clone() };
@@ -275,6 +283,17 @@ impl Lowerer<'_> {
         if !is_remapping {
             section.axes.iter_mut().zip(bounds).for_each(|(axis, (lower, _))| axis.lower = lower);
             return section;
+        }
+        if self.options.check_bounds
+            && section.axes.iter().all(|axis| axis.extent.as_int() != Some(crate::section::UNKNOWN_EXTENT))
+        {
+            let (have, want) =
+                (section.size(), bounds.iter().fold(Expr::from(1), |size, (_, extent)| size * extent.clone()));
+            self.fail_with(
+                have.clone().compare(Cond::Lt, want.clone()),
+                "a pointer of {} elements is mapped onto a target of {}",
+                &[&want, &have],
+            );
         }
         let first = section.axes[0].clone();
         let mut units = first.units * first.step;

@@ -22,7 +22,9 @@ impl Lowerer<'_> {
     /// What a selector stands for, fixed now.
     fn selected(&mut self, selector: &typed::Expr) -> Section {
         let array = self.array(selector);
-        let section = self.in_memory(array);
+        // gfortran lets a program change the value of a structure constructor.
+        let is_constructor = selector.as_constant().is_some() && selector.ty.derived().is_some();
+        let section = if is_constructor { self.copy_to_temporary(&array) } else { self.in_memory(array) };
         self.pin_section(section)
     }
 

@@ -29,6 +29,8 @@ pub struct Frame {
     pub result_lengths: FxHashMap<VarId, Expr>,
     /// The types whose finalization is being written out.
     pub finalizing: Vec<TypeId>,
+    /// Whether the current statement is within a WHERE.
+    pub is_masked: bool,
     cleanups: Vec<Cleanup>,
 }
 
@@ -57,6 +59,7 @@ impl Frame {
             objects: FxHashMap::default(),
             result_lengths: FxHashMap::default(),
             finalizing: Vec::new(),
+            is_masked: false,
             cleanups: Vec::new(),
         }
     }

@@ -99,7 +99,7 @@ impl Lowerer<'_> {
             typed::Callee::Bound { object, slot, passed } => {
                 let element = match passed.and_then(|position| actuals[position].array()) {
                     Some(array) => array.element.clone(),
-                    None => self.array(object).element,
+                    None => self.element_of(object),
                 };
                 self.binding_address(&element, *slot, passed.is_some())
             }
@@ -350,7 +350,16 @@ impl Lowerer<'_> {
             Callee::Direct(_) => self.captured_arguments(prepared.interface),
             Callee::Indirect(_) => Vec::new(),
         };
-        let args = [passed.values, passed.flags, passed.lengths, captured].concat();
+        let mut args = [passed.values, passed.flags, passed.lengths, captured].concat();
+        for (holder, present) in passed.undefined {
+            for arg in &mut args {
+                match &mut arg.value {
+                    Expr::Address(at) => at.operands_mut().for_each(|operand| self.pin_in_place(operand)),
+                    value => self.pin_in_place(value),
+                }
+            }
+            self.when(present, |l| l.deallocate_if_set(&holder));
+        }
         self.emit(StmtKind::Call(Call::new(prepared.callee.clone(), args, results.to_vec(), Effect::Anything)));
     }
 }

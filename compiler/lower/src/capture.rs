@@ -9,7 +9,7 @@ use crate::signature::{HiddenLength, Passing, Returning, Signature};
 use crate::value::Value;
 use crate::variable::{Binding, Bound};
 use farro_ir::high::{Arg, Call, Callee, Expr, Proc, Ref, StmtKind};
-use farro_ir::{Effect, Global, Image, Linkage, Object, ObjectId, Objects, Scalar, Symbol};
+use farro_ir::{Effect, Linkage, Object, ObjectId, Objects, Scalar, Symbol};
 use farro_sema::typed::{self, Body, ProcId, VarId};
 use rustc_hash::FxHashMap;
 
@@ -146,12 +146,7 @@ impl<'a> Lowerer<'a> {
 
     fn static_frame(&mut self, procedure: ProcId, slots: usize) -> Ref {
         let name = Symbol::new(format!("{}.frame", self.program[procedure].link_name));
-        let bytes = slots as u64 * SLOT_BYTES as u64;
-        if self.statics.claim(&name) {
-            let (linkage, image) = (Linkage::Internal, Image::default());
-            self.module.globals.push(Global { name: name.clone(), linkage, bytes, align: 8, read_only: false, image });
-        }
-        self.global(name, bytes, false)
+        self.private_global(name, slots as u64 * SLOT_BYTES as u64)
     }
 
     /// The frame gets its old contents back when the host returns, for the sake of a recursive host.

@@ -6,6 +6,7 @@ use crate::builder::non_negative;
 use crate::section::Section;
 use crate::tape::Tape;
 use crate::value::{Element, Place};
+use farro_ir::Cond;
 use farro_ir::high::{Expr, LoopKind, Var};
 use farro_sema::typed::{self, ArrayItem, ExprKind, Subscript, Type, TypeSpec};
 
@@ -65,7 +66,9 @@ impl Lowerer<'_> {
                 l.with_value(variable, range.at(indices[0].clone()).into(), |l| l.value(&value))
             });
         }
+        let must_agree = self.options.check_bounds && spec.is_none() && ty.is_character();
         let section = match (constant_count(items), length) {
+            (_, length) if must_agree => self.grown(items, ty, length, true),
             (Some(count), Some(length)) => {
                 let section = self.temporary_array(Element::text(ty, length), &[count.into()]);
                 self.append_items(&Sink::Fixed(section.clone()), items, 0.into());
@@ -74,7 +77,7 @@ impl Lowerer<'_> {
             (_, length) if items.iter().all(|item| matches!(item, ArrayItem::Value(_))) => {
                 self.joined(items, ty, length)
             }
-            (_, length) => self.grown(items, ty, length),
+            (_, length) => self.grown(items, ty, length, false),
         };
         self.defer_release(section.clone());
         section.into()
@@ -93,10 +96,11 @@ impl Lowerer<'_> {
         section
     }
 
-    fn grown(&mut self, items: &[ArrayItem], ty: Type, length: Option<Expr>) -> Section {
+    /// With `must_agree`, each string's length is checked against the one before.
+    fn grown(&mut self, items: &[ArrayItem], ty: Type, length: Option<Expr>, must_agree: bool) -> Section {
         let tape = Tape::new(self);
         tape.ensure(self, 0.into());
-        let found = length.is_none().then(|| self.var_with(0));
+        let found = (length.is_none() || must_agree).then(|| self.var_with(length.clone().unwrap_or(0.into())));
         let element = Element::text(ty, found.map(Expr::from).or(length).unwrap_or(0.into()));
         let count = self.append_items(&Sink::Growing(tape.clone(), element.clone(), found), items, 0.into());
         let at = self.pin_ref(tape.start());
@@ -136,7 +140,12 @@ impl Lowerer<'_> {
         let all = match sink {
             Sink::Fixed(section) => section.clone(),
             Sink::Growing(tape, element, found) => {
-                found.iter().for_each(|&found| self.set(found, array.element.length.clone()));
+                if let &Some(found) = found {
+                    self.when(position.clone().compare(Cond::Gt, 0), |l| {
+                        l.check_lengths(&found.into(), &array.element.length, "an array constructor")
+                    });
+                    self.set(found, array.element.length.clone());
+                }
                 let bytes = end.clone() * self.element_bytes(element);
                 tape.ensure(self, bytes);
                 self.packed(Place { at: tape.start(), element: element.clone() }, vec![(1.into(), end.clone())])

@@ -157,7 +157,7 @@ impl Lowerer<'_> {
         let [start, end, step] = [&control.start, &control.end, &control.step]
             .map(|bound| self.settled(|l| l.value(bound).scalar().convert(wide)));
         let (start, step) = (self.pin(start), self.pin(step));
-        if self.options.check_bounds {
+        if self.options.check_loops {
             self.fail_if(step.clone().compare(Cond::Eq, zero(wide)), "the step of a DO loop is zero");
         }
         let count = trip_count(start.clone(), end, step.clone()).convert(Scalar::I64);
@@ -173,8 +173,15 @@ impl Lowerer<'_> {
         }
         let range = self.range(control);
         self.counted(kind, range.count.clone(), |l, index| {
-            l.write(variable.at.clone(), range.at(index));
+            l.write(variable.at.clone(), range.at(index.clone()));
             body(l);
+            if l.options.check_loops {
+                let is_changed = variable.clone().load().scalar().compare(Cond::Ne, range.at(index));
+                l.fail_if(
+                    is_changed,
+                    &format!("the loop variable '{}' has been changed", l.program[control.variable].name),
+                );
+            }
         });
         self.write(variable.at, range.last());
     }

@@ -18,6 +18,7 @@ impl<'a> Lowerer<'a> {
     pub fn section(&mut self, expr: &typed::Expr) -> Section {
         let mut section = match &expr.kind {
             ExprKind::Component(base, index) => {
+                self.check_target(expr);
                 let parent = self.section(base);
                 let component = self.component_of(base, *index);
                 let name = if component.decl.is_indirect() { self.name_of(expr) } else { String::new() };
@@ -88,6 +89,11 @@ impl<'a> Lowerer<'a> {
     pub fn pinned_holder(&mut self, expr: &typed::Expr) -> Holder {
         let holder = self.holder(expr).expect("it is a pointer or allocatable");
         Holder { at: self.pin_ref(holder.at), ..holder }
+    }
+
+    /// The type and length of `expr`, which need not be allocated or associated.
+    pub fn element_of(&mut self, expr: &typed::Expr) -> Element {
+        self.holder(expr).map_or_else(|| self.array(expr).element, |holder| holder.element())
     }
 
     /// Whether `expr`, if it is all of an optional dummy, is present.

@@ -41,7 +41,10 @@ impl Lowerer<'_> {
             ExprKind::Constant(constant) => self.constant(constant, expr),
             ExprKind::Variable(id) => match self.variable(*id).binding {
                 Binding::Value(value) => Array::single(value, ty),
-                binding => self.whole_variable(binding, expr).into(),
+                binding => {
+                    self.check_target(expr);
+                    self.whole_variable(binding, expr).into()
+                }
             },
             ExprKind::Component(..)
             | ExprKind::Index(..)
@@ -71,7 +74,10 @@ impl Lowerer<'_> {
             ExprKind::Convert(operand) => {
                 let (operand, from) = (self.array(operand), operand.ty);
                 let element = Element::text(ty, operand.element.length.clone());
-                self.elementwise(vec![operand], element, move |l, mut values| l.convert(values.remove(0), from, ty))
+                let converted = self.elementwise(vec![operand.clone()], element, move |l, mut values| {
+                    l.convert(values.remove(0), from, ty)
+                });
+                converted.with_bounds_of(&operand)
             }
             ExprKind::Call(call) => self.function_reference(call, expr),
             ExprKind::Intrinsic(intrinsic, args) => crate::intrinsics::function(self, *intrinsic, args, expr),
@@ -127,7 +133,8 @@ impl Lowerer<'_> {
         let array = self.array(operand);
         let is_stored = operand.ty.kind().is_none() || operand.ty.is_character();
         if is_stored && array.rank() == 0 {
-            let is_variable = operand.root_variable().is_some();
+            let is_variable = operand.root_variable().is_some()
+                || self.program.declaration_of(operand).is_some_and(|decl| decl.is_pointer);
             return if is_variable { self.copy_to_temporary(&array).into() } else { array };
         }
         let element = array.element.clone();
@@ -155,8 +162,8 @@ impl Lowerer<'_> {
     }
 
     fn statement_function(&mut self, definitions: &[(VarId, typed::Expr)], result: &typed::Expr) -> Array {
-        let values: Vec<_> = definitions.iter().map(|(id, value)| self.dummy_value(*id, value)).collect();
-        for ((id, _), value) in definitions.iter().zip(values) {
+        for (id, value) in definitions {
+            let value = self.dummy_value(*id, value);
             self.frame.variables.insert(*id, Bound::always(Binding::Value(value)));
         }
         self.array(result)

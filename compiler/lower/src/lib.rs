@@ -12,6 +12,7 @@ mod associate;
 mod builder;
 mod call;
 mod capture;
+mod checks;
 mod constructor;
 mod control;
 mod debug;
@@ -48,6 +49,15 @@ use std::collections::HashMap;
 pub struct Options {
     /// Check subscripts, substrings and the shapes in array assignments.
     pub check_bounds: bool,
+    /// Check that a pointer or allocatable leads somewhere when it is used.
+    pub check_pointers: bool,
+    /// Check that an array is allocated when a scalar is assigned to it.
+    pub check_memory: bool,
+    /// Check that a DO loop has a step, and that its body leaves the variable alone.
+    pub check_loops: bool,
+    pub check_recursion: bool,
+    /// Check the positions and counts given to the bit intrinsics.
+    pub check_bits: bool,
     /// Tell a debugger where the variables are. Only for code that will not be optimized.
     pub describe_variables: bool,
     /// Values for local variables that the program does not initialize.
@@ -55,6 +65,8 @@ pub struct Options {
     pub init_real: Option<InitialReal>,
     pub init_logical: Option<bool>,
     pub init_character: Option<u8>,
+    /// Give those values to components too.
+    pub init_derived: bool,
     /// The x86-64 level that the main program asks of the processor.
     pub processor_level: Option<i32>,
     /// What the main program passes to `farro_abi::program::program_setting`.

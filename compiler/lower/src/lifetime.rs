@@ -8,6 +8,7 @@ use crate::builder::is_null;
 use crate::descriptor::{HeldLength, Holder, MAX_RANK};
 use crate::dispatch::Slot;
 use crate::section::Section;
+use crate::signature::{Dummy, HiddenLength, Passing};
 use crate::value::{Element, Place, Value};
 use farro_abi::values;
 use farro_ir::high::{Arg, Call, Callee, Expr, Proc, Ref, StmtKind};
@@ -125,6 +126,15 @@ impl Lowerer<'_> {
         }
     }
 
+    /// Finalizes `variable`, unless it is an allocatable that is not allocated.
+    pub fn finalize_variable(&mut self, variable: &farro_sema::typed::Expr) {
+        let exists = self.holder(variable).map_or(true.into(), |holder| holder.is_set());
+        self.when(exists, |l| {
+            let section = l.section(variable);
+            l.finalize(&section);
+        });
+    }
+
     fn finalize(&mut self, section: &Section) {
         match section.element().ty {
             Type::Derived(id) if self.program[id].is_finalizable => self.finalize_as(section, id),
@@ -137,7 +147,11 @@ impl Lowerer<'_> {
                 l.branch(
                     is_contiguous,
                     |l| whole(l, section),
-                    |l| l.for_each_place(section, |l, place| whole(l, &place.into())),
+                    |l| {
+                        let packed =
+                            l.pack(section, &Dummy::implicit(Passing::Address, HiddenLength::None, ty), true.into());
+                        whole(l, &packed);
+                    },
                 );
             }),
             _ => {}

@@ -53,9 +53,11 @@ fn state(number: i64) -> Expr {
 
 impl Lowerer<'_> {
     pub fn where_construct(&mut self, arms: &Arms) {
+        self.frame.is_masked = true;
         if !self.emit_fused_where(arms) {
             self.where_by_statement(&[], None, arms);
         }
+        self.frame.is_masked = false;
     }
 
     fn emit_fused_where(&mut self, arms: &Arms) -> bool {

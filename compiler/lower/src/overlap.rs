@@ -40,12 +40,25 @@ struct Footprint<'b> {
 impl<'b> Footprint<'b> {
     fn of(stmts: &'b [Stmt]) -> Footprint<'b> {
         let (mut footprint, mut temporaries) = (Footprint::default(), FxHashSet::default());
+        let mut passed_to_write = FxHashSet::default();
+        walk(stmts, &mut |stmt| {
+            let StmtKind::Call(call) = &stmt.kind else { return };
+            for arg in call.args.iter().filter(|arg| arg.writable) {
+                if let Expr::Address(at) = &arg.value {
+                    passed_to_write.insert(at.object);
+                }
+            }
+        });
         walk(stmts, &mut |stmt| {
             footprint.assigned.extend(stmt.assigned());
             let mut add = |at, ty, writes| footprint.accesses.push(Access { at, ty, writes, is_address: false });
             let mut written = Vec::new();
             match &stmt.kind {
-                StmtKind::Store(to, value) => add(to, Some(value.ty()), true),
+                StmtKind::Store(to, value) => {
+                    add(to, Some(value.ty()), true);
+                    // A callee writes through the address in a descriptor.
+                    written.extend(passed_to_write.contains(&to.object).then_some(value));
+                }
                 StmtKind::Fill { to, .. } => add(to, None, true),
                 StmtKind::Copy { to, from, .. } => {
                     [(to, true), (from, false)].into_iter().for_each(|(at, writes)| add(at, None, writes))

@@ -110,9 +110,16 @@ impl<'a> Lowerer<'a> {
                     typed::Storage::Dummy => l.bind_dummy(id, received.remove(&id)),
                     typed::Storage::Result => l.bind_result(id, procedure, hidden_result.as_ref(), shared_result),
                     typed::Storage::Local => l.declare(id, life),
+                    typed::Storage::InBlock { block, .. } if l.program[block].linkage.is_none() => {
+                        l.start_equivalenced(id)
+                    }
                     _ => {}
                 }
             }
+            if body.uses_float_state && life == Life::Scoped {
+                crate::intrinsics::borrow_state(l);
+            }
+            l.check_recursion(body);
             l.publish_captured(body);
             let description = l.describe_locals(body, id);
             l.before(Destination::Return, |l| {
@@ -201,6 +208,9 @@ impl<'a> Lowerer<'a> {
             true => self.pin(flag.unwrap_or_else(|| !is_null(values[0].clone()))),
             false => true.into(),
         };
+        if is_received {
+            self.check_actual_length(variable, length.as_ref(), &present);
+        }
         let binding = match dummy.passing {
             Passing::Procedure => {
                 if let Some(HeldLength::Fixed(length)) = length {
@@ -240,6 +250,25 @@ impl<'a> Lowerer<'a> {
             self.when(present.clone(), |l| l.undefine(variable, &binding));
         }
         self.frame.variables.insert(id, Bound { binding, present });
+    }
+
+    fn check_actual_length(&mut self, dummy: &Variable, actual: Option<&HeldLength>, present: &Expr) {
+        let (Some(HeldLength::Fixed(actual)), true) =
+            (actual, self.options.check_bounds && dummy.decl.ty.is_character())
+        else {
+            return;
+        };
+        // The elements of an array may be regrouped.
+        if !matches!(dummy.decl.dims, Dimensions::Explicit(_)) {
+            let declared = self.declared_length(dummy.decl.length.as_ref(), Some(actual.clone()));
+            let cond = if dummy.decl.is_indirect() || dummy.decl.rank() > 0 { Cond::Ne } else { Cond::Lt };
+            let message = format!("the argument for '{}' has length {{}}, but {{}} is declared", dummy.name);
+            self.fail_with(
+                actual.clone().compare(cond, declared.clone()) & present.clone(),
+                &message,
+                &[actual, &declared],
+            );
+        }
     }
 
     fn dummy_object(&mut self, variable: &Variable, dummy: &Dummy, storage: Storage) -> farro_ir::ObjectId {

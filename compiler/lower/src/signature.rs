@@ -141,9 +141,14 @@ impl Signature {
             return Signature { dummies: dummies.collect(), returning, result_length: HiddenLength::None };
         };
         let is_text = decl.ty.is_character() && !procedure.is_bind_c;
+        let is_old =
+            |dummy: Dummy| matches!(dummy.passing, Passing::Address | Passing::Procedure) && !dummy.is_optional;
+        let is_f2c = procedure.is_f2c && !procedure.is_bind_c && dummies.clone().all(is_old);
         let returning = match registers_for(program, decl) {
             _ if decl.rank() > 0 || decl.ty.is_polymorphic() || (is_text && decl.is_indirect()) => Returning::Holder,
             _ if decl.is_indirect() => Returning::Address,
+            _ if is_f2c && decl.ty.is_complex() => Returning::Memory,
+            _ if is_f2c && decl.ty == Type::Real(4) => Returning::Value(vec![Scalar::F64]),
             _ if decl.ty.is_complex() => Returning::Value(vec![scalar_type(decl.ty); 2]),
             Some(registers) if !is_text => Returning::Value(registers),
             _ => Returning::Memory,
@@ -214,7 +219,7 @@ impl Lowerer<'_> {
 
     pub fn split_into_registers(&mut self, value: Value, ty: Type, registers: &[Scalar]) -> Vec<Expr> {
         let place = match value {
-            Value::Scalar(_) => return vec![value.bits(ty)],
+            Value::Scalar(_) => return vec![value.bits(ty).convert(registers[0])],
             Value::Complex(re, im) if registers.len() == 2 => return vec![re, im],
             Value::Stored(place) if register_bytes(registers) == self.program.size_of(ty) as i64 => place,
             value => {
@@ -234,7 +239,7 @@ impl Lowerer<'_> {
                 (0..).zip(values).for_each(|(word, value)| self.write(place.at.clone().field(8 * word), value));
                 place.load()
             }
-            _ => values.remove(0).into(),
+            _ => values.remove(0).convert(scalar_type(ty)).into(),
         }
     }
 }

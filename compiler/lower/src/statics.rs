@@ -85,7 +85,7 @@ impl Lowerer<'_> {
     ) {
         let linkage = match linkage {
             typed::Linkage::Private => Linkage::Internal,
-            typed::Linkage::Common => Linkage::Common,
+            typed::Linkage::Common if image.is_none() => Linkage::Common,
             _ => Linkage::Export,
         };
         let image = image.map(|image| self.image(image, bytes)).unwrap_or_default();
@@ -121,6 +121,14 @@ impl Lowerer<'_> {
         Ref::start(*self.frame.objects.entry(ObjectKey::Global(symbol.clone())).or_insert_with(|| {
             objects.push(Object { read_only, ..Object::new("", Storage::Static { symbol, offset: 0, bytes }) })
         }))
+    }
+
+    /// Memory that starts as zeros, and that only this file sees.
+    pub fn private_global(&mut self, symbol: Symbol, bytes: u64) -> Ref {
+        if self.statics.claim(&symbol) {
+            self.define_data(symbol.clone(), typed::Linkage::Private, bytes, 8, None);
+        }
+        self.global(symbol, bytes, false)
     }
 
     fn constant_symbol(&mut self, image: Image, align: u32) -> Symbol {

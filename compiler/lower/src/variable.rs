@@ -7,7 +7,7 @@ use crate::value::{Element, Place, Value, scalar_type};
 use crate::{InitialReal, Lowerer};
 use farro_ir::high::{Expr, Origin, Ref, StmtKind};
 use farro_ir::{Const, Object, ObjectId, Storage};
-use farro_sema::typed::{self, Bounds, Constant, Declaration, Dimensions, Length, Run, Type, VarId, Variable};
+use farro_sema::typed::{self, Bounds, Constant, Declaration, Dimensions, Length, Type, VarId, Variable};
 
 #[derive(Clone)]
 pub enum Binding {
@@ -54,6 +54,9 @@ impl Lowerer<'_> {
         let at = match &variable.storage {
             typed::Storage::Pointee(pointer) => {
                 let at = self.cray_pointee(id, *pointer);
+                if variable.decl.ty.is_procedure() {
+                    return Bound::always(Binding::Value(at.base.into()));
+                }
                 return Bound::always(self.bind_at(variable, at, None));
             }
             typed::Storage::Constant(constant) => self.stored_constant(constant, variable.decl.ty),
@@ -174,6 +177,15 @@ impl Lowerer<'_> {
         self.start_life(variable, binding, life);
     }
 
+    /// Only the default values of a derived type apply to a local variable that shares its memory.
+    pub fn start_equivalenced(&mut self, id: VarId) {
+        if self.program[id].decl.ty.derived().is_some()
+            && let Binding::Direct(section) = self.variable(id).binding
+        {
+            self.default_initialize(&section);
+        }
+    }
+
     fn automatic(&mut self, variable: &Variable) -> Section {
         let object = self.object_for(variable, Storage::Local { bytes: None });
         let element = Element::text(variable.decl.ty, self.declared_length(variable.decl.length.as_ref(), None));
@@ -202,13 +214,24 @@ impl Lowerer<'_> {
                     let bytes = section.size() * self.element_bytes(section.element());
                     self.fill_bytes(section.start(), 0, bytes);
                 }
-                self.default_initialize(&section);
+                let ty = variable.decl.ty;
+                match ty.derived().and_then(|_| self.requested_image(&Declaration::scalar(ty))) {
+                    Some(image) => {
+                        let at = self.constant_image(&image, self.program.size_of(ty), ty);
+                        self.initialize_bytes(&section, Place::new(at, ty));
+                    }
+                    None => self.default_initialize(&section),
+                }
                 if life == Life::Scoped {
                     self.defer_destroy(section);
                 }
             }
             Binding::Value(_) => {}
         }
+    }
+
+    fn initialize_bytes(&mut self, section: &Section, model: Place) {
+        self.for_each_place(section, |l, place| l.store(place, Value::Stored(model)));
     }
 
     fn fill_with_constant(&mut self, section: &Section, constant: &Constant) {
@@ -239,24 +262,35 @@ impl Lowerer<'_> {
         }
     }
 
-    /// Like [`Self::requested_value`], for a whole saved variable.
+    /// Like [`Self::requested_value`], for a whole saved variable or a derived type.
     pub fn requested_image(&self, decl: &Declaration) -> Option<typed::Image> {
-        let value = self.requested_value(decl.ty).filter(|_| !decl.is_indirect())?;
-        let (image, size) = self.program.image_of(&value, decl.ty);
-        let run = Run { offset: 0, bytes: image.to_bytes(size), repeat: self.program.storage_size(decl)? / size };
-        Some(typed::Image { runs: vec![run], addresses: Vec::new() })
+        let (element, size) = match decl.ty {
+            _ if decl.is_indirect() => return None,
+            Type::Derived(id) if self.options.init_derived => {
+                let derived = &self.program[id];
+                let mut image = derived.default_image.clone().unwrap_or_default();
+                for component in derived.components.iter().filter(|component| component.default.is_none()) {
+                    image.append(self.requested_image(&component.decl).unwrap_or_default(), component.offset);
+                }
+                (image, derived.size)
+            }
+            ty => self.program.image_of(&self.requested_value(ty)?, ty),
+        };
+        let mut image = typed::Image::default();
+        image.repeat(&element, size, 0, self.program.storage_size(decl)?.checked_div(size)?);
+        Some(image)
     }
 }
 
 fn requested_real(value: InitialReal, ty: Type) -> u128 {
     let bits = |value| Const::float(scalar_type(ty), value).bits();
-    let infinity = bits(f64::INFINITY);
-    let quiet_bit = 1 << (infinity.trailing_zeros() - 1);
     match value {
         InitialReal::Zero => 0,
-        InitialReal::Infinity => infinity,
+        InitialReal::Infinity => bits(f64::INFINITY),
         InitialReal::NegativeInfinity => bits(f64::NEG_INFINITY),
-        InitialReal::Nan => infinity | quiet_bit,
-        InitialReal::SignalingNan => infinity | quiet_bit >> 1,
+        InitialReal::Nan => bits(f64::NAN),
+        InitialReal::SignalingNan => {
+            crate::intrinsics::Format(scalar_type(ty)).signaling_nan().as_const().map_or(0, Const::bits)
+        }
     }
 }

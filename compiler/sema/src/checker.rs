@@ -10,6 +10,7 @@ use crate::stmt::Flow;
 use crate::typed::{BlockId, Body, Expr, Kind, ProcId, Program, Type, TypeId, VarId};
 use cranelift_entity::PrimaryMap;
 use farro_source::{Diagnostic, Span};
+use farro_syntax::ast;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::cell::{Cell, RefCell};
 use std::fmt::Display;
@@ -22,6 +23,7 @@ pub(crate) type Checked<T> = Result<T, Reported>;
 
 pub(crate) struct Checker<'a> {
     pub options: &'a Options,
+    pub directives: &'a [ast::Directive],
     pub program: Program,
     diagnostics: RefCell<Vec<Diagnostic>>,
     has_errors: Cell<bool>,
@@ -48,11 +50,12 @@ pub(crate) struct Checker<'a> {
 }
 
 impl<'a> Checker<'a> {
-    pub fn new(options: &'a Options) -> Self {
+    pub fn new(options: &'a Options, directives: &'a [ast::Directive]) -> Self {
         let mut scopes = PrimaryMap::new();
         let scope = scopes.push(Scope::default());
         Checker {
             options,
+            directives,
             program: Program::default(),
             diagnostics: RefCell::default(),
             has_errors: Cell::new(false),
@@ -117,16 +120,39 @@ impl<'a> Checker<'a> {
         self.fail(found.span, format!("expected {wanted}, found {}", self.describe(found.ty, found.rank())))
     }
 
+    /// The kind that the options give to an intrinsic type.
+    pub fn replaced_kind(&self, ty: Type) -> Kind {
+        let part = if let Type::Complex(kind) = ty { Type::Real(kind) } else { ty };
+        let replaced = self.options.replaced_kinds.iter().rfind(|(original, _)| *original == part);
+        replaced.map_or(crate::fold::kind_of(ty), |(_, kind)| *kind)
+    }
+
     pub fn integer_kind(&self) -> Kind {
-        if self.options.default_integer_8 { 8 } else { 4 }
+        if self.options.default_integer_8 { 8 } else { self.replaced_kind(Type::Integer(4)) }
     }
 
     pub fn real_kind(&self) -> Kind {
-        if self.options.default_real_8 { 8 } else { 4 }
+        match self.options {
+            Options { default_real_16: true, .. } => 16,
+            Options { default_real_8: true, .. } => 8,
+            _ => self.replaced_kind(Type::Real(4)),
+        }
     }
 
     pub fn double_kind(&self) -> Kind {
-        if self.options.default_real_8 && !self.options.default_double_8 { 16 } else { 8 }
+        let is_widened =
+            (self.options.default_real_8 || self.options.default_real_16) && !self.options.default_double_8;
+        if is_widened { 16 } else { self.replaced_kind(Type::Real(8)) }
+    }
+
+    /// The symbol of an external procedure or COMMON block.
+    pub fn external_symbol(&self, name: &str) -> String {
+        let suffix = match self.options.second_underscore.unwrap_or(self.options.f2c) {
+            _ if self.options.no_underscoring => "",
+            true if name.contains('_') => "__",
+            _ => "_",
+        };
+        format!("{name}{suffix}")
     }
 
     pub fn default_integer(&self) -> Type {

@@ -33,6 +33,22 @@ pub struct Options {
     /// `-fdefault-real-8`, which widens DOUBLE PRECISION to 16 bytes unless `default_double_8` is set.
     pub default_real_8: bool,
     pub default_double_8: bool,
+    /// `-fdefault-real-16`
+    pub default_real_16: bool,
+    /// `-freal-4-real-8`, `-finteger-4-integer-8` and their kin: each type with the kind that it gets instead.
+    pub replaced_kinds: Vec<(typed::Type, typed::Kind)>,
+    /// `-fno-realloc-lhs`: assignment does not allocate an array.
+    pub no_realloc_lhs: bool,
+    /// `-fmodule-private`: what a module does not make PUBLIC is private.
+    pub module_private: bool,
+    /// `-fmax-stack-var-size`: the bytes above which a local variable is static.
+    pub largest_stack_variable: Option<u64>,
+    /// `-ff2c`
+    pub f2c: bool,
+    /// `-fno-underscoring`
+    pub no_underscoring: bool,
+    /// `-fsecond-underscore`: an external name that holds an underscore gets two. `None` follows `f2c`.
+    pub second_underscore: Option<bool>,
     /// `-fimplicit-none`
     pub implicit_none: bool,
     /// `-fno-automatic`: the local variables of procedures that are not recursive are saved.
@@ -45,7 +61,7 @@ pub struct Options {
 
 /// The typed program, unless there are errors, and all errors and warnings in source order.
 pub fn analyze(file: &ast::File, options: &Options) -> (Option<typed::Program>, Vec<Diagnostic>) {
-    let mut checker = checker::Checker::new(options);
+    let mut checker = checker::Checker::new(options, &file.directives);
     for unit in &file.units {
         checker.program_unit(unit);
     }

@@ -2,7 +2,7 @@
 
 use crate::checker::{Checked, Checker, Reported, suggest};
 use crate::declare::Draft;
-use crate::typed::{Declaration, ProcId, Storage, Type, TypeId, VarId, Variable};
+use crate::typed::{Declaration, Intrinsic, ProcId, Storage, Type, TypeId, VarId, Variable};
 use cranelift_entity::entity_impl;
 use farro_source::{Diagnostic, Span};
 use farro_syntax::ast;
@@ -66,6 +66,8 @@ pub(crate) struct Scope<'a> {
     /// A USE failed, so an unknown name may well have come from it.
     pub lacks_module: bool,
     pub saves_all: bool,
+    /// The subroutines of the IEEE modules that it calls.
+    pub float_state_uses: Vec<Intrinsic>,
     pub is_private_by_default: bool,
     pub access: FxHashMap<String, ast::Access>,
     pub variables: Vec<VarId>,

@@ -2,7 +2,7 @@
 
 use crate::checker::Checker;
 use crate::scope::{ScopeId, ScopeKind};
-use crate::typed::{Body, ProcId, ProcedureKind, Storage, VarId};
+use crate::typed::{Body, Intrinsic, ProcId, ProcedureKind, Storage, VarId};
 use farro_source::Diagnostic;
 use farro_syntax::ast::{self, UnitKind};
 use indexmap::IndexSet;
@@ -56,6 +56,7 @@ impl<'a> Checker<'a> {
 
     fn module(&mut self, unit: &'a ast::Unit, name: &str, file_stem: &str) {
         let scope = self.new_scope(ScopeKind::Module, name);
+        self.scopes[scope].is_private_by_default = self.options.module_private;
         self.reject_statements(unit, "a module");
         self.within(scope, |this| {
             this.specification_part(&unit.decls, &unit.contains);
@@ -86,7 +87,19 @@ impl<'a> Checker<'a> {
         let stmts = self.within(scope, |this| this.execution_part(&unit.body, &entries));
         let index = self.program.bodies.len();
         let (variables, captured) = (Vec::new(), Vec::new());
-        let body = Body { procedure, entries, host, variables, captured, escapes: false, stmts, end: unit.end };
+        let uses_float_state = !self.scopes[scope].float_state_uses.is_empty();
+        self.keep_arithmetic_in_place(scope);
+        let body = Body {
+            procedure,
+            entries,
+            host,
+            variables,
+            captured,
+            escapes: false,
+            uses_float_state,
+            stmts,
+            end: unit.end,
+        };
         self.program.bodies.push(body);
 
         if let (Some(_), Some(nested)) = (host, unit.contains.first()) {
@@ -100,6 +113,19 @@ impl<'a> Checker<'a> {
         self.program.bodies[index].variables = owner.variables.iter().chain(&owner.temporaries).copied().collect();
         if !unit.contains.is_empty() {
             self.find_captured_variables(scope, index);
+        }
+    }
+
+    /// Arithmetic has no side effects for the optimizer. Where a procedure watches the flags or changes the rounding,
+    /// volatile variables keep it between the calls that do so.
+    fn keep_arithmetic_in_place(&mut self, scope: ScopeId) {
+        use Intrinsic::{IeeeGetFlag, IeeeSetRoundingMode};
+        let scope = &self.scopes[scope];
+        if scope.float_state_uses.iter().any(|it| matches!(it, IeeeGetFlag | IeeeSetRoundingMode)) {
+            for &id in &scope.referenced_variables {
+                let variable = &mut self.program.variables[id];
+                variable.is_volatile |= variable.decl.ty.is_real() || variable.decl.ty.is_complex();
+            }
         }
     }
 

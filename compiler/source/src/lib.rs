@@ -8,4 +8,4 @@ mod span;
 
 pub use diagnostic::{Diagnostic, Label, Severity};
 pub use remark::{Remark, Verdict};
-pub use span::{FileId, Position, SourceFile, SourceMap, Span};
+pub use span::{FileId, Position, SourceFile, SourceMap, Span, lines};

@@ -55,6 +55,18 @@ impl SourceFile {
     }
 }
 
+/// Where each line of `text` lies, without the LF, CRLF or CR that ends it.
+pub fn lines(text: &[u8]) -> impl Iterator<Item = std::ops::Range<usize>> {
+    let mut next = 0;
+    std::iter::from_fn(move || {
+        let rest = text.get(next..).filter(|rest| !rest.is_empty())?;
+        let length = rest.iter().position(|byte| matches!(byte, b'\n' | b'\r')).unwrap_or(rest.len());
+        let line = next..next + length;
+        next = line.end + if rest[length..].starts_with(b"\r\n") { 2 } else { 1 };
+        Some(line)
+    })
+}
+
 /// Every file that one compilation read.
 #[derive(Clone, Debug, Default)]
 pub struct SourceMap {
@@ -63,7 +75,7 @@ pub struct SourceMap {
 
 impl SourceMap {
     pub fn add(&mut self, path: PathBuf, text: String) -> FileId {
-        let line_starts = std::iter::once(0).chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
+        let line_starts = lines(text.as_bytes()).map(|line| line.start).collect();
         self.files.push(SourceFile { path, text, line_starts });
         FileId(self.files.len() as u32 - 1)
     }

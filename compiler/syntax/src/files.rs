@@ -106,9 +106,7 @@ impl<'a> Files<'a> {
         let text = without_mark(text);
         let mut lines = Vec::new();
         let mut next = (file, 1);
-        for (own_number, text) in (1..).zip(text.split_inclusive(|&byte| byte == b'\n')) {
-            let text = text.strip_suffix(b"\n").unwrap_or(text);
-            let text = text.strip_suffix(b"\r").unwrap_or(text);
+        for (own_number, text) in (1..).zip(farro_source::lines(text).map(|line| &text[line])) {
             if let Some((number, name)) = line_marker(text) {
                 let original = name.map_or(Some(next.0), |name| self.original(Path::new(&name)));
                 next = original.map_or((file, own_number + 1), |original| (original, number.max(1)));

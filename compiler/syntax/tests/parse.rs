@@ -20,7 +20,9 @@ fn show(expr: &Expr) -> String {
     match &expr.kind {
         ExprKind::Name(name) => name.text.clone(),
         ExprKind::Integer { digits: text, .. } | ExprKind::Real { text, .. } => text.clone(),
-        ExprKind::String { bytes, .. } => format!("<{}>", bytes.escape_ascii()),
+        ExprKind::String { codes, .. } => {
+            format!("<{}>", Vec::from_iter(codes.iter().map(|&code| code as u8)).escape_ascii())
+        }
         ExprKind::Hollerith(bytes) => format!("h<{}>", bytes.escape_ascii()),
         ExprKind::Boz { radix, digits } => format!("{radix}#{digits}"),
         ExprKind::Unary(op, operand) => format!("({op:?} {})", show(operand)),

@@ -6,6 +6,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use farro_abi::program as abi;
 use farro_lower::InitialReal;
 use farro_report::Color;
+use farro_sema::typed::Type;
 use farro_syntax::{DLines, Form, MacroOption};
 use std::fmt::Write;
 
@@ -106,6 +107,19 @@ const LANGUAGE: &[Flag] = &[
     flag("-fdefault-integer-8", "default INTEGER and LOGICAL have 8 bytes", Set(|o| o.sema.default_integer_8 = true)),
     flag("-fdefault-real-8", "default REAL has 8 bytes, DOUBLE PRECISION 16", Set(|o| o.sema.default_real_8 = true)),
     flag("-fdefault-double-8", "DOUBLE PRECISION keeps 8 bytes", Set(|o| o.sema.default_double_8 = true)),
+    flag("-fdefault-real-16", "default REAL and DOUBLE PRECISION have 16 bytes", Set(|o| o.sema.default_real_16 = true)),
+    flag("-freal-<m-real-n>", "make every REAL(m) a REAL(n), as in -freal-4-real-8", Parse(replace_real)),
+    flag("-finteger-4-integer-8", "make every INTEGER(4) an INTEGER(8)", Set(|o| o.sema.replaced_kinds.push((Type::Integer(4), 8)))),
+    flag("-fmodule-private", "names in modules are private unless made PUBLIC", Set(|o| o.sema.module_private = true)),
+    flag("-fno-realloc-lhs", "assignment does not allocate", Set(|o| o.sema.no_realloc_lhs = true)),
+    flag("-frealloc-lhs", "", Set(|o| o.sema.no_realloc_lhs = false)),
+    flag("-fno-underscoring", "add no underscore to external names", Set(|o| o.sema.no_underscoring = true)),
+    flag("-funderscoring", "", Set(|o| o.sema.no_underscoring = false)),
+    flag("-fsecond-underscore", "add two to those that contain one", Set(|o| o.sema.second_underscore = Some(true))),
+    flag("-fno-second-underscore", "", Set(|o| o.sema.second_underscore = Some(false))),
+    flag("-ff2c", "name functions and return their results as f2c does", Set(|o| o.sema.f2c = true)),
+    flag("-fno-f2c", "", Set(|o| o.sema.f2c = false)),
+    flag("-fmax-stack-var-size=<n>", "", Parse(|o, n| number(n).map(|n| o.sema.largest_stack_variable = Some(n)))),
     flag("-fimplicit-none", "assume IMPLICIT NONE", Set(|o| o.sema.implicit_none = true)),
     flag("-fno-automatic", "save all local variables", Set(|o| o.sema.no_automatic = true)),
     flag("-fno-range-check", "let an integer literal that is too large wrap", Set(|o| o.sema.no_range_check = true)),
@@ -121,8 +135,9 @@ const LANGUAGE: &[Flag] = &[
 const DEBUGGING: &[Flag] = &[
     flag("-g -g1 -g2 -g3 -ggdb<level> -gdwarf<version>", "add debugging information", Set(|o| o.debug_info = true)),
     flag("-g0", "", Set(|o| o.debug_info = false)),
-    flag("-fcheck=<list>", "all or bounds: check subscripts at run time", Parse(checks)),
+    flag("-fcheck=<list>", "check at run time: all, bounds, pointer, mem, do, recursion, bits", Parse(checks)),
     flag("-fbounds-check", "", Parse(|o, _| checks(o, "bounds"))),
+    flag("-fno-bounds-check", "", Parse(|o, _| checks(o, "no-bounds"))),
     flag("-ffpe-trap=<list>", "stop on invalid, zero, overflow, underflow, inexact, denormal", Parse(traps)),
     flag("-finit-local-zero", "start local variables at zero", Set(init_zero)),
     flag("-finit-integer=<n>", "start local integers at this value",
@@ -131,6 +146,7 @@ const DEBUGGING: &[Flag] = &[
     flag("-finit-logical=<value>", "true or false",
         Parse(|o, value| choose(value, &[("true", true), ("false", false)]).map(|v| o.lower.init_logical = Some(v)))),
     flag("-finit-character=<n>", "a character code", Parse(|o, n| number(n).map(|n| o.lower.init_character = Some(n)))),
+    flag("-finit-derived", "apply the -finit flags to components too", Set(|o| o.lower.init_derived = true)),
     flag("--verify-ir", "check the compiler's own work after every pass", Set(|o| o.verify = true)),
 ];
 
@@ -164,14 +180,13 @@ const LINKING: &[Flag] = &[
 #[rustfmt::skip]
 const COMPATIBILITY: &[Flag] = &[
     flag("-fopenmp -fopenacc --cluster -fcoarray=<mode> -m32 -mx32 -pg --coverage -fsanitize=<list> -ftrapv \
-          -fprofile-arcs -ftest-coverage -ff2c -fsecond-underscore -fpack-derived -fshort-enums -fno-sign-zero \
-          -fdefault-real-10 -fdefault-real-16 -finteger-4-integer-8 -freal-<kinds> -fdec -fdec-structure \
-          -fdec-math -fmodule-private -finit-derived -fno-realloc-lhs -fno-pad-source -fexternal-blas \
-          -mfpmath=387 -fno-underscoring -Wp,<flags> -include[file]", "", Unsupported),
+          -fprofile-arcs -ftest-coverage -fpack-derived -fshort-enums -fno-sign-zero \
+          -fdefault-real-10 -fdec -fdec-structure -fdec-format-defaults -fdec-char-conversions -fdec-blank-format-item \
+          -fdec-intrinsic-ints -funsigned -fno-pad-source -mfpmath=387 -Wp,<flags> -include[file]", "", Unsupported),
     // These describe what farro does anyway.
     flag("-fall-intrinsics -fallow-<extension> -fcray-pointer -fdollar-ok -frange-check -fwrapv \
-          -fprotect-parens -fno-protect-parens -frealloc-lhs -fsign-zero -fpad-source -fno-second-underscore \
-          -fno-f2c -fno-openmp -funderscoring -fopenmp-simd -fno-implicit-none -fbacktrace -fno-backtrace -fPIC -fpic -fPIE -fpie -fno-pie \
+          -fprotect-parens -fno-protect-parens -fsign-zero -fpad-source -fdec-static -fdec-math -ffloat-store -fexternal-blas \
+          -fno-openmp -fopenmp-simd -fno-implicit-none -fbacktrace -fno-backtrace -fPIC -fpic -fPIE -fpie -fno-pie \
           -fno-PIE -fno-pic -fno-PIC -static-libgfortran -static-libquadmath -fcommon -traditional-cpp", "", Ignore),
     // These only tune or warn.
     flag("-W<warning> -pedantic -pedantic-errors -pipe -m<tuning> --param[setting] --param=<setting> \
@@ -392,15 +407,29 @@ fn traps(options: &mut Options, list: &str) -> Result<()> {
 fn checks(options: &mut Options, list: &str) -> Result<()> {
     for item in list.split(',') {
         let (name, wanted) = item.strip_prefix("no-").map_or((item, true), |name| (name, false));
-        let known = ["all", "bounds", "mem", "array-temps", "pointer", "do", "recursion", "bits"];
-        match choose(name, &known.map(|name| (name, name)))? {
-            "all" | "bounds" => options.lower.check_bounds = wanted,
-            // Allocation is always checked, and the other only warns.
-            "mem" | "array-temps" => {}
-            _ if wanted => eprintln!("farro: warning: -fcheck={name} is not supported yet, and checks nothing"),
-            _ => {}
-        }
+        let lower = &mut options.lower;
+        // This one only warns in gfortran.
+        let mut temporaries = false;
+        let mut switches = [
+            ("bounds", &mut lower.check_bounds),
+            ("pointer", &mut lower.check_pointers),
+            ("mem", &mut lower.check_memory),
+            ("do", &mut lower.check_loops),
+            ("recursion", &mut lower.check_recursion),
+            ("bits", &mut lower.check_bits),
+            ("array-temps", &mut temporaries),
+        ];
+        let known: Vec<_> = switches.iter().map(|(name, _)| *name).chain(["all"]).map(|name| (name, name)).collect();
+        let name = choose(name, &known)?;
+        switches.iter_mut().filter(|(own, _)| [*own, "all"].contains(&name)).for_each(|(_, switch)| **switch = wanted);
     }
+    Ok(())
+}
+
+fn replace_real(options: &mut Options, kinds: &str) -> Result<()> {
+    let choices = [("4-real-8", (4, 8)), ("4-real-16", (4, 16)), ("8-real-4", (8, 4)), ("8-real-16", (8, 16))];
+    let (from, to) = choose(kinds, &choices)?;
+    options.sema.replaced_kinds.push((Type::Real(from), to));
     Ok(())
 }
 

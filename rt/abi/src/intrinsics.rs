@@ -14,6 +14,10 @@ pub const SEED_SIZE: i64 = 8;
 
 /// The number of integers in the VALUES of DATE_AND_TIME.
 pub const DATE_VALUES: i64 = 8;
+/// The number of integers that STAT gives.
+pub const STATUS_VALUES: i64 = 13;
+/// The number of integers that GMTIME gives.
+pub const TIME_VALUES: i64 = 9;
 
 entry_points! {
     ReadsArguments fn text_leading_blanks(text: *const u8, length: i64, kind: i32) -> i64;
@@ -54,6 +58,10 @@ entry_points! {
     );
     /// The local time `seconds` after 1970, in the form `Sat Aug 19 18:13:14 1995`.
     Ordered fn time_text(seconds: i64, text: *mut u8, length: i64);
+    /// The fields of C's `tm`, in local time or else in UTC.
+    Ordered fn time_fields(seconds: i64, is_local: i32, values: *mut i32);
+    /// Seconds from `start` to now, both counted from local midnight.
+    Ordered fn seconds_since(start: f32) -> f32;
     Ordered fn sleep(seconds: i64);
 
     Ordered fn argument_count() -> i64;
@@ -67,9 +75,21 @@ entry_points! {
     Ordered fn execute_command(
         command: *const u8, length: i64, wait: i32, exit_status: *mut i32, recover: i32, message: *mut u8, message_length: i64,
     ) -> i32;
+    Ordered fn backtrace();
     Exits fn abort();
     Exits fn exit(status: i32);
     Ordered fn process_id() -> i32;
+    Ordered fn user_id() -> i32;
+    Ordered fn group_id() -> i32;
+    Ordered fn login_name(text: *mut u8, length: i64);
+    Ordered fn kill(process: i32, signal: i32) -> i32;
+    /// Returns the old handler.
+    Ordered fn signal(signal: i32, handler: i64) -> i64;
+    /// Returns the seconds that were left of the previous alarm.
+    Ordered fn alarm(seconds: i32, handler: i64) -> i32;
+    Ordered fn error_number() -> i32;
+    Ordered fn error_text(text: *mut u8, length: i64);
+    Ordered fn print_error(prefix: *const u8, length: i64);
 
     Ordered fn current_folder(text: *mut u8, length: i64) -> i32;
     Ordered fn host_name(text: *mut u8, length: i64) -> i32;
@@ -81,4 +101,18 @@ entry_points! {
     Ordered fn flush_unit(unit: i64);
     Ordered fn flush_all();
     Ordered fn is_terminal(unit: i64) -> i32;
+    Ordered fn terminal_name(unit: i64, text: *mut u8, length: i64);
+    Ordered fn link(from: *const u8, from_length: i64, to: *const u8, to_length: i64) -> i32;
+    Ordered fn symbolic_link(from: *const u8, from_length: i64, to: *const u8, to_length: i64) -> i32;
+    /// `mode` is as the `chmod` command takes it.
+    Ordered fn change_mode(path: *const u8, length: i64, mode: *const u8, mode_length: i64) -> i32;
+    Ordered fn umask(mask: i32) -> i32;
+    Ordered fn file_status(path: *const u8, length: i64, follows_links: i32, values: *mut i64) -> i32;
+    Ordered fn unit_status(unit: i64, values: *mut i64) -> i32;
+    /// These five return -1 on failure.
+    Ordered fn unit_descriptor(unit: i64) -> i32;
+    Ordered fn tell(unit: i64) -> i64;
+    Ordered fn seek(unit: i64, offset: i64, whence: i32) -> i32;
+    Ordered fn get_byte(unit: i64, text: *mut u8, length: i64) -> i32;
+    Ordered fn put_byte(unit: i64, text: *const u8, length: i64) -> i32;
 }

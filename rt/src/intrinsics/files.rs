@@ -1,10 +1,14 @@
 //! GNU's procedures on files, folders and units.
 
-use super::{assign, os_name};
+use super::{assign, os_name, slice_mut};
 use crate::io;
+use farro_abi::intrinsics::STATUS_VALUES;
 use std::ffi::CString;
-use std::io::{Error, Result};
+use std::fs::Metadata;
+use std::io::{Error, Result, SeekFrom};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::process::{Command, Stdio};
 
 /// 0, or the `errno` of a failure.
 fn status(result: Result<()>) -> i32 {
@@ -35,7 +39,93 @@ fn check_access(path: &[u8], mode: &[u8]) -> Result<()> {
     checked(unsafe { libc::access(path.as_ptr(), wanted) })
 }
 
+/// A name for the file behind a unit.
+fn unit_path(unit: i64) -> Result<String> {
+    let descriptor = io::descriptor(unit).ok_or(Error::from_raw_os_error(libc::EBADF))?;
+    Ok(format!("/proc/self/fd/{descriptor}"))
+}
+
+/// # Safety
+/// `values` has room for `STATUS_VALUES` integers.
+unsafe fn describe(file: Result<Metadata>, values: *mut i64) -> i32 {
+    // SAFETY: the caller's promise.
+    let values = unsafe { slice_mut(values, STATUS_VALUES) };
+    status(file.map(|it| {
+        let identity =
+            [it.dev(), it.ino(), it.mode().into(), it.nlink(), it.uid().into(), it.gid().into(), it.rdev(), it.size()];
+        values[..8].copy_from_slice(&identity.map(|value| value as i64));
+        values[8..].copy_from_slice(&[it.atime(), it.mtime(), it.ctime(), it.blksize() as i64, it.blocks() as i64]);
+    }))
+}
+
+fn zero_if(succeeded: bool) -> i32 {
+    if succeeded { 0 } else { -1 }
+}
+
 entries! {
+    fn link(from: Text, to: Text) -> i32 {
+        status(std::fs::hard_link(os_name(from), os_name(to)))
+    }
+
+    fn symbolic_link(from: Text, to: Text) -> i32 {
+        status(std::os::unix::fs::symlink(os_name(from), os_name(to)))
+    }
+
+    fn change_mode(path: Text, mode: Text) -> i32 {
+        let ended = Command::new("chmod").arg("--").args([os_name(mode), os_name(path)]).stderr(Stdio::null()).status();
+        (!ended.is_ok_and(|ended| ended.success())).into()
+    }
+
+    fn umask(mask: i32) -> i32 {
+        // SAFETY: `umask` accepts any number.
+        unsafe { libc::umask(mask as libc::mode_t) as i32 }
+    }
+
+    fn file_status(path: Text, follows_links: i32, values: *mut i64) -> i32 {
+        let read = if follows_links != 0 { std::fs::metadata } else { std::fs::symlink_metadata };
+        // SAFETY: compiled code passes room for all the values.
+        unsafe { describe(read(os_name(path)), values) }
+    }
+
+    fn unit_status(unit: i64, values: *mut i64) -> i32 {
+        io::flush_unit(unit);
+        // SAFETY: compiled code passes room for all the values.
+        unsafe { describe(unit_path(unit).and_then(std::fs::metadata), values) }
+    }
+
+    fn terminal_name(unit: i64, text: Buffer) {
+        let name = unit_path(unit).and_then(std::fs::read_link).ok().filter(|_| is_terminal(unit));
+        assign(text, name.unwrap_or_default().as_os_str().as_bytes());
+    }
+
+    fn unit_descriptor(unit: i64) -> i32 {
+        io::descriptor(unit).unwrap_or(-1)
+    }
+
+    fn tell(unit: i64) -> i64 {
+        io::tell(unit).map_or(-1, |offset| offset as i64)
+    }
+
+    fn seek(unit: i64, offset: i64, whence: i32) -> i32 {
+        let to = match whence {
+            libc::SEEK_SET => u64::try_from(offset).ok().map(SeekFrom::Start),
+            libc::SEEK_CUR => Some(SeekFrom::Current(offset)),
+            libc::SEEK_END => Some(SeekFrom::End(offset)),
+            _ => None,
+        };
+        zero_if(to.is_some_and(|to| io::seek(unit, to)))
+    }
+
+    fn get_byte(unit: i64, text: Buffer) -> i32 {
+        let byte = io::get_byte(unit);
+        assign(text, byte.as_slice());
+        zero_if(byte.is_some())
+    }
+
+    fn put_byte(unit: i64, text: Text) -> i32 {
+        zero_if(text.first().is_some_and(|&byte| io::put_byte(unit, byte)))
+    }
+
     fn current_folder(text: Buffer) -> i32 {
         status(std::env::current_dir().and_then(|folder| assign_whole(text, folder.as_os_str().as_bytes())))
     }
@@ -72,7 +162,11 @@ entries! {
     }
 
     fn is_terminal(unit: i64) -> i32 {
-        // SAFETY: `isatty` accepts any number.
-        io::descriptor(unit).map_or(0, |descriptor| unsafe { libc::isatty(descriptor) })
+        is_terminal(unit).into()
     }
+}
+
+fn is_terminal(unit: i64) -> bool {
+    // SAFETY: `isatty` accepts any number.
+    io::descriptor(unit).is_some_and(|descriptor| unsafe { libc::isatty(descriptor) } != 0)
 }

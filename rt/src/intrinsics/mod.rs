@@ -33,6 +33,7 @@ macro_rules! entries {
 
 mod complex;
 mod files;
+mod ieee;
 mod process;
 mod random;
 pub mod text;

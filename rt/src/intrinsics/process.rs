@@ -2,7 +2,8 @@
 
 use super::{assign, os_name};
 use crate::{io, program};
-use std::ffi::{OsStr, OsString};
+use std::ffi::{CStr, OsStr, OsString};
+use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::ExitStatusExt;
 use std::process::Command;
@@ -36,7 +37,63 @@ fn execute(command: &[u8], wait: bool) -> (Option<i32>, Option<(i32, &'static st
     (Some(code), NOT_RUN.contains(&code).then_some((3, "Invalid command line")))
 }
 
+fn error_number() -> i32 {
+    std::io::Error::last_os_error().raw_os_error().unwrap_or(0)
+}
+
+fn error_text() -> Vec<u8> {
+    // SAFETY: `strerror` gives a string for any number, which is copied before another call can change it.
+    unsafe { CStr::from_ptr(libc::strerror(error_number())) }.to_bytes().to_vec()
+}
+
 entries! {
+    fn user_id() -> i32 {
+        // SAFETY: it cannot fail.
+        unsafe { libc::getuid() as i32 }
+    }
+
+    fn group_id() -> i32 {
+        // SAFETY: it cannot fail.
+        unsafe { libc::getgid() as i32 }
+    }
+
+    fn login_name(text: Buffer) {
+        // C's own way needs shared libraries, even in a static program.
+        deliver(std::env::var_os("LOGNAME").or_else(|| std::env::var_os("USER")), text);
+    }
+
+    fn kill(process: i32, signal: i32) -> i32 {
+        io::flush_all();
+        // SAFETY: `kill` accepts any numbers.
+        if unsafe { libc::kill(process, signal) } == 0 { 0 } else { error_number() }
+    }
+
+    fn signal(signal: i32, handler: i64) -> i64 {
+        // SAFETY: the program vouches for its handler.
+        unsafe { libc::signal(signal, handler as libc::sighandler_t) as i64 }
+    }
+
+    fn alarm(seconds: i32, handler: i64) -> i32 {
+        // SAFETY: the program vouches for its handler.
+        unsafe {
+            libc::signal(libc::SIGALRM, handler as libc::sighandler_t);
+            libc::alarm(seconds as u32) as i32
+        }
+    }
+
+    fn error_number() -> i32 {
+        error_number()
+    }
+
+    fn error_text(text: Buffer) {
+        assign(text, &error_text());
+    }
+
+    fn print_error(prefix: Text) {
+        // There is nowhere left to report a failure.
+        let _ = std::io::stderr().write_all(&[prefix, b": ", &error_text(), b"\n"].concat());
+    }
+
     fn argument_count() -> i64 {
         std::env::args_os().len().saturating_sub(1) as i64
     }
@@ -69,6 +126,10 @@ entries! {
         }
         assign(message, reason.as_bytes());
         code
+    }
+
+    fn backtrace() {
+        program::crash::report_frames();
     }
 
     fn abort() {

@@ -1,7 +1,7 @@
 //! Clocks and the calendar.
 
 use super::{assign, slice_mut};
-use farro_abi::intrinsics::DATE_VALUES;
+use farro_abi::intrinsics::{DATE_VALUES, TIME_VALUES};
 use std::cell::Cell;
 use std::time::Duration;
 
@@ -13,10 +13,15 @@ fn read_clock(clock: libc::clockid_t) -> Duration {
 }
 
 fn local_time(seconds: i64) -> libc::tm {
+    calendar_time(seconds, true)
+}
+
+fn calendar_time(seconds: i64, is_local: bool) -> libc::tm {
+    let convert = if is_local { libc::localtime_r } else { libc::gmtime_r };
     // SAFETY: a `tm` of zeros is valid, and both pointers lead to live values.
     unsafe {
         let mut time = std::mem::zeroed();
-        libc::localtime_r(&seconds, &mut time);
+        convert(&seconds, &mut time);
         time
     }
 }
@@ -78,6 +83,21 @@ entries! {
         // SAFETY: the size is that of `bytes`, and the format ends in a zero byte.
         let length = unsafe { libc::strftime(bytes.as_mut_ptr().cast(), bytes.len(), format.as_ptr(), &time) };
         assign(text, &bytes[..length]);
+    }
+
+    fn time_fields(seconds: i64, is_local: i32, values: *mut i32) {
+        let it = calendar_time(seconds, is_local != 0);
+        let fields = [it.tm_sec, it.tm_min, it.tm_hour, it.tm_mday, it.tm_mon, it.tm_year, it.tm_wday, it.tm_yday, it.tm_isdst];
+        // SAFETY: compiled code passes room for all the values.
+        unsafe { slice_mut(values, TIME_VALUES) }.copy_from_slice(&fields);
+    }
+
+    fn seconds_since(start: f32) -> f32 {
+        const DAY: f32 = 86400.0;
+        let now = read_clock(libc::CLOCK_REALTIME);
+        let time = local_time(now.as_secs() as i64);
+        let whole = 3600 * time.tm_hour + 60 * time.tm_min + time.tm_sec;
+        ((f64::from(whole) + f64::from(now.subsec_millis()) * 1e-3) as f32 - start % DAY).rem_euclid(DAY)
     }
 
     fn sleep(seconds: i64) {

@@ -69,12 +69,16 @@ extern "C" fn handle(signal: c_int, information: *mut libc::siginfo_t, _context:
     let fault =
         arithmetic_fault(code).filter(|_| signal == libc::SIGFPE).map_or(String::new(), |text| format!(" ({text})"));
     report(format!("\nProgram received signal {description}{fault}.\n").as_bytes());
-    report(fortran_frames(&Backtrace::force_capture().to_string()).as_bytes());
+    report_frames();
     // SAFETY: both are always safe to call. The signal is delivered when the handler returns, if not before.
     unsafe {
         libc::signal(signal, libc::SIG_DFL);
         libc::raise(signal);
     }
+}
+
+pub fn report_frames() {
+    report(fortran_frames(&Backtrace::force_capture().to_string()).as_bytes());
 }
 
 /// Keeps, from the standard library's backtrace, the frames that are neither the runtime's nor the C library's.

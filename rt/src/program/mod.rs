@@ -1,8 +1,8 @@
 //! Starts and ends the program. Every way out flushes the files first, and fails if that loses data.
 
-mod crash;
+pub(crate) mod crash;
 mod entry;
-mod traps;
+pub(crate) mod traps;
 
 use std::ffi::CStr;
 use std::fmt::Display;

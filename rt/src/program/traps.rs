@@ -17,7 +17,18 @@ const EXCEPTIONS: [(i64, i32, i32); 6] = [
     (TRAP_INEXACT, 32, 16),
 ];
 
+fn native_exceptions() -> impl Iterator<Item = (i64, i32)> {
+    EXCEPTIONS.iter().map(|&(trap, x86, arm)| (trap, if cfg!(target_arch = "x86_64") { x86 } else { arm }))
+}
+
+pub fn to_native(traps: i64) -> i32 {
+    native_exceptions().filter(|(trap, _)| traps & trap != 0).map(|(_, native)| native).sum()
+}
+
+pub fn from_native(exceptions: i32) -> i64 {
+    native_exceptions().filter(|(_, native)| exceptions & native != 0).map(|(trap, _)| trap).sum()
+}
+
 pub fn enable(traps: i64) {
-    let chosen = EXCEPTIONS.iter().filter(|(trap, ..)| traps & trap != 0);
-    feenableexcept(chosen.map(|&(_, x86, arm)| if cfg!(target_arch = "x86_64") { x86 } else { arm }).sum());
+    feenableexcept(to_native(traps));
 }

@@ -1,7 +1,7 @@
 //! The thread team, and the entry points that run parallel regions on it.
 
 mod bell;
-mod float_state;
+pub(crate) mod float_state;
 mod pipeline;
 mod processor;
 mod share;

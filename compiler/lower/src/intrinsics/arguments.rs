@@ -79,9 +79,12 @@ impl<'e> Args<'e> {
     }
 
     /// A MASK, if one is written. A scalar is evaluated now.
-    pub fn mask(self, l: &mut Lowerer, position: usize) -> Option<Array> {
+    pub fn mask(self, l: &mut Lowerer, position: usize, array: &Array) -> Option<Array> {
         self.get(position)?;
         let mask = self.array_or(l, position, &logical(true));
+        if mask.rank() > 0 {
+            self.with(l, position, |l, _| l.check_shape(&mask.extents, &array.extents));
+        }
         Some(l.hoist(mask))
     }
 
@@ -172,9 +175,8 @@ pub fn by_axis(l: &mut Lowerer, dim: Expr, rank: usize, along: impl Fn(&mut Lowe
 }
 
 pub fn check_dim(l: &mut Lowerer, dim: &Expr, rank: Expr) {
-    if l.options.check_bounds {
-        l.fail_if((dim.clone() - 1).compare(Cond::Uge, rank), "the DIM argument is out of range");
-    }
+    let is_outside = (dim.clone() - 1).compare(Cond::Uge, rank.clone());
+    l.fail_with(is_outside, "the DIM argument is {}, outside 1:{}", &[dim, &rank]);
 }
 
 /// `items` without the one at `axis`.

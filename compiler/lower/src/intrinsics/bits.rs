@@ -95,9 +95,10 @@ fn rotate(l: &mut Lowerer, word: Expr, by: Expr, size: Expr) -> Expr {
 pub fn move_bits(l: &mut Lowerer, args: Args) {
     let to = l.section(&args[3]);
     let mut operands = [0, 1, 2, 4].map(|position| l.array(&args[position])).to_vec();
-    operands.push(to.clone().into());
+    operands.insert(3, to.clone().into());
     let moved = l.elementwise(operands, Element::of(args[3].ty), |l, values| {
-        let [from, from_position, length, to_position, to] =
+        l.check_bit_counts(Intrinsic::Mvbits, &values);
+        let [from, from_position, length, to, to_position] =
             [0, 1, 2, 3, 4].map(|at| l.pin(values[at].clone().scalar()));
         let [from_position, length, to_position] = [from_position, length, to_position].map(|n| n.convert(COUNT));
         let mask = l.pin(left(low_bits(to.ty(), length), to_position.clone()));

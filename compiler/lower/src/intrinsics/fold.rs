@@ -1,6 +1,6 @@
 //! The loops that reductions share: over a whole array, or over each of its lines along one axis.
 
-use super::arguments::{inserted, without};
+use super::arguments::{Args, inserted, without};
 use crate::Lowerer;
 use crate::array::Array;
 use crate::value::{Element, Value};
@@ -16,6 +16,12 @@ pub struct Selection {
 impl Selection {
     pub fn all(array: Array) -> Selection {
         Selection { array, mask: None }
+    }
+
+    /// The first argument, under the MASK at `position`.
+    pub fn masked(l: &mut Lowerer, args: Args, position: usize) -> Selection {
+        let array = l.array(&args[0]);
+        Selection { mask: args.mask(l, position, &array), array }
     }
 
     /// Runs `body` on the value and indices of each element that counts, in array element order.

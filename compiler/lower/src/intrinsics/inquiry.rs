@@ -66,7 +66,9 @@ pub fn bounds(l: &mut Lowerer, intrinsic: Intrinsic, args: Args, ty: Type) -> Ar
             as_type(bound(intrinsic, axis_of(l, &arg, &holder, axis[0].clone())), ty)
         });
         let Some(dim) = dim else { return l.copy_to_temporary(&all).into() };
-        check_dim(l, &dim, rank);
+        if l.options.check_bounds {
+            check_dim(l, &dim, rank);
+        }
         return Array::single(all.at(l, &[dim - 1]), ty);
     }
     let array = l.array(arg);
@@ -77,23 +79,21 @@ pub fn bounds(l: &mut Lowerer, intrinsic: Intrinsic, args: Args, ty: Type) -> Ar
     };
     let values = axes.into_iter().map(|axis| bound(intrinsic, axis));
     let Some(dim) = dim else { return vector(l, values.collect(), ty) };
-    check_dim(l, &dim, (array.rank() as i64).into());
+    if l.options.check_bounds {
+        check_dim(l, &dim, (array.rank() as i64).into());
+    }
     let value = pick(&dim, values);
     single(if intrinsic == Intrinsic::Size { args.is_present(l, 1).select(value, array.size()) } else { value })
 }
 
-fn element_of(l: &mut Lowerer, arg: &typed::Expr) -> Element {
-    l.holder(arg).map_or_else(|| l.array(arg).element, |holder| holder.element())
-}
-
 fn element_bytes(l: &mut Lowerer, arg: &typed::Expr) -> Expr {
-    let mut element = element_of(l, arg);
+    let mut element = l.element_of(arg);
     element.table = element.table.is_some().then(|| l.table_of(&element));
     l.element_bytes(&element)
 }
 
 fn table(l: &mut Lowerer, arg: &typed::Expr) -> Expr {
-    let element = element_of(l, arg);
+    let element = l.element_of(arg);
     let table = l.table_of(&element);
     l.pin(table)
 }
@@ -102,7 +102,7 @@ fn table(l: &mut Lowerer, arg: &typed::Expr) -> Expr {
 pub fn scalar(l: &mut Lowerer, intrinsic: Intrinsic, args: Args) -> Option<Expr> {
     use Intrinsic::*;
     Some(match intrinsic {
-        Len => element_of(l, &args[0]).length,
+        Len => l.element_of(&args[0]).length,
         Rank => any_rank(l, &args[0]).map_or((args[0].rank() as i64).into(), |holder| holder.run_time_rank()),
         Present => args.is_present(l, 0),
         Allocated => l.holder(&args[0]).expect("the argument is allocatable").is_set(),

@@ -19,7 +19,6 @@ enum Goal {
 }
 
 pub fn location(l: &mut Lowerer, intrinsic: Intrinsic, args: Args, ty: Type) -> Array {
-    let array = l.array(&args[0]);
     let (goal, dim) = match intrinsic {
         Intrinsic::Maxloc => (Goal::Greatest, 1),
         Intrinsic::Minloc => (Goal::Least, 1),
@@ -28,7 +27,7 @@ pub fn location(l: &mut Lowerer, intrinsic: Intrinsic, args: Args, ty: Type) -> 
             (Goal::Equal(l.pin_value(wanted), args[1].ty), 2)
         }
     };
-    let selection = Selection { array, mask: args.mask(l, dim + 1) };
+    let selection = Selection::masked(l, args, dim + 1);
     let back = args.number_or(l, dim + 2, false);
     if args.get(dim).is_none() {
         let position = search(l, &goal, &selection, back);

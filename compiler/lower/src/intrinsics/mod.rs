@@ -5,6 +5,7 @@ mod arguments;
 mod bits;
 mod elemental;
 mod fold;
+mod ieee;
 mod inquiry;
 mod locate;
 mod matmul;
@@ -17,6 +18,9 @@ mod shift;
 mod strings;
 mod system;
 mod transcendental;
+
+pub use ieee::borrow_state;
+pub use numeric::Format;
 
 use crate::Lowerer;
 use crate::array::Array;
@@ -46,7 +50,8 @@ pub fn function(l: &mut Lowerer, intrinsic: Intrinsic, args: &[Option<typed::Exp
         Cshift => shift::circular(l, args),
         Eoshift => shift::end_off(l, args),
         Loc => pointers::address(l, &args[0], ty),
-        Fdate => system::date_text(l),
+        Fdate | Ctime => system::date_text(l, intrinsic, args),
+        Reduce => reduce::with_operation(l, args),
         _ => {
             let value = inquiry::scalar(l, intrinsic, args).unwrap_or_else(|| system::result(l, intrinsic, args));
             Array::single(arguments::as_type(value, ty), ty)
@@ -58,11 +63,13 @@ pub fn subroutine(l: &mut Lowerer, intrinsic: Intrinsic, args: &[Option<typed::E
     use Intrinsic::*;
     let args = Args(args);
     match intrinsic {
+        _ if intrinsic.uses_float_state() => ieee::subroutine(l, intrinsic, args),
         Mvbits => bits::move_bits(l, args),
         MoveAlloc => {
             l.move_allocation(&args[0], &args[1]);
             args.put(l, 2, 0.into());
         }
+        Finalize => l.finalize_variable(&args[0]),
         CFPointer | CFProcpointer => pointers::from_c(l, args),
         RandomNumber => random::number(l, &args[0]),
         RandomSeed => random::seed(l, args),

@@ -40,6 +40,10 @@ impl Format {
         self.just_below(f64::INFINITY)
     }
 
+    pub fn signaling_nan(self) -> Expr {
+        Const::from_bits(self.0, Const::float(self.0, f64::INFINITY).bits() | 1 << (self.digits() - 3)).into()
+    }
+
     pub fn constant(self, value: f64) -> Expr {
         Const::float(self.0, value).into()
     }

@@ -6,7 +6,7 @@ use crate::arithmetic;
 use crate::value::{Element, scalar_type};
 use farro_abi::intrinsics as abi;
 use farro_ir::high::{Expr, Ref};
-use farro_ir::{Cond, Scalar};
+use farro_ir::{Cond, Op, Scalar};
 use farro_sema::typed::{self, Type};
 
 fn kind(ty: Type) -> Expr {
@@ -36,6 +36,9 @@ pub fn seed(l: &mut Lowerer, args: Args) {
     let check_size = |l: &mut Lowerer, given: Expr, ty| {
         l.fail_if(given.compare(Cond::Lt, size(ty)), "the array given to RANDOM_SEED is too small");
     };
+    let count = (0..3)
+        .fold(Expr::from(0), |count, position| count + args.is_present(l, position).cast(Op::ZeroExtend, Scalar::I64));
+    l.fail_if(count.clone().compare(Cond::Gt, 1), "RANDOM_SEED takes at most one argument");
     if let Some(arg) = args.get(0) {
         args.put(l, 0, size(arg.ty).into());
     }
@@ -52,6 +55,5 @@ pub fn seed(l: &mut Lowerer, args: Args) {
         let seed = seed.into();
         l.for_each_index(&[size(get.ty).into()], |l, indices| l.assign_element(&to, &seed, indices));
     });
-    let has_argument = (0..3).fold(Expr::from(false), |any, position| any | args.is_present(l, position));
-    l.when(!has_argument, |l| l.run(abi::random_init::ENTRY, vec![arithmetic::number(Scalar::I32, 0)]));
+    l.when(count.compare(Cond::Eq, 0), |l| l.run(abi::random_init::ENTRY, vec![arithmetic::number(Scalar::I32, 0)]));
 }

@@ -90,6 +90,12 @@ fn weights(l: &mut Lowerer, args: Args, extents: &[Expr]) -> Vec<Expr> {
             .map(|(given, natural)| l.pin(present.clone().select(given, natural)))
             .collect();
     }
+    if l.options.check_bounds {
+        let is_given =
+            |number: i64| order.iter().fold(Expr::from(false), |any, dim| any | dim.clone().compare(Cond::Eq, number));
+        let is_complete = (1..=order.len() as i64).fold(Expr::from(true), |all, number| all & is_given(number));
+        l.fail_if(!is_complete, "the ORDER of RESHAPE does not name each dimension once");
+    }
     let (mut weights, mut weight) = (vec![Expr::from(0); extents.len()], Expr::from(1));
     for dim in order {
         for (number, own) in (1_i64..).zip(&mut weights) {
@@ -101,7 +107,8 @@ fn weights(l: &mut Lowerer, args: Args, extents: &[Expr]) -> Vec<Expr> {
 }
 
 pub fn pack(l: &mut Lowerer, args: Args) -> Array {
-    let (array, mask) = (l.array(&args[0]), args.mask(l, 1).expect("PACK has a mask"));
+    let array = l.array(&args[0]);
+    let mask = args.mask(l, 1, &array).expect("PACK has a mask");
     let filler = args.get(2).map(|vector| (args.is_present(l, 2), l.array(vector)));
     let least = filler.as_ref().map_or(0.into(), |(present, vector)| present.clone().select(vector.size(), 0.into()));
     let least = l.pin(least);
@@ -132,11 +139,18 @@ pub fn pack(l: &mut Lowerer, args: Args) -> Array {
 pub fn unpack(l: &mut Lowerer, args: Args) -> Array {
     let [vector, mask, field] = [0, 1, 2].map(|position| l.array(&args[position]));
     let field = l.hoist(field);
+    l.conform([&mask.extents[..], &field.extents].into_iter());
     let result = l.temporary_array(vector.element.clone(), &mask.extents);
     let next = l.var_with(0);
     l.for_each_index(&mask.extents, |l, indices| {
         let (is_wanted, place) = (mask.at(l, indices).truth(), result.at(l, indices));
         let from_vector = |l: &mut Lowerer| {
+            if l.options.check_bounds {
+                l.fail_if(
+                    Expr::from(next).compare(Cond::Ge, vector.size()),
+                    "the VECTOR of UNPACK has too few elements",
+                );
+            }
             let value = vector.at(l, &[next.into()]);
             l.initialize(place.clone(), value);
             l.set(next, Expr::from(next) + 1);
@@ -159,7 +173,7 @@ pub fn transfer(l: &mut Lowerer, args: Args, result: &typed::Expr) -> Array {
     }
     let element = match result.length {
         Some(length) => Element::text(to, length.into()),
-        None if to.is_character() || to.is_polymorphic() => l.array(&args[1]).element,
+        None if to.is_character() || to.is_polymorphic() => l.element_of(&args[1]),
         None => Element::of(to),
     };
     let source = l.in_packed_memory(source);

@@ -24,7 +24,7 @@ pub fn is_short(extent: &Expr) -> bool {
 }
 
 pub fn reduction(l: &mut Lowerer, intrinsic: Intrinsic, args: Args, ty: Type) -> Array {
-    let selection = Selection { array: l.array(&args[0]), mask: args.mask(l, 2) };
+    let selection = Selection::masked(l, args, 2);
     let element = Element::text(ty, selection.array.element.length.clone());
     if args.get(1).is_none() {
         return Array::single(whole(l, intrinsic, &selection, ty), ty);
@@ -39,6 +39,42 @@ pub fn reduction(l: &mut Lowerer, intrinsic: Intrinsic, args: Args, ty: Type) ->
         }
         selection.by_lines(l, axis, element.clone(), move |l, line| whole(l, intrinsic, line, ty))
     })
+}
+
+/// REDUCE.
+pub fn with_operation(l: &mut Lowerer, args: Args) -> Array {
+    let selection = Selection::masked(l, args, 2);
+    let element = selection.array.element.clone();
+    let has_identity = args.is_present(l, 3);
+    let identity = args.get(3).map(|identity| l.array(identity));
+    let operation = args[4].clone();
+    let [x, y] = [5, 6].map(|position| args[position].root_variable().expect("an operand is a variable"));
+    let reduce = move |l: &mut Lowerer, line: &Selection| {
+        let (total, is_started) = (l.temporary(line.array.element.clone()), l.var_with(false));
+        line.for_each(l, |l, value, _| {
+            let value = l.pin_value(value);
+            let combine = |l: &mut Lowerer| {
+                let next =
+                    l.with_value(x, total.clone().load(), |l| l.with_value(y, value.clone(), |l| l.value(&operation)));
+                l.assign_scalar(total.clone(), next);
+            };
+            l.branch(is_started.into(), combine, |l| l.initialize(total.clone(), value.clone()));
+            l.set(is_started, true);
+        });
+        l.when(!Expr::from(is_started), |l| {
+            l.fail_if(!has_identity.clone(), "REDUCE has no elements and no IDENTITY");
+            if let Some(value) = identity.as_ref().map(|identity| identity.at(l, &[])) {
+                l.initialize(total.clone(), value);
+            }
+        });
+        l.defer_release(total.clone().into());
+        total.load()
+    };
+    if args.get(1).is_none() {
+        return Array::single(reduce(l, &selection), element.ty);
+    }
+    let dim = args.number_or(l, 1, 1);
+    by_axis(l, dim, selection.array.rank(), |l, axis| selection.by_lines(l, axis, element.clone(), reduce.clone()))
 }
 
 fn is_extreme(intrinsic: Intrinsic) -> bool {

@@ -31,7 +31,8 @@ pub fn circular(l: &mut Lowerer, args: Args) -> Array {
         shift => modulo(l, shift, period.clone()).into(),
     });
     let shifts = readable_often(l, shifts);
-    by_axis(l, dim, array.rank(), |_, axis| {
+    by_axis(l, dim.clone(), array.rank(), |l, axis| {
+        l.when(dim.clone().compare(Cond::Eq, axis as i64 + 1), |l| l.check_across(&shifts, &array, axis));
         let (array, shifts, length) = (array.clone(), shifts.clone(), length.clone());
         Array::computed(array.element.clone(), array.extents.clone(), move |l, indices| {
             let shift = shifts.at(l, &without(indices, axis)).index();
@@ -62,7 +63,11 @@ pub fn end_off(l: &mut Lowerer, args: Args) -> Array {
     let boundary = args.array_or(l, 2, &default);
     let boundary = l.hoist(boundary);
     let dim = args.number_or(l, 3, 1);
-    by_axis(l, dim, array.rank(), |_, axis| {
+    by_axis(l, dim.clone(), array.rank(), |l, axis| {
+        l.when(dim.clone().compare(Cond::Eq, axis as i64 + 1), |l| {
+            l.check_across(&shifts, &array, axis);
+            args.with(l, 2, |l, _| l.check_across(&boundary, &array, axis));
+        });
         let (array, shifts, boundary) = (array.clone(), shifts.clone(), boundary.clone());
         Array::computed(array.element.clone(), array.extents.clone(), move |l, indices| {
             let across = without(indices, axis);

@@ -1,13 +1,13 @@
 //! The procedures that reach clocks, the command line, files and other programs through the runtime.
 
 use super::arguments::Args;
-use super::numeric::is_negative;
+use super::numeric::{is_negative, is_zero};
 use crate::Lowerer;
 use crate::arithmetic::number;
 use crate::array::Array;
 use crate::builder::non_negative;
 use crate::value::{Element, scalar_type};
-use farro_abi::{Entry, intrinsics as abi, memory};
+use farro_abi::{Entry, intrinsics as abi, io, memory};
 use farro_ir::high::Expr;
 use farro_ir::{Cond, Op, Scalar};
 use farro_sema::typed::{Intrinsic, Type};
@@ -44,7 +44,35 @@ pub fn result(l: &mut Lowerer, intrinsic: Intrinsic, args: Args) -> Expr {
             args.put_all(l, 0, [0, 4].map(|offset| times.clone().field(offset).load(Scalar::F32)));
             return total;
         }
+        Stat | Lstat | Fstat => return file_status(l, intrinsic, args),
+        Fgetc | Fputc => {
+            let (entry, standard) = if intrinsic == Fgetc {
+                (abi::get_byte::ENTRY, io::INPUT_UNIT)
+            } else {
+                (abi::put_byte::ENTRY, io::OUTPUT_UNIT)
+            };
+            let operands = [vec![args.number_or(l, 0, standard)], args.text(l, 1)].concat();
+            return l.ask(entry, operands);
+        }
+        Mclock => return l.ask(abi::cpu_time::ENTRY, Vec::new()) * number(Scalar::F64, 1_000_000),
+        Secnds => {
+            let start = l.value(&args[0]).scalar().convert(Scalar::F32);
+            return l.ask(abi::seconds_since::ENTRY, vec![start]);
+        }
         CpuTime | Second => abi::cpu_time::ENTRY,
+        Getuid => abi::user_id::ENTRY,
+        Getgid => abi::group_id::ENTRY,
+        Kill => abi::kill::ENTRY,
+        Signal => abi::signal::ENTRY,
+        Alarm => abi::alarm::ENTRY,
+        Ierrno => abi::error_number::ENTRY,
+        Link => abi::link::ENTRY,
+        Symlnk => abi::symbolic_link::ENTRY,
+        Chmod => abi::change_mode::ENTRY,
+        Umask => abi::umask::ENTRY,
+        Fnum => abi::unit_descriptor::ENTRY,
+        Ftell => abi::tell::ENTRY,
+        Fseek => abi::seek::ENTRY,
         CommandArgumentCount => abi::argument_count::ENTRY,
         Time => abi::unix_time::ENTRY,
         Getpid => abi::process_id::ENTRY,
@@ -73,6 +101,7 @@ pub fn subroutine(l: &mut Lowerer, intrinsic: Intrinsic, args: Args) {
     };
     match intrinsic {
         Abort => run(l, abi::abort::ENTRY),
+        Backtrace => run(l, abi::backtrace::ENTRY),
         Exit => run(l, abi::exit::ENTRY),
         Sleep => run(l, abi::sleep::ENTRY),
         Srand => run(l, abi::srand::ENTRY),
@@ -88,9 +117,18 @@ pub fn subroutine(l: &mut Lowerer, intrinsic: Intrinsic, args: Args) {
             let repeatable = l.condition(&args[0]);
             l.run(abi::random_init::ENTRY, vec![flag(repeatable)]);
         }
-        Fdate => {
-            let (date, to) = (date_text(l).into_value(l), l.place(&args[0]));
+        Getlog => run(l, abi::login_name::ENTRY),
+        Gerror => run(l, abi::error_text::ENTRY),
+        Perror => run(l, abi::print_error::ENTRY),
+        Ttynam => run(l, abi::terminal_name::ENTRY),
+        Fdate | Ctime => {
+            let (date, to) = (date_text(l, intrinsic, args).into_value(l), l.place(&args[args.0.len() - 1]));
             l.store(to, date);
+        }
+        Gmtime | Ltime => {
+            let (seconds, values) = (l.index(&args[0]), l.scratch((4 * abi::TIME_VALUES).into()));
+            l.run(abi::time_fields::ENTRY, vec![seconds, flag((intrinsic == Ltime).into()), values.clone().address()]);
+            args.put_all(l, 1, (0..abi::TIME_VALUES).map(|index| values.clone().field(4 * index).load(Scalar::I32)));
         }
         SystemClock => system_clock(l, args),
         DateAndTime | Idate | Itime => date_and_time(l, intrinsic, args),
@@ -103,10 +141,24 @@ pub fn subroutine(l: &mut Lowerer, intrinsic: Intrinsic, args: Args) {
     }
 }
 
-pub fn date_text(l: &mut Lowerer) -> Array {
+fn file_status(l: &mut Lowerer, intrinsic: Intrinsic, args: Args) -> Expr {
+    let values = l.scratch((8 * abi::STATUS_VALUES).into());
+    let (entry, mut operands) = match intrinsic {
+        Intrinsic::Fstat => (abi::unit_status::ENTRY, vec![l.index(&args[0])]),
+        _ => (abi::file_status::ENTRY, [args.text(l, 0), vec![flag((intrinsic == Intrinsic::Stat).into())]].concat()),
+    };
+    operands.push(values.clone().address());
+    let status = l.ask(entry, operands);
+    l.when(is_zero(&status), |l| {
+        args.put_all(l, 1, (0..abi::STATUS_VALUES).map(|index| values.clone().field(8 * index).load(Scalar::I64)))
+    });
+    status
+}
+
+pub fn date_text(l: &mut Lowerer, intrinsic: Intrinsic, args: Args) -> Array {
     let text = l.temporary(Element::text(Type::Character(1), DATE_LENGTH.into()));
-    let now = l.ask(abi::unix_time::ENTRY, Vec::new());
-    l.run(abi::time_text::ENTRY, vec![now, text.address(), DATE_LENGTH.into()]);
+    let time = if intrinsic == Intrinsic::Ctime { l.index(&args[0]) } else { l.ask(abi::unix_time::ENTRY, Vec::new()) };
+    l.run(abi::time_text::ENTRY, vec![time, text.address(), DATE_LENGTH.into()]);
     text.into()
 }
 

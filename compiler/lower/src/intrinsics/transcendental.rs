@@ -6,8 +6,8 @@ use crate::arithmetic::{math, number};
 use crate::value::Value;
 use farro_abi::intrinsics::{self as abi, COMPLEX_FUNCTIONS};
 use farro_ir::high::{Arg, Call, Callee, Expr, LoopKind, StmtKind, Var};
-use farro_ir::{Cond, Effect, MathFn, Op, Scalar, Symbol};
-use farro_sema::typed::{Intrinsic, Type};
+use farro_ir::{Cond, Const, Effect, MathFn, Op, Scalar, Symbol};
+use farro_sema::typed::{Intrinsic, Type, radians_per_degree};
 
 /// `None` if `intrinsic` is not one of these functions.
 pub fn element(l: &mut Lowerer, intrinsic: Intrinsic, values: &[Value]) -> Option<Value> {
@@ -18,6 +18,7 @@ pub fn element(l: &mut Lowerer, intrinsic: Intrinsic, values: &[Value]) -> Optio
         (Sqrt, x) => return Some(x.clone().scalar().unary(Op::Sqrt).into()),
         (Exp, z @ Value::Complex(..)) => return Some(complex_exponential(l, z.clone())),
         (ErfcScaled, x) => return Some(erfc_scaled(l, x.clone().scalar()).into()),
+        (Sind | Cosd | Tand | Cotand, x) => return Some(of_degrees(l, intrinsic, x.clone().scalar()).into()),
         (BesselJ0, _) => return Some(bessel(l, "j0", operands())),
         (BesselJ1, _) => return Some(bessel(l, "j1", operands())),
         (BesselJn, _) => return Some(bessel(l, "jn", operands())),
@@ -30,6 +31,31 @@ pub fn element(l: &mut Lowerer, intrinsic: Intrinsic, values: &[Value]) -> Optio
         z @ Value::Complex(..) => complex(l, &format!("c{function}"), z.clone()),
         _ => math(function, operands()).into(),
     })
+}
+
+fn of_degrees(l: &mut Lowerer, intrinsic: Intrinsic, x: Expr) -> Expr {
+    let (result, ty) = (x.ty(), x.ty().max(Scalar::F64));
+    let x = l.pin(math(MathFn::Fmod, vec![x.convert(ty), number(ty, 360)]));
+    let complement = number(ty, 90) - x.clone().unary(Op::Abs);
+    let value = match intrinsic {
+        Intrinsic::Sind => sine_of_degrees(l, x),
+        Intrinsic::Cosd => sine_of_degrees(l, complement),
+        Intrinsic::Tand => sine_of_degrees(l, x) / sine_of_degrees(l, complement),
+        _ => sine_of_degrees(l, complement) / sine_of_degrees(l, x),
+    };
+    value.convert(result)
+}
+
+/// Exact wherever the sine is 0, 1/2 or 1.
+fn sine_of_degrees(l: &mut Lowerer, x: Expr) -> Expr {
+    let (ty, x) = (x.ty(), l.pin(x));
+    let half_turns = l.pin((x.clone() / number(ty, 180)).unary(Op::RoundEven));
+    let is_odd = half_turns.clone().unary(Op::Abs).compare(Cond::Eq, number(ty, 1));
+    let whole = l.pin(half_turns * number(ty, 180));
+    let rest = l.pin(is_odd.select(whole.clone() - x.clone(), x - whole));
+    let sine = math(MathFn::Sin, vec![rest.clone() * Const::from_bits(ty, radians_per_degree(ty.bytes() as u8))]);
+    let half = Format(ty).constant(0.5).binary(Op::CopySign, rest.clone());
+    rest.unary(Op::Abs).compare(Cond::Eq, number(ty, 30)).select(half, sine)
 }
 
 fn math_function(intrinsic: Intrinsic) -> Option<MathFn> {

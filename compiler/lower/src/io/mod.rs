@@ -116,10 +116,17 @@ fn begin(l: &mut Lowerer, stmt: &IoStmt) -> Expr {
             if format.ty == Type::Character(4) {
                 l.unsupported("a format of character kind 4");
             }
-            let format = l.array(format);
-            let format = l.in_packed_memory(format);
-            let bytes = format.size() * l.element_bytes(format.element());
-            call(l, Editing::Formatted, format.start().address(), bytes)
+            let text = l.array(format);
+            let text = l.in_packed_memory(text);
+            let start = text.start().address();
+            let bytes = match format.base().filter(|_| format.rank() == 0 && !format.ty.is_character()) {
+                Some(array) => {
+                    let array = l.section(array);
+                    array.start().address() + array.size() * l.element_bytes(array.element()) - start.clone()
+                }
+                None => text.size() * l.element_bytes(text.element()),
+            };
+            call(l, Editing::Formatted, start, bytes)
         }),
         IoFormat::Assigned(variable, formats) => {
             let (number, handle) = (l.pinned_index(variable), l.var_with(0));

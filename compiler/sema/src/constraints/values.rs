@@ -45,12 +45,7 @@ impl Checker<'_> {
         let Some(Some(first)) = arguments.first() else { return Ok(()) };
         let bits = 8 * i64::from(kind_of(first.ty));
         let (positions, range): (&[usize], RangeInclusive<i64>) = match intrinsic {
-            Btest | Ibclr | Ibset => (&[1], 0..=bits - 1),
-            Ishft | Ishftc => (&[1], -bits..=bits),
-            Shiftl | Shiftr | Shifta => (&[1], 0..=bits),
-            Dshiftl | Dshiftr => (&[2], 0..=bits),
-            Ibits => (&[1, 2], 0..=bits),
-            Mvbits => (&[1, 2, 4], 0..=bits),
+            _ if let Some(counts) = intrinsic.bit_counts(bits) => counts,
             Repeat => (&[1], 0..=i64::MAX),
             Reshape => (&[3], 1..=arguments[1].as_ref().and_then(|shape| shape.shape[0]).unwrap_or(15)),
             _ => return Ok(()),

@@ -59,7 +59,8 @@ impl Checker<'_> {
     }
 
     fn add_binding(&mut self, id: TypeId, name: &ast::Name, binding: Binding) -> Checked<()> {
-        match self.find_binding(id, &name.text) {
+        // As in gfortran, another module's private binding is overridden too.
+        match self.program[id].bindings.iter().rposition(|inherited| inherited.name == name.text) {
             Some(slot) if !self.program[id].bindings[slot].is_overridable => {
                 return self.fail(name.span, format!("`{}` is NON_OVERRIDABLE", name.text));
             }

@@ -3,7 +3,7 @@
 use super::{Draft, find_access, find_bind};
 use crate::checker::{Checked, Checker, Reported, check_all};
 use crate::scope::{ScopeId, ScopeKind, Symbol};
-use crate::typed::{Component, Declaration, DerivedType, Image, Length, Type, TypeId};
+use crate::typed::{Component, Constant, Declaration, DerivedType, Image, Length, Type, TypeId};
 use farro_source::Diagnostic;
 use farro_syntax::ast::{self, AttributeKind, DeclKind};
 
@@ -132,6 +132,9 @@ impl<'a> Checker<'a> {
             return self.fail(name.span, format!("the component `{text}` must be a POINTER or ALLOCATABLE"));
         }
         let default = draft.initializer.map(|initializer| self.initial_value(initializer, &decl)).transpose()?;
+        if decl.length == Some(Length::Deferred) && matches!(default, Some(Constant::Address(_))) {
+            return self.unsupported(name.span, "an initial target for a component of deferred length");
+        }
         let pass = match decl.ty {
             Type::Procedure(interface) => self.passed_dummy(interface, attributes)?,
             _ => None,

@@ -233,7 +233,8 @@ impl<'a> Checker<'a> {
         let mut decl = self.program[id].decl.clone();
         if decl.length == Some(Length::Assumed) {
             let hollerith = self.default_typed(value.clone())?;
-            decl.length = Some(Length::Constant(hollerith.length.unwrap_or(0)));
+            let word = if value.ty == Type::Typeless { self.integer_kind().into() } else { 1 };
+            decl.length = Some(Length::Constant((hollerith.length.unwrap_or(0) as u64).next_multiple_of(word) as i64));
         }
         if let Dimensions::Explicit(bounds) = &mut decl.dims {
             for (bounds, extent) in bounds.iter_mut().zip(&value.shape).filter(|(bounds, _)| bounds.upper.is_none()) {
@@ -254,14 +255,15 @@ impl<'a> Checker<'a> {
         let decl = &variable.decl;
         let size = self.program.storage_size(decl).filter(|_| !matches!(decl.length, Some(Length::Computed(_))));
         let is_reentrant = unit.procedure.is_some_and(|id| self.program[id].is_recursive || self.program[id].is_pure);
-        let is_large = size.is_some_and(|size| size > LARGEST_STACK_VARIABLE);
+        let is_large =
+            size.is_some_and(|size| size > self.options.largest_stack_variable.unwrap_or(LARGEST_STACK_VARIABLE));
         let is_saved = is_saved
             || size.is_some() && self.current().saves_all
             || match self.current().kind {
                 ScopeKind::Module | ScopeKind::BlockData => true,
                 // A target may be that of a pointer's initializer.
                 ScopeKind::Main => is_large || variable.is_target && !decl.is_indirect() || size.is_none(),
-                ScopeKind::Procedure => self.options.no_automatic && !is_reentrant && size.is_some(),
+                ScopeKind::Procedure | ScopeKind::Block => self.options.no_automatic && !is_reentrant && size.is_some(),
                 _ => false,
             };
         let starts_afresh = decl
@@ -306,7 +308,7 @@ impl<'a> Checker<'a> {
         }
         let unit = &self.scopes[self.unit_scope()];
         let (symbol, linkage) = match binding_label {
-            Some(label) => (label, Linkage::Exported),
+            Some(label) => (label, Linkage::Common),
             None if unit.kind == ScopeKind::Module => (format!("__{}_MOD_{name}", unit.name), Linkage::Exported),
             None => (format!("{}.{name}.{}", unit.name, id.as_u32()), Linkage::Private),
         };

@@ -202,7 +202,9 @@ impl<'a> Checker<'a> {
                     return self.fail(decl.span, "PUBLIC and PRIVATE are allowed only in a module");
                 }
                 let scope = self.current_mut();
-                scope.is_private_by_default |= items.is_empty() && *access == ast::Access::Private;
+                if items.is_empty() {
+                    scope.is_private_by_default = *access == ast::Access::Private;
+                }
                 scope.access.extend(items.iter().map(|item| (generic_key(&item.kind), *access)));
             }
             DeclKind::Parameter(definitions) => {

@@ -47,7 +47,7 @@ impl<'a> Checker<'a> {
     pub fn add_procedure(&mut self, name: &str, span: Span, kind: ProcedureKind) -> ProcId {
         let link_name = match kind {
             ProcedureKind::Main => "MAIN__".into(),
-            ProcedureKind::External => format!("{name}_"),
+            ProcedureKind::External => self.external_symbol(name),
             ProcedureKind::Module => format!("__{}_MOD_{name}", self.current().name),
             ProcedureKind::Internal => format!("{name}.{}", self.program.procedures.len()),
             ProcedureKind::Interface => String::new(),
@@ -64,6 +64,7 @@ impl<'a> Checker<'a> {
             is_elemental: false,
             is_recursive: false,
             is_bind_c: false,
+            is_f2c: self.options.f2c,
         })
     }
 
@@ -94,7 +95,7 @@ impl<'a> Checker<'a> {
             procedure.is_explicit = true;
             procedure.is_elemental = has(Prefix::Elemental);
             procedure.is_pure = has(Prefix::Pure) || has(Prefix::Elemental) && !has(Prefix::Impure);
-            procedure.is_recursive = has(Prefix::Recursive);
+            procedure.is_recursive = has(Prefix::Recursive) || self.options.recursive && !has(Prefix::NonRecursive);
             ids.push(id);
         }
         let pending = PendingProcedure { unit, host: self.scope, kind: scope_kind, ids: ids.as_slice().into() };
@@ -148,7 +149,26 @@ impl<'a> Checker<'a> {
         for (heading, &id) in headings(unit).zip(ids) {
             outcome = outcome.and(self.fill_interface(heading, id, is_function));
         }
+        self.mark_unchecked_dummies(unit, ids[0]);
         outcome
+    }
+
+    /// Obeys `!GCC$ ATTRIBUTES NO_ARG_CHECK :: names`.
+    fn mark_unchecked_dummies(&mut self, unit: &ast::Unit, id: ProcId) {
+        let end = unit.contains.first().map_or(unit.end, |first| first.span);
+        for directive in
+            self.directives.iter().filter(|it| it.sentinel == ast::Sentinel::Gcc && (unit.span..end).contains(&it.span))
+        {
+            let text = directive.text.to_ascii_lowercase();
+            let Some((_, names)) = text.split_once("::").filter(|(attributes, _)| attributes.contains("no_arg_check"))
+            else {
+                continue;
+            };
+            for dummy in self.program[id].dummies.clone().into_iter().flatten() {
+                let dummy = &mut self.program[dummy];
+                dummy.is_unchecked |= names.split(',').any(|name| name.trim() == dummy.name);
+            }
+        }
     }
 
     fn gather_heading(&mut self, heading: &'a ast::Heading, is_function: bool) -> Checked<()> {

@@ -48,7 +48,7 @@ impl Checker<'_> {
             (Some(_), _) => return self.fail(spec.span, "only a CHARACTER entity has a length"),
             (None, Some(KindSelector::Bytes(bytes))) => i64::from(*bytes) / parts,
             (None, Some(KindSelector::Kind(kind))) => self.constant_int(kind)?,
-            (None, None) => default.into(),
+            (None, None) => return Ok(Declaration::scalar(make(default))),
         };
         Ok(Declaration::scalar(self.with_kind(make, kind, spec.span)?))
     }
@@ -69,7 +69,7 @@ impl Checker<'_> {
             _ => ("COMPLEX", &[4, 8, 16]),
         };
         if kinds.contains(&kind) {
-            return Ok(make(kind as Kind));
+            return Ok(make(self.replaced_kind(make(kind as Kind))));
         }
         self.fail(span, format!("{name} has no kind {kind}; its kinds are {}", itertools::join(kinds, ", ")))
     }

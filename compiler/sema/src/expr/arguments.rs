@@ -187,12 +187,16 @@ impl Checker<'_> {
                 return Ok(if decl.is_indirect() { Argument::Normal(null) } else { Argument::Absent });
             }
             if expr.ty == Type::Typeless && decl.rank() == 0 {
-                expr = self.cast(expr, decl.ty);
+                expr = self.cast(expr, if decl.ty.is_polymorphic() { self.default_integer() } else { decl.ty });
             }
             self.check_actual(dummy, &expr)?;
         }
-        let is_hollerith = expr.ty == Type::Typeless && matches!(expr.as_constant(), Some(Constant::Character(_)));
-        let expr = self.default_typed(self.settle(expr))?;
-        Ok(if is_hollerith { Argument::ByReference(expr) } else { Argument::Normal(expr) })
+        if let (Type::Typeless, Some(Constant::Character(text))) = (expr.ty, expr.as_constant()) {
+            // The callee reads whole words, and expects blanks after the text.
+            let mut text = text.to_vec();
+            text.resize(text.len().next_multiple_of(8), b' ');
+            return Ok(Argument::ByReference(crate::fold::string(&text, 1, expr.span)));
+        }
+        self.default_typed(self.settle(expr)).map(Argument::Normal)
     }
 }

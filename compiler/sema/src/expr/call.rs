@@ -330,6 +330,14 @@ impl Checker<'_> {
         Ok(Some(Call { callee, interface, arguments, result_length: None, result_extents: Vec::new() }))
     }
 
+    /// A reference to a function that is given as an expression.
+    pub fn call_of(&mut self, function: Expr, actuals: Vec<Actual>, span: Span) -> Checked<Expr> {
+        let Type::Procedure(interface) = function.ty else { return self.expected("a function", &function) };
+        let callee =
+            if matches!(function.kind, ExprKind::Procedure(_)) { Callee::Direct } else { Callee::Indirect(function) };
+        self.function_call(Target { callee, interface }, actuals, span)
+    }
+
     pub(super) fn function_call(&mut self, target: Target, actuals: Vec<Actual>, span: Span) -> Checked<Expr> {
         let id = target.interface;
         self.explicit_interface(id)?;

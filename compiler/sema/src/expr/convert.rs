@@ -32,9 +32,7 @@ impl Checker<'_> {
             (ExprKind::Constant(Constant::Integer(bits)), Type::Typeless) => [bits.to_le_bytes(), [0; 16]].concat(),
             _ => return self.build(ExprKind::Convert(Box::new(expr)), ty, span),
         };
-        // Text must survive in a logical too, which therefore holds its bits as an integer does.
-        let layout = if let Type::Logical(kind) = ty { Type::Integer(kind) } else { ty };
-        fold::constant(self.decode(&bytes, layout, 1).unwrap_or(Constant::Null), ty, Vec::new(), span)
+        fold::constant(self.decode(&bytes, ty, 1).unwrap_or(Constant::Null), ty, Vec::new(), span)
     }
 
     /// Gives a typeless constant the type that it has where nothing asks for another.

@@ -70,9 +70,12 @@ impl Checker<'_> {
         Ok(scalar(Constant::Logical(value), self.literal_type(Type::Logical, kind, self.integer_kind(), span)?, span))
     }
 
-    pub(super) fn string_literal(&mut self, bytes: &[u8], kind: Option<&KindSuffix>, span: Span) -> Checked<Expr> {
+    pub(super) fn string_literal(&mut self, codes: &[u32], kind: Option<&KindSuffix>, span: Span) -> Checked<Expr> {
         let ty = self.literal_type(Type::Character, kind, 1, span)?;
-        Ok(self.cast(fold::string(bytes, 1, span), ty))
+        if ty == Type::Character(1) && codes.iter().any(|&code| code > 255) {
+            return self.fail(span, "this string has a character that needs kind 4");
+        }
+        Ok(fold::constant(fold::encode(codes, ty), ty, Vec::new(), span))
     }
 
     pub(super) fn boz_literal(&self, radix: u32, digits: &str, span: Span) -> Checked<Expr> {

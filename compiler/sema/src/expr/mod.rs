@@ -43,7 +43,7 @@ impl Checker<'_> {
             Syntax::Integer { digits, kind } => self.integer_literal(digits, kind.as_ref(), false, span),
             Syntax::Real { text, exponent, kind } => self.real_literal(text, *exponent, kind.as_ref(), span),
             Syntax::Logical { value, kind } => self.logical_literal(*value, kind.as_ref(), span),
-            Syntax::String { bytes, kind } => self.string_literal(bytes, kind.as_ref(), span),
+            Syntax::String { codes, kind } => self.string_literal(codes, kind.as_ref(), span),
             Syntax::Hollerith(bytes) => Ok(Expr { ty: Type::Typeless, ..crate::fold::string(bytes, 1, span) }),
             Syntax::Boz { radix, digits } => self.boz_literal(*radix, digits, span),
         }

@@ -75,6 +75,10 @@ impl Checker<'_> {
     pub fn binary(&mut self, op: Op, left: Expr, right: Expr, span: Span) -> Checked<Expr> {
         let (text, meaning) = meaning(op);
         let left = if right.ty == Type::Typeless { self.default_typed(left)? } else { left };
+        let (left, right) = match op {
+            Op::Eq | Op::Ne if left.ty == right.ty => (self.ieee_code(left), self.ieee_code(right)),
+            _ => (left, right),
+        };
         let common = common_type(left.ty, right.ty).filter(|&ty| match meaning {
             Meaning::Arithmetic(_) => ty.is_numeric(),
             Meaning::Logical(_) => ty.is_logical(),

@@ -139,13 +139,22 @@ impl Checker<'_> {
                 self.restated_element(*dummy, actual.as_ref()?, subscripts, association)
             }
             ExprKind::Intrinsic(intrinsic, arguments) => {
-                let (dummy, actual) = associated(arguments.first()?.as_ref()?)?;
+                let subject = arguments.first()?.as_ref()?;
+                let own = self.variable_of_callee(subject).map(|id| (id, Some(subject.clone())));
+                let (dummy, actual) = associated(subject).or(own.as_ref())?;
                 let dim = arguments.get(1).and_then(Option::as_ref).map(|dim| self.restate(dim, association));
                 let answer = self.restated_inquiry(*intrinsic, *dummy, actual.as_ref(), dim, association, part.span)?;
                 Some(self.cast(answer, part.ty))
             }
             _ => None,
         }
+    }
+
+    /// A local variable that the caller cannot see, and so can ask about only through its declaration.
+    fn variable_of_callee(&self, expr: &Expr) -> Option<VarId> {
+        let ExprKind::Variable(id) = expr.kind else { return None };
+        let is_visible = || self.enclosing().any(|scope| self.scopes[scope].variables.contains(&id));
+        (matches!(self.program[id].storage, Storage::Local) && !is_visible()).then_some(id)
     }
 
     fn restated_inquiry(

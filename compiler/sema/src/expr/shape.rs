@@ -97,7 +97,7 @@ impl Checker<'_> {
         let first = argument(0)?;
         let rank = vec![(!self.is_assumed_rank(first)).then_some(first.rank() as i64)];
         Some(match intrinsic {
-            All | Any | Count | Parity | Sum | Product | Maxval | Minval | Iall | Iany | Iparity | Norm2 => {
+            All | Any | Count | Parity | Sum | Product | Maxval | Minval | Iall | Iany | Iparity | Norm2 | Reduce => {
                 without(&first.shape, argument(1)?)
             }
             Maxloc | Minloc => argument(1).map_or(rank, |dim| without(&first.shape, dim)),
@@ -169,7 +169,7 @@ impl Checker<'_> {
                 let argument = |index: usize| arguments.get(index)?.as_ref();
                 match intrinsic {
                     Intrinsic::Char => Some(1),
-                    Intrinsic::Fdate => Some(24),
+                    Intrinsic::Fdate | Intrinsic::Ctime => Some(24),
                     Intrinsic::Trim => None,
                     Intrinsic::Repeat => argument(0)?.length?.checked_mul(argument(1)?.as_int()?.max(0)),
                     Intrinsic::Transfer => argument(1)?.length,

@@ -19,6 +19,8 @@ impl Checker<'_> {
             Type::Integer(_) => Constant::Integer(wrap(word(0)? as i128, ty)),
             Type::Real(_) => Constant::Real(word(0)?),
             Type::Complex(_) => Constant::Complex(word(0)?, word(1)?),
+            // Any other bits must survive in a logical, which then holds them as an integer does.
+            Type::Logical(_) if word(0)? > 1 => Constant::Integer(wrap(word(0)? as i128, ty)),
             Type::Logical(_) => Constant::Logical(word(0)? != 0),
             Type::Character(_) => Constant::Character(bytes.get(..length as usize * width)?.into()),
             Type::Derived(id) => {
@@ -54,9 +56,8 @@ impl Checker<'_> {
         let needed = count.unwrap_or(1).checked_mul(self.element_bytes(result)?)?;
         self.may_fold(needed)?;
         let bytes = image.to_bytes(size.max(needed as u64));
-        // A logical other than 0 or 1 must keep its bits, which only run time can do.
-        let loses_bits = result.ty.is_logical() && !self.needs_constant;
+
         self.decode_all(&bytes, result.ty, result.length, count.map(|count| count as usize))
-            .filter(|_| image.addresses.is_empty() && !loses_bits)
+            .filter(|_| image.addresses.is_empty())
     }
 }

@@ -71,6 +71,7 @@ fn real(intrinsic: Intrinsic, arguments: &[Option<&Constant>], types: &[Type], r
         Nint => return whole(Round::NearestTiesToAway),
         Exponent => return Some(Constant::Integer(finite?.exponent().into())),
         Isnan => return Some(Constant::Logical(x.0.is_nan())),
+        IeeeIsFinite => return Some(Constant::Logical(x.0.is_finite())),
         Cmplx => return Some(Complex { re: x, im: argument(1)? }.constant(kind)),
         Nearest => {
             let Constant::Real(bits) = arguments[0]? else { return None };

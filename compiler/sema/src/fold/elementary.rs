@@ -88,6 +88,14 @@ fn sine(x: Real, quarter_turns: i128) -> Option<Real> {
     Some(if quadrant >= 2 { -value } else { value })
 }
 
+/// Whole quarter turns come off exactly.
+fn sine_of_degrees(x: Real, quarter_turns: i128) -> Option<Real> {
+    let x = Real(x.0.c_fmod(int(360).0).value);
+    let count = (x / int(90)).round(Round::NearestTiesToEven);
+    let radians = (x - count * int(90)) * quad(crate::typed::radians_per_degree(16));
+    Some(sine(radians, count.to_integer()? + quarter_turns)? + Real::ZERO)
+}
+
 fn sinh(x: Real) -> Option<Real> {
     if x.abs() < int(1) {
         return Some(series(x, |term, n| term * x * x / int(2 * n * (2 * n + 1))));
@@ -131,6 +139,10 @@ pub(super) fn real_function(function: Intrinsic, x: Real) -> Option<Real> {
         Intrinsic::Sin => sine(x, 0),
         Intrinsic::Cos => sine(x, 1),
         Intrinsic::Tan => Some(sine(x, 0)? / sine(x, 1)?),
+        Intrinsic::Sind => sine_of_degrees(x, 0),
+        Intrinsic::Cosd => sine_of_degrees(x, 1),
+        Intrinsic::Tand => Some(sine_of_degrees(x, 0)? / sine_of_degrees(x, 1)?),
+        Intrinsic::Cotand => Some(sine_of_degrees(x, 1)? / sine_of_degrees(x, 0)?),
         Intrinsic::Asin => atan2(x, sqrt(fused(-x, x, one))?),
         Intrinsic::Acos => atan2(sqrt(fused(-x, x, one))?, x),
         Intrinsic::Atan => atan2(x, one),

@@ -14,6 +14,7 @@ mod text;
 pub(crate) use designator::{constant_range, selected_positions};
 pub(crate) use inquiry::INTEGER_RANGES;
 pub(crate) use operator::order;
+pub(crate) use text::encode;
 
 use crate::checker::Checker;
 use crate::typed::*;
@@ -66,7 +67,7 @@ fn int(value: &Constant) -> Option<i128> {
 }
 
 fn is_true(value: &Constant) -> bool {
-    *value == Constant::Logical(true)
+    *value == Constant::Logical(true) || int(value).is_some_and(|bits| bits != 0)
 }
 
 /// The elements of an integer constant.

@@ -13,7 +13,7 @@ pub(super) fn characters(value: &Constant, ty: Type) -> Vec<u32> {
     bytes.chunks(kind_of(ty).into()).map(code).collect()
 }
 
-pub(super) fn encode(characters: &[u32], ty: Type) -> Constant {
+pub(crate) fn encode(characters: &[u32], ty: Type) -> Constant {
     let width = usize::from(kind_of(ty));
     let fitting = characters.iter().map(|&code| if width == 1 && code > 255 { b'?'.into() } else { code });
     Constant::Character(fitting.flat_map(|code: u32| code.to_le_bytes().into_iter().take(width)).collect())

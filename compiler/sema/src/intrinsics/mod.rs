@@ -1,5 +1,7 @@
 //! Checks references to intrinsic procedures against their signatures.
 
+mod composite;
+mod ieee;
 mod modules;
 mod result;
 mod rules;
@@ -31,7 +33,8 @@ struct Entry {
 
 static ENTRIES: LazyLock<FxHashMap<&str, Entry>> = LazyLock::new(|| {
     let mut entries: FxHashMap<&str, Entry> = FxHashMap::default();
-    for signature in table::SIGNATURES {
+    for signature in [table::SIGNATURES, ieee::EXCEPTION_SIGNATURES, ieee::ARITHMETIC_SIGNATURES].into_iter().flatten()
+    {
         signature.0.split(' ').for_each(|name| entries.entry(name).or_default().signatures.push(signature));
     }
     for (argument, names) in table::SPECIFICS {
@@ -94,7 +97,11 @@ impl Checker<'_> {
 
     pub fn intrinsic_subroutine(&mut self, name: &str, actuals: Vec<Actual>, span: Span) -> Checked<StmtKind> {
         match self.intrinsic_reference(name, Usage::Subroutine, actuals, span)? {
-            Reference { op: Op::Run(intrinsic), arguments, .. } => Ok(StmtKind::Intrinsic(intrinsic, arguments)),
+            Reference { op: Op::Run(intrinsic), arguments, .. } => {
+                let unit = self.unit_scope();
+                self.scopes[unit].float_state_uses.extend(intrinsic.uses_float_state().then_some(intrinsic));
+                Ok(StmtKind::Intrinsic(intrinsic, arguments))
+            }
             _ => self.fail(span, format!("`{name}` is not a subroutine")),
         }
     }
@@ -119,7 +126,7 @@ impl Checker<'_> {
             .position(|slot| slot.name == "kind")
             .and_then(|at| slots.remove(at).actual)
             .map(|kind| self.settle(kind));
-        let keeps_typeless = matches!(op, Op::Convert | Op::MakeComplex);
+        let keeps_typeless = matches!(op, Op::Convert | Op::MakeComplex) && !name.ends_with("float");
         for slot in &mut slots {
             slot.actual = match slot.actual.take() {
                 Some(actual) => Some(self.check_slot(shown, slot, actual, op)?),
@@ -135,7 +142,7 @@ impl Checker<'_> {
             self.check_argument_ranges(intrinsic, &arguments)?;
             self.apply_rules(intrinsic, &mut arguments, span)?;
         }
-        if !matches!(op, Op::Run(intrinsic) if !intrinsic.is_elemental()) {
+        if op != Op::Reduce && !matches!(op, Op::Run(intrinsic) if !intrinsic.is_elemental()) {
             self.conform(arguments.iter().flatten())?;
         }
         Ok(Reference { op, returns, arguments, kind, span })
@@ -144,7 +151,7 @@ impl Checker<'_> {
     fn fill_slots(&self, name: &str, signature: &Signature, actuals: Vec<Actual>) -> Checked<Vec<Slot>> {
         let mut slots = empty_slots(signature);
         let is_variadic = signature.1.ends_with("...");
-        let mut next = 0;
+        let mut next = slots.iter().take_while(|slot| slot.name == "_").count();
         for Actual { keyword, value, span } in actuals {
             let ActualValue::Expr(actual) = value else { return self.fail(span, "expected a value") };
             // `SUM(a, mask)` leaves out DIM.

@@ -18,7 +18,7 @@ const FORTRAN_ENV: &[(&str, i128)] = &[
     ("character_storage_size", 8), ("file_storage_size", 8),
     ("int8", 1), ("int16", 2), ("int32", 4), ("int64", 8),
     ("logical8", 1), ("logical16", 2), ("logical32", 4), ("logical64", 8),
-    ("real16", -1), ("real32", 4), ("real64", 8), ("real128", 16),
+    ("real16", -2), ("real32", 4), ("real64", 8), ("real128", 16),
     ("atomic_int_kind", 4), ("atomic_logical_kind", 4),
     ("stat_locked", 1), ("stat_locked_other_image", 2), ("stat_unlocked", 0),
     ("stat_stopped_image", 6000), ("stat_failed_image", 6001),
@@ -56,18 +56,52 @@ impl Checker<'_> {
         let procedures = match name {
             "iso_fortran_env" => {
                 self.add_fortran_env(&mut exports);
-                "compiler_version compiler_options"
+                "%compiler_version %compiler_options"
             }
             "iso_c_binding" => {
                 self.add_c_binding(&mut exports);
-                "c_associated c_f_pointer c_f_procpointer c_loc c_funloc c_sizeof"
+                "%c_associated %c_f_pointer %c_f_procpointer %c_loc %c_funloc %c_sizeof %f_c_string"
             }
-            _ => return self.unsupported(span, format!("the intrinsic module `{name}`")),
+            _ => return self.ieee_module(name, span),
         };
-        exports
-            .symbols
-            .extend(procedures.split(' ').map(|name| (name.to_owned(), Symbol::Intrinsic(format!("%{name}")))));
+        exports.add_intrinsics(procedures.split(' '));
         Ok(exports)
+    }
+
+    pub(super) fn add_scalar(&mut self, exports: &mut Exports, name: &str, ty: Type, value: Constant) {
+        self.add_constant(exports, name, Declaration::scalar(ty), value);
+    }
+
+    pub(super) fn add_vector(&mut self, exports: &mut Exports, name: &str, ty: Type, values: Vec<Constant>) {
+        let [lower, upper] = [1, values.len() as i64].map(|bound| Expr::integer(bound, 4, Span::default()));
+        let dims = Dimensions::Explicit(vec![Bounds { lower, upper: Some(upper) }]);
+        self.add_constant(
+            exports,
+            name,
+            Declaration { dims, ..Declaration::scalar(ty) },
+            Constant::Array(values.into()),
+        );
+    }
+
+    /// A type with one private `INTEGER(8)`.
+    pub(super) fn add_opaque_type(&mut self, exports: &mut Exports, module: &str, name: &str) -> Type {
+        let (link_name, module) = (format!("__{module}_MOD_{name}"), Some(module.to_owned()));
+        let value = new_component(
+            &ast::Name { text: "value".into(), span: Span::default() },
+            Declaration::scalar(Type::Integer(8)),
+        );
+        let components = vec![Component { private_to: module.clone(), ..value }];
+        let id = self.program.types.push(DerivedType {
+            name: name.into(),
+            link_name,
+            module,
+            components,
+            is_bind_c: true,
+            ..DerivedType::default()
+        });
+        self.lay_out_type(id);
+        exports.symbols.insert(name.into(), Symbol::Type(id));
+        Type::Derived(id)
     }
 
     fn add_constant(&mut self, exports: &mut Exports, name: &str, decl: Declaration, value: Constant) {
@@ -76,7 +110,7 @@ impl Checker<'_> {
     }
 
     fn add_integer(&mut self, exports: &mut Exports, name: &str, value: i128) {
-        self.add_constant(exports, name, Declaration::scalar(self.default_integer()), Constant::Integer(value));
+        self.add_scalar(exports, name, self.default_integer(), Constant::Integer(value));
     }
 
     fn add_fortran_env(&mut self, exports: &mut Exports) {
@@ -85,14 +119,11 @@ impl Checker<'_> {
         }
         self.add_integer(exports, "numeric_storage_size", 8 * i128::from(self.integer_kind()));
         for (name, kinds) in KIND_LISTS {
-            let [lower, upper] = [1, kinds.len() as i64].map(|bound| Expr::integer(bound, 4, Span::default()));
-            let dims = Dimensions::Explicit(vec![Bounds { lower, upper: Some(upper) }]);
-            let value = Constant::Array(kinds.iter().copied().map(Constant::Integer).collect());
-            self.add_constant(
+            self.add_vector(
                 exports,
                 name,
-                Declaration { dims, ..Declaration::scalar(self.default_integer()) },
-                value,
+                self.default_integer(),
+                kinds.iter().copied().map(Constant::Integer).collect(),
             );
         }
     }
@@ -106,29 +137,16 @@ impl Checker<'_> {
             self.add_constant(exports, name, decl, Constant::Character([code].into()));
         }
         for (name, null) in [("c_ptr", "c_null_ptr"), ("c_funptr", "c_null_funptr")] {
-            let module = Some("iso_c_binding".to_owned());
-            let address = new_component(
-                &ast::Name { text: "address".into(), span: Span::default() },
-                Declaration::scalar(Type::Integer(8)),
-            );
-            let components = vec![Component { private_to: module.clone(), ..address }];
-            let link_name = format!("__iso_c_binding_MOD_{name}");
-            let id = self.program.types.push(DerivedType {
-                name: name.into(),
-                link_name,
-                module,
-                components,
-                is_bind_c: true,
-                ..DerivedType::default()
-            });
-            self.lay_out_type(id);
-            exports.symbols.insert(name.into(), Symbol::Type(id));
-            self.add_constant(
-                exports,
-                null,
-                Declaration::scalar(Type::Derived(id)),
-                Constant::Structure([Constant::Integer(0)].into()),
-            );
+            let ty = self.add_opaque_type(exports, "iso_c_binding", name);
+            self.add_scalar(exports, null, ty, Constant::Structure([Constant::Integer(0)].into()));
         }
+    }
+}
+
+impl Exports {
+    /// `names` are as in the table of signatures.
+    pub(super) fn add_intrinsics<'n>(&mut self, names: impl Iterator<Item = &'n str>) {
+        self.symbols
+            .extend(names.map(|name| (name.trim_start_matches('%').to_owned(), Symbol::Intrinsic(name.into()))));
     }
 }

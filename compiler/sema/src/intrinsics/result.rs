@@ -3,13 +3,11 @@
 use super::Reference;
 use super::table::{Op, Property, Returns};
 use crate::checker::{Checked, Checker};
-use crate::fold::real::{self, Model};
+use crate::fold::real::Model;
 use crate::fold::{self, INTEGER_RANGES, kind_of};
 use crate::scope::Symbol;
 use crate::typed::*;
 use farro_source::Span;
-
-const RADIANS_PER_DEGREE: &str = "0.01745329251994329576923690768488612713";
 
 fn maker(ty: Type) -> fn(Kind) -> Type {
     match ty {
@@ -45,8 +43,8 @@ impl Checker<'_> {
             (Returns::First | Returns::Part, first) => first,
             (Returns::Like(index), _) => type_at(index),
             (Returns::Complex, Type::Real(kind)) if name == "complex" => Type::Complex(kind),
-            (Returns::Address(name), _) => {
-                match self.intrinsic_module("iso_c_binding", reference.span)?.symbols.get(name) {
+            (Returns::Named(module, name), _) => {
+                match self.intrinsic_module(module, reference.span)?.symbols.get(name) {
                     Some(Symbol::Type(id)) => Type::Derived(*id),
                     _ => Type::Integer(8),
                 }
@@ -64,6 +62,9 @@ impl Checker<'_> {
         if let Op::Run(intrinsic) = op {
             return Ok(self.build(ExprKind::Intrinsic(intrinsic, arguments), ty, span));
         }
+        if let Some(value) = self.composite(op, &arguments, ty, span)? {
+            return Ok(value);
+        }
         let mut given = arguments.into_iter().flatten();
         let binary = |op, a, b| {
             self.build(ExprKind::Binary(op, Box::new(self.cast(a, ty)), Box::new(self.cast(b, ty))), ty, span)
@@ -73,14 +74,14 @@ impl Checker<'_> {
             (Op::Text(text), ..) => fold::string(text.as_bytes(), 1, span),
             (Op::Null, Some(mold), _) => Expr { kind: ExprKind::Null, shape: vec![None; mold.rank()], ..mold },
             (Op::Convert | Op::MakeComplex, Some(x), None) if x.ty == ty => self.parenthesized(x),
-            (Op::Convert, Some(x), _) => self.cast(x, ty),
-            (Op::MakeComplex, Some(x), None) if x.ty != Type::Typeless => self.cast(x, ty),
+            (Op::Convert, Some(x), _) => self.cast(self.without_bounds(x), ty),
+            (Op::MakeComplex, Some(x), None) if x.ty != Type::Typeless => self.cast(self.without_bounds(x), ty),
             (Op::MakeComplex, Some(x), y) => {
                 if x.ty.is_complex() {
                     return self.fail(span, "with a COMPLEX first argument there can be no second");
                 }
                 let part = Type::Real(kind_of(ty));
-                let y = y.map(|y| self.imaginary_part(y, part)).or_else(|| self.zero(part, span));
+                let y = y.map(|y| self.zero_if_absent(y, part)).or_else(|| self.zero(part, span));
                 self.intrinsic_call(Intrinsic::Cmplx, [Some(self.cast(x, part)), y], ty, span)
             }
             (Op::Dprod, Some(x), Some(y)) => binary(BinaryOp::Multiply, x, y),
@@ -93,22 +94,27 @@ impl Checker<'_> {
             }
             (Op::Model(property), Some(x), _) => self.model_property(property, x.ty, ty, span),
             (Op::Degrees(function), Some(x), y) => {
-                let factor = Constant::Real(real::parse(RADIANS_PER_DEGREE, kind_of(ty)).unwrap_or_default());
+                let factor = Constant::Real(radians_per_degree(kind_of(ty)));
                 let factor = fold::constant(factor, ty, Vec::new(), span);
-                if matches!(function, Intrinsic::Sin | Intrinsic::Cos | Intrinsic::Tan) {
-                    self.intrinsic_call(function, [Some(binary(BinaryOp::Multiply, x, factor))], ty, span)
-                } else {
-                    let arguments = [x].into_iter().chain(y).map(Some).collect();
-                    binary(BinaryOp::Divide, self.build(ExprKind::Intrinsic(function, arguments), ty, span), factor)
-                }
+                let arguments = [x].into_iter().chain(y).map(Some).collect();
+                binary(BinaryOp::Divide, self.build(ExprKind::Intrinsic(function, arguments), ty, span), factor)
             }
             _ => Expr::scalar(ExprKind::Null, Type::Typeless, span),
         };
         Ok(Expr { span, ..value })
     }
 
-    /// The Y of CMPLX, which counts as zero when it is an absent optional dummy.
-    fn imaginary_part(&self, y: Expr, part: Type) -> Expr {
+    /// Unlike the conversion in an assignment, a function's result starts at 1.
+    fn without_bounds(&self, array: Expr) -> Expr {
+        if array.rank() > 0 && self.program.declaration_of(&array).is_some() {
+            self.parenthesized(array)
+        } else {
+            array
+        }
+    }
+
+    /// `y` in the type `part`. An absent optional dummy counts as zero or false.
+    pub(super) fn zero_if_absent(&self, y: Expr, part: Type) -> Expr {
         let span = y.span;
         if !matches!(y.kind, ExprKind::Variable(id) if self.program[id].is_optional && y.rank() == 0) {
             return self.cast(y, part);
@@ -122,7 +128,7 @@ impl Checker<'_> {
         )
     }
 
-    fn model_property(&self, property: Property, subject: Type, ty: Type, span: Span) -> Expr {
+    pub(super) fn model_property(&self, property: Property, subject: Type, ty: Type, span: Span) -> Expr {
         let kind = kind_of(subject);
         let (model, bits) = (Model::of(kind), 8 * i128::from(kind));
         let value = match (property, subject.is_integer()) {

@@ -18,7 +18,7 @@ impl Checker<'_> {
         };
         let (dim, mask) = match intrinsic {
             Size | Lbound | Ubound | All | Any | Count | Parity | Norm2 => (other(1), None),
-            Sum | Product | Maxval | Minval | Iall | Iany | Iparity | Maxloc | Minloc => (other(1), other(2)),
+            Sum | Product | Maxval | Minval | Iall | Iany | Iparity | Maxloc | Minloc | Reduce => (other(1), other(2)),
             Findloc => (other(2), other(3)),
             Cshift => (other(2), None),
             Eoshift => (other(3), None),

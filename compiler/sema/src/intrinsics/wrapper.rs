@@ -40,6 +40,7 @@ impl Checker<'_> {
             variables,
             captured,
             escapes: true,
+            uses_float_state: false,
             stmts,
             end: span,
         });

@@ -32,18 +32,21 @@ impl Checker<'_> {
         let value = self.convert(value, target.ty)?;
         self.conform([&target, &value])?;
         let is_masked = self.flow.open.last().is_some_and(|open| matches!(open.stmt.kind, Syntax::Where { .. }));
-        let reallocate = self.is_allocatable(&target) && !is_masked;
+        let reallocate = self.is_allocatable(&target) && !is_masked && !self.options.no_realloc_lhs;
         if self.has_assigned_components(target.ty) && !is_masked {
             return self.assignment_by_components(target, value, reallocate, span);
         }
         Ok(StmtKind::Assign { target, value, reallocate })
     }
 
+    fn may_overlap(&self, target: &Expr, value: &Expr) -> bool {
+        value.root_variable().is_some_and(|root| Some(root) == target.root_variable())
+            || self.is_target(target) && self.is_target(value)
+    }
+
     /// The right side is passed as a value, so that the subroutine may change the left side freely.
     fn assignment_arguments(&self, target: &Expr, value: &Expr) -> Vec<Actual> {
-        let may_overlap = value.root_variable().is_some_and(|root| Some(root) == target.root_variable())
-            || self.is_target(target) && self.is_target(value);
-        let value = if may_overlap { self.parenthesized(value.clone()) } else { value.clone() };
+        let value = if self.may_overlap(target, value) { self.parenthesized(value.clone()) } else { value.clone() };
         vec![Actual::positional(target.clone()), Actual::positional(value)]
     }
 
@@ -77,7 +80,12 @@ impl Checker<'_> {
             if reallocate {
                 body.insert(0, this.allocate_like(&target, &from, span));
             }
-            let value = if value.root_variable().is_some() && (reallocate || value.rank() > 0) {
+            let is_finalizable = target.ty.derived().is_some_and(|id| this.program[id].is_finalizable);
+            if is_finalizable {
+                body.insert(0, stmt(StmtKind::Intrinsic(Intrinsic::Finalize, vec![Some(target.clone())])));
+            }
+            let is_variable = value.root_variable().is_some() || this.is_pointer(&value);
+            let value = if is_variable && (reallocate || value.rank() > 0 || this.may_overlap(&target, &value)) {
                 this.parenthesized(value)
             } else {
                 value

@@ -157,14 +157,14 @@ impl<'a> Checker<'a> {
     fn local_variables(&mut self, locality: &[ast::Locality]) -> Checked<(Vec<VarId>, Vec<Stmt>)> {
         let (mut variables, mut stmts) = (Vec::new(), Vec::new());
         for clause in locality {
+            if let ast::Locality::Shared(names) | ast::Locality::Reduce(names) = clause {
+                check_all(names, |name| self.variable_named(name))?;
+            }
             let (ast::Locality::Local(names) | ast::Locality::LocalInit(names)) = clause else { continue };
             for name @ &ast::Name { span, .. } in names {
                 let outer = self.variable_named(name)?;
                 let value = self.use_variable(outer, span);
-                let decl = self.program[outer].decl.clone();
-                if self.program.storage_size(&decl).is_none() || decl.is_allocatable {
-                    return self.unsupported(span, "LOCAL for a variable whose size is not constant");
-                }
+                let decl = self.declaration_like(&value)?;
                 let is_pointer = decl.is_pointer;
                 let inner = self.add_variable(&name.text, span, decl, Storage::Local);
                 self.define(&name.text, Symbol::Variable(inner));
@@ -179,6 +179,32 @@ impl<'a> Checker<'a> {
             }
         }
         Ok((variables, stmts))
+    }
+
+    /// The declaration of a new variable with the type, length and bounds that `variable` has now.
+    fn declaration_like(&self, variable: &Expr) -> Checked<Declaration> {
+        let span = variable.span;
+        let mut decl = self.program.declaration_of(variable).cloned().unwrap_or(Declaration::scalar(variable.ty));
+        if decl.is_pointer {
+            return Ok(decl);
+        } else if decl.is_allocatable || decl.is_assumed_size() || decl.ty.is_polymorphic() {
+            return self.fail(span, "an allocatable, assumed-size or polymorphic variable cannot be LOCAL");
+        }
+        let ask = |inquiry, dim: Option<usize>| {
+            let dim = dim.map(|dim| Expr::integer(dim as i64 + 1, 4, span));
+            self.intrinsic_call(inquiry, [Some(variable.clone()), dim], Type::Integer(8), span)
+        };
+        if decl.rank() > 0 {
+            let bounds = |dim| Bounds {
+                lower: ask(Intrinsic::Lbound, Some(dim)),
+                upper: Some(ask(Intrinsic::Ubound, Some(dim))),
+            };
+            decl.dims = Dimensions::Explicit((0..decl.rank()).map(bounds).collect());
+        }
+        if decl.ty.is_character() && variable.length.is_none() {
+            decl.length = Some(Length::Computed(Box::new(ask(Intrinsic::Len, None))));
+        }
+        Ok(decl)
     }
 
     fn where_construct(&mut self, arms: &'a [ast::Arm], otherwise: Option<&'a [ast::Stmt]>) -> Checked<StmtKind> {

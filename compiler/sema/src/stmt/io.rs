@@ -55,7 +55,13 @@ impl Checker<'_> {
         };
         stmt.items = check_all(&io.items, |item| self.io_item(item, kind, defined_key))?;
         controls?;
-
+        if let IoFormat::Namelist(_, members) = &stmt.format {
+            for &(_, id) in members {
+                if self.has_defined_io(defined_key, self.program.variable_expr(id, span))? {
+                    return self.unsupported(span, "defined input/output in a namelist");
+                }
+            }
+        }
         let has = |keyword: &str| io.controls.iter().any(|control| control.keyword.text == keyword);
         let problem = match (&stmt.unit, &stmt.format) {
             _ if ["unit", "newunit", "iolength"].into_iter().filter(|it| has(it)).count()
@@ -150,9 +156,30 @@ impl Checker<'_> {
                     .filter_map(|&label| Some((Label(label), self.format_text(label)?.into())));
                 Ok(IoFormat::Assigned(format, formats.collect()))
             }
-            ty if ty.is_character() || ty.kind().is_some() && format.rank() > 0 => Ok(IoFormat::Text(format)),
+            ty if ty.is_character()
+                || ty.kind().is_some() && (format.rank() > 0 || self.is_element_of_whole_array(&format)) =>
+            {
+                Ok(IoFormat::Text(format))
+            }
             _ => self.expected("a format: a string, a label or `*`", &format),
         }
+    }
+
+    fn is_element_of_whole_array(&self, expr: &Expr) -> bool {
+        matches!(&expr.kind, ExprKind::Index(array, _) if array.constant_extents().is_some())
+    }
+
+    /// Whether some part of `object` has a defined input/output procedure.
+    fn has_defined_io(&mut self, key: &str, object: Expr) -> Checked<bool> {
+        let mut found = self.defined_io(key, &object)?.is_some();
+        for (index, component) in
+            object.ty.derived().map_or(Vec::new(), |id| self.program[id].components.clone()).iter().enumerate()
+        {
+            let part =
+                Expr::scalar(ExprKind::Component(Box::new(object.clone()), index), component.decl.ty, object.span);
+            found |= !component.decl.is_indirect() && self.has_defined_io(key, part)?;
+        }
+        Ok(found)
     }
 
     fn io_item(&mut self, item: &ast::Expr, kind: IoKind, defined_key: &str) -> Checked<IoItem> {

@@ -103,7 +103,8 @@ impl Checker<'_> {
             _ => None,
         });
         let label = bind.map(|bind| self.binding_label(bind, name)).transpose()?.flatten();
-        let symbol = label.unwrap_or_else(|| if name.is_empty() { "__BLNK__".into() } else { format!("{name}_") });
+        let symbol =
+            label.unwrap_or_else(|| if name.is_empty() { "__BLNK__".into() } else { self.external_symbol(name) });
         let span = members.first().map_or_else(Span::default, |member| member.span);
         let index = layout.groups.len();
         layout.groups.push(Group { members: Vec::new(), common: Some(symbol), span });

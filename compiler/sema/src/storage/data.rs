@@ -28,6 +28,17 @@ impl Checker<'_> {
             }
             ast::Initializer::Pointer(target) => {
                 let target = self.reference(target)?;
+                if decl.length == Some(Length::Deferred)
+                    && target.root_variable().is_some_and(|id| {
+                        self.program[id].decl.constant_length() != target.length
+                            || !self.program[id].decl.ty.is_character()
+                    })
+                {
+                    return self.unsupported(
+                        target.span,
+                        "a substring or component as the initial target of a pointer of deferred length",
+                    );
+                }
                 self.initial_target(&target)
             }
             ast::Initializer::Data(values) => {
@@ -65,7 +76,12 @@ impl Checker<'_> {
     pub fn initialize(&mut self, id: VarId, value: &Constant) -> Checked<()> {
         self.make_static(id, None)?;
         let mut written = Image::default();
-        self.program.write_object(&mut written, 0, value, &self.program[id].decl);
+        let decl = &self.program[id].decl;
+        self.program.write_object(&mut written, 0, value, decl);
+        if let (Some(Length::Deferred), Constant::Address(Address::Variable(target, _))) = (&decl.length, value) {
+            let length = self.program[*target].decl.constant_length().unwrap_or(0);
+            written.write(self.program.storage_size(decl).unwrap_or(0), &length.to_le_bytes());
+        }
         if let Storage::Static { image, .. } = &mut self.program[id].storage {
             *image = Some(written);
         }
@@ -143,6 +159,14 @@ impl Checker<'_> {
         };
         let id = object.root_variable().ok_or_else(|| not_static(self, object.span))?;
         self.make_static(id, None)?;
+        let decl = &self.program[id].decl;
+        if let (ExprKind::Substring { .. }, Type::Character(_), Storage::Static { image: None, .. }) =
+            (&object.kind, decl.ty, &self.program[id].storage)
+        {
+            // The rest of a string that gets a value in part is blank.
+            let blanks = crate::fold::encode(&vec![b' '.into(); decl.constant_length().unwrap_or(0) as usize], decl.ty);
+            self.initialize(id, &blanks)?;
+        }
         let is_pointer = self.program.declaration_of(object).is_some_and(|decl| decl.is_pointer);
         let element =
             Declaration { length: object.length.map(Length::Constant), is_pointer, ..Declaration::scalar(object.ty) };

@@ -83,13 +83,13 @@ impl Image {
     }
 
     /// Adds all of `other`, moved up by `offset`.
-    pub(crate) fn append(&mut self, other: Image, offset: u64) {
+    pub fn append(&mut self, other: Image, offset: u64) {
         self.runs.extend(other.runs.into_iter().map(|run| Run { offset: run.offset + offset, ..run }));
         self.addresses.extend(other.addresses.into_iter().map(|(at, address)| (at + offset, address)));
     }
 
     /// Adds `count` copies of `element`, which has `size` bytes, from `offset` on.
-    pub(crate) fn repeat(&mut self, element: &Image, size: u64, offset: u64, count: u64) {
+    pub fn repeat(&mut self, element: &Image, size: u64, offset: u64, count: u64) {
         match count {
             0 => {}
             1 => element.runs.iter().for_each(|run| match run.repeat {

@@ -67,3 +67,8 @@ impl Image {
         bytes
     }
 }
+
+/// The bits of pi / 180 in a real kind.
+pub fn radians_per_degree(kind: super::Kind) -> u128 {
+    crate::fold::real::parse("0.01745329251994329576923690768488612713", kind).unwrap_or_default()
+}

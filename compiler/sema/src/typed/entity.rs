@@ -155,7 +155,7 @@ pub enum Linkage {
     Exported,
     /// Defined by another file.
     Imported,
-    /// Zero, and merged by the linker with other definitions.
+    /// Merged by the linker with other definitions, unless it has an image, which makes it `Exported`.
     Common,
 }
 
@@ -192,6 +192,8 @@ pub struct Procedure {
     pub is_elemental: bool,
     pub is_recursive: bool,
     pub is_bind_c: bool,
+    /// It returns `REAL(4)` and complex numbers as f2c's functions do.
+    pub is_f2c: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -221,6 +223,8 @@ pub struct Body {
     pub captured: Vec<VarId>,
     /// Whether this internal procedure is an actual argument or a pointer's target.
     pub escapes: bool,
+    /// Whether it reads or sets the floating-point flags or modes, which its caller must then get back.
+    pub uses_float_state: bool,
     pub stmts: Vec<Stmt>,
     /// The END statement.
     pub end: Span,

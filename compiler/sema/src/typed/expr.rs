@@ -47,6 +47,7 @@ pub enum ExprKind {
     Compare(Comparison, Box<Expr>, Box<Expr>),
     /// To this expression's type, as assignment converts: between numeric types, between logical and integer, or
     /// between character kinds. `INT`, `REAL`, `DBLE`, `LOGICAL` and one-argument `CMPLX` become this.
+    /// A whole array keeps its bounds.
     Convert(Box<Expr>),
     Call(Box<Call>),
     /// Arguments in the order that [`Intrinsic`] gives, one slot for each, `None` when omitted.

@@ -4,6 +4,7 @@
 //! Arguments in brackets are optional, and may also be optional dummies that are absent at run time.
 
 use serde::{Deserialize, Serialize};
+use std::ops::RangeInclusive;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, strum::Display)]
 #[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
@@ -65,6 +66,14 @@ pub enum Intrinsic {
     Atan,
     /// `(y, x)`
     Atan2,
+    /// `(x)`: these four take degrees.
+    Sind,
+    /// `(x)`
+    Cosd,
+    /// `(x)`
+    Tand,
+    /// `(x)`
+    Cotand,
     /// `(x)`
     Sinh,
     /// `(x)`
@@ -119,6 +128,42 @@ pub enum Intrinsic {
     Spacing,
     /// `(x)`
     Isnan,
+
+    // Elemental, from IEEE_ARITHMETIC. The types of the IEEE modules hold one `INTEGER(8)`: see `farro_abi::ieee`.
+    /// `(x)`
+    IeeeClass,
+    /// `(x, class)`
+    IeeeValue,
+    /// `(x)`
+    IeeeIsFinite,
+    /// `(x)`
+    IeeeIsNegative,
+    /// `(x)`
+    IeeeIsNormal,
+    /// `(x)`
+    IeeeSignbit,
+    /// `(x)`
+    IeeeLogb,
+    /// `(x, y)`
+    IeeeNextAfter,
+    /// `(x, y)`
+    IeeeRem,
+    /// `(x, [round])`
+    IeeeRint,
+    /// `(x, y)`
+    IeeeUnordered,
+    /// `(x, y)`: `x`, after raising IEEE_INVALID if the two are unordered.
+    IeeeRequireOrder,
+    /// `(a, b, c)`
+    IeeeFma,
+    /// `(x, y)`
+    IeeeMaxNum,
+    /// `(x, y)`
+    IeeeMinNum,
+    /// `(x, y)`
+    IeeeMaxNumMag,
+    /// `(x, y)`
+    IeeeMinNumMag,
 
     // Elemental, on bits.
     /// `(i, j)`
@@ -270,6 +315,9 @@ pub enum Intrinsic {
     /// `(matrix_a, matrix_b)`: both of the result's type.
     Matmul,
 
+    /// `(array, [dim], [mask], [identity], operation, x, y)`: `operation` is a call with the variables `x` and `y`.
+    Reduce,
+
     // Array construction.
     /// `(matrix)`
     Transpose,
@@ -315,6 +363,30 @@ pub enum Intrinsic {
     GetEnvironmentVariable,
     /// `(command, [wait], [exitstat], [cmdstat], [cmdmsg])`
     ExecuteCommandLine,
+
+    // The floating-point state.
+    /// `(flag, flag_value)`
+    IeeeGetFlag,
+    /// `(flag, flag_value)`
+    IeeeSetFlag,
+    /// `(flag, halting)`
+    IeeeGetHaltingMode,
+    /// `(flag, halting)`
+    IeeeSetHaltingMode,
+    /// `(round_value, [radix])`
+    IeeeGetRoundingMode,
+    /// `(round_value, [radix])`
+    IeeeSetRoundingMode,
+    /// `(gradual)`
+    IeeeGetUnderflowMode,
+    /// `(gradual)`
+    IeeeSetUnderflowMode,
+    /// `(status_value)`: also IEEE_GET_MODES.
+    IeeeGetStatus,
+    /// `(status_value)`
+    IeeeSetStatus,
+    /// `(modes)`
+    IeeeSetModes,
 
     // ISO_C_BINDING.
     /// `(c_ptr_1, [c_ptr_2])`
@@ -376,11 +448,93 @@ pub enum Intrinsic {
     Malloc,
     /// `(ptr)`
     Free,
+    /// `()`
+    Getuid,
+    /// `()`
+    Getgid,
+    /// `(c)`
+    Getlog,
+    /// `(pid, sig, [status])`
+    Kill,
+    /// `(number, handler, [status])`
+    Signal,
+    /// `(seconds, handler, [status])`
+    Alarm,
+    /// `()`
+    Ierrno,
+    /// `(result)`
+    Gerror,
+    /// `(string)`
+    Perror,
+    /// `(unit, name)`
+    Ttynam,
+    /// `(path1, path2, [status])`
+    Link,
+    /// `(path1, path2, [status])`
+    Symlnk,
+    /// `(name, mode, [status])`
+    Chmod,
+    /// `(mask, [old])`
+    Umask,
+    /// `(name, values, [status])`
+    Stat,
+    /// `(name, values, [status])`
+    Lstat,
+    /// `(unit, values, [status])`
+    Fstat,
+    /// `(unit)`
+    Fnum,
+    /// `(unit, [offset])`
+    Ftell,
+    /// `(unit, offset, whence, [status])`
+    Fseek,
+    /// `([unit], c, [status])`: also FGET.
+    Fgetc,
+    /// `([unit], c, [status])`: also FPUT.
+    Fputc,
+    /// `(time, [result])`
+    Ctime,
+    /// `(time, values)`
+    Gmtime,
+    /// `(time, values)`
+    Ltime,
+    /// `()`
+    Mclock,
+    /// `(x)`
+    Secnds,
+    /// `()`
+    Backtrace,
+    /// `(x)`: no program can call it. It finalizes a variable that is about to be assigned in parts.
+    Finalize,
 }
 
 impl Intrinsic {
     /// Whether it applies to each element of array arguments.
     pub fn is_elemental(self) -> bool {
-        self as u8 <= Intrinsic::Verify as u8 || matches!(self, Intrinsic::LenTrim | Intrinsic::Mvbits)
+        use Intrinsic::*;
+        self as u16 <= Verify as u16
+            || matches!(self, LenTrim | Mvbits | IeeeGetFlag | IeeeSetFlag | IeeeGetHaltingMode | IeeeSetHaltingMode)
+    }
+
+    pub fn is_ieee_function(self) -> bool {
+        (Intrinsic::IeeeClass as u16..=Intrinsic::IeeeMinNumMag as u16).contains(&(self as u16))
+    }
+
+    pub fn uses_float_state(self) -> bool {
+        (Intrinsic::IeeeGetFlag as u16..=Intrinsic::IeeeSetModes as u16).contains(&(self as u16))
+    }
+
+    /// The arguments that count bits, and the values that they may have in an integer of this many bits.
+    pub fn bit_counts(self, bits: i64) -> Option<(&'static [usize], RangeInclusive<i64>)> {
+        use Intrinsic::*;
+        Some(match self {
+            Btest | Ibclr | Ibset => (&[1], 0..=bits - 1),
+            Ishft | Ishftc => (&[1], -bits..=bits),
+            Shiftl | Shiftr | Shifta => (&[1], 0..=bits),
+            Dshiftl | Dshiftr => (&[2], 0..=bits),
+            Ibits => (&[1, 2], 0..=bits),
+            Mvbits => (&[1, 2, 4], 0..=bits),
+            _ => return None,
+        })
     }
 }

@@ -55,7 +55,8 @@ pub enum IoUnit {
 pub enum IoFormat {
     Unformatted,
     ListDirected,
-    /// A character scalar or array, or an array of another type that holds Hollerith data. The label of a FORMAT
+    /// A character scalar or array, or Hollerith data in an array, perhaps from one element on.
+    /// The label of a FORMAT
     /// statement has become a constant with its text, parentheses included.
     Text(Expr),
     /// An integer variable that holds the number of one of these FORMAT statements, through ASSIGN.

@@ -28,9 +28,9 @@ pub enum ExprKind {
         value: bool,
         kind: Option<KindSuffix>,
     },
-    /// The bytes between the quotes, with doubled quotes made single.
+    /// The codes of the characters between the quotes: a byte each, or what an escape names.
     String {
-        bytes: Vec<u8>,
+        codes: Vec<u32>,
         kind: Option<KindSuffix>,
     },
     /// `5Hhello`

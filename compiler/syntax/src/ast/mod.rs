@@ -134,4 +134,6 @@ pub enum Sentinel {
     Farro,
     /// `!DIR$`
     Dir,
+    /// `!GCC$`
+    Gcc,
 }

@@ -160,6 +160,8 @@ pub enum Locality {
     Local(Vec<Name>),
     LocalInit(Vec<Name>),
     Shared(Vec<Name>),
+    /// The operator is left out: the body must apply it anyway.
+    Reduce(Vec<Name>),
     DefaultNone,
 }
 

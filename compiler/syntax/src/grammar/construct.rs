@@ -9,6 +9,8 @@ use crate::ast::*;
 use chumsky::prelude::*;
 use strum::IntoEnumIterator;
 
+const REDUCTIONS: [&str; 9] = [".and.", ".or.", ".eqv.", ".neqv.", "max", "min", "iand", "ior", "ieor"];
+
 fn open(opener: Opener) -> Form {
     Form::Open(Box::new(opener))
 }
@@ -74,7 +76,13 @@ fn concurrent_header<'a>(e: &Expressions<'a>) -> Rule<'a, Box<ConcurrentHeader>>
 
 fn add_loops<'a>(table: &mut Table<'a, Form>, e: &Expressions<'a>, header: Rule<'a, Box<ConcurrentHeader>>) {
     let names = parenthesized(list(name()));
+    let operation = first_of([
+        lit("+").boxed(),
+        lit("*").boxed(),
+        one_of_keywords("an operator", REDUCTIONS.map(|word| (word, ())).to_vec()),
+    ]);
     let locality = first_of([
+        after("reduce", parenthesized(operation.ignore_then(after(":", list(name())))).map(Locality::Reduce)),
         after("local_init", names.clone().map(Locality::LocalInit)),
         after("local", names.clone().map(Locality::Local)),
         after("shared", names.map(Locality::Shared)),

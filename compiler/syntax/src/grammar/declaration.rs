@@ -83,7 +83,8 @@ fn add_attribute_statements<'a>(table: &mut Table<'a, DeclKind>, e: &Expressions
         let items = maybe("::").ignore_then(optional_list(generic_spec()));
         table.add(keyword, items.map(move |items| DeclKind::Access { access, items }));
     }
-    table.add("parameter", parenthesized(list(name().then(after("=", e.expr.clone())))).map(DeclKind::Parameter));
+    let definitions = list(name().then(after("=", e.expr.clone())));
+    table.add("parameter", parenthesized(definitions.clone()).or(definitions).map(DeclKind::Parameter));
     table.refuse(&["codimension"], "coarrays");
     table.refuse(&["unsigned"], "the UNSIGNED type");
     table.refuse(&["structure", "record", "union", "map"], "DEC structures");

@@ -55,7 +55,8 @@ pub fn add_rules<'a>(table: &mut Table<'a, StmtKind>, e: &Expressions<'a>) {
     }
 
     let format = token(Expected::Thing("a format in parentheses"), |state, at| {
-        let written = state.characters[at..].iter().map(|character| character.byte);
+        let written: Vec<u8> = state.characters[at..].iter().map(|character| character.byte).collect();
+        let written = super::literal::unquote(&written, None, state.backslash).into_iter().map(|code| code as u8);
         matches!(state.text[at..], [b'(', .., b')']).then(|| (StmtKind::Format(written.collect()), state.text.len()))
     });
     table.add("format", format);

@@ -103,26 +103,31 @@ fn string(state: &State, start: usize, quote: usize) -> Scan {
         Some((kind, _)) => Some(KindSuffix::Number(kind)),
         None => Some(KindSuffix::Name(state.name(start..quote - 1))),
     };
-    Some((ExprKind::String { bytes: unquote(&written, state.text[quote], state.backslash), kind }, close + 1))
+    Some((ExprKind::String { codes: unquote(&written, Some(state.text[quote]), state.backslash), kind }, close + 1))
 }
 
-fn unquote(mut written: &[u8], quote: u8, backslash: bool) -> Vec<u8> {
-    let mut bytes = Vec::with_capacity(written.len());
+/// Makes each doubled `quote` single, and obeys escapes if `backslash` is set.
+pub fn unquote(mut written: &[u8], quote: Option<u8>, backslash: bool) -> Vec<u32> {
+    let mut codes = Vec::with_capacity(written.len());
     loop {
-        let (byte, length) = match written {
-            [] => return bytes,
-            [b'\\', rest @ ..] if backslash => escape(rest).unwrap_or((b'\\', 1)),
-            [byte, ..] => (*byte, if *byte == quote { 2 } else { 1 }),
+        let (code, length) = match written {
+            [] => return codes,
+            [b'\\', rest @ ..] if backslash => escape(rest).unwrap_or((b'\\'.into(), 1)),
+            &[byte, ..] => (byte.into(), if Some(byte) == quote { 2 } else { 1 }),
         };
-        bytes.push(byte);
+        codes.push(code);
         written = written.get(length..).unwrap_or_default();
     }
 }
 
-/// The byte that a backslash before `text` stands for, and the length of the whole escape.
-fn escape(text: &[u8]) -> Option<(u8, usize)> {
+/// The code that a backslash before `text` stands for, and the length of the whole escape.
+fn escape(text: &[u8]) -> Option<(u32, usize)> {
+    let hexadecimal =
+        |digits: usize| Some((u32::from_str_radix(str::from_utf8(text.get(1..=digits)?).ok()?, 16).ok()?, digits + 2));
     let byte = match *text.first()? {
-        b'x' => return Some((u8::from_str_radix(str::from_utf8(text.get(1..3)?).ok()?, 16).ok()?, 4)),
+        b'x' => return hexadecimal(2),
+        b'u' => return hexadecimal(4),
+        b'U' => return hexadecimal(8),
         b'a' => 7,
         b'b' => 8,
         b't' => b'\t',
@@ -134,5 +139,5 @@ fn escape(text: &[u8]) -> Option<(u8, usize)> {
         byte @ (b'\\' | b'\'' | b'"') => byte,
         _ => return None,
     };
-    Some((byte, 2))
+    Some((byte.into(), 2))
 }

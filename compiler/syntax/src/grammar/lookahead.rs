@@ -18,10 +18,11 @@ fn outer_bytes(text: &[u8]) -> impl Iterator<Item = (usize, u8)> {
 
 /// Whether `text` is a variable, then `=` or `=>`, then no list: `do10i=1.5` is, and `do10i=1,5` is not.
 pub fn is_assignment(text: &[u8]) -> bool {
+    let may_be_list = text.starts_with(b"do") || text.starts_with(b"parameter");
     let mut in_name = true;
     for (at, byte) in outer_bytes(text) {
         match byte {
-            b'=' => return at > 0 && !(text.starts_with(b"do") && outer_bytes(text).any(|(_, byte)| byte == b',')),
+            b'=' => return at > 0 && !(may_be_list && outer_bytes(text).any(|(_, byte)| byte == b',')),
             b'(' | b'[' => in_name = false,
             b'%' => in_name = true,
             _ if in_name && crate::prescan::is_name_byte(byte) => {}

@@ -154,7 +154,7 @@ impl<'a> State<'a> {
             }
         }
         let runs_on = self.text.get(at).is_some_and(|&byte| is_name_byte(byte) && !byte.is_ascii_digit());
-        (self.form == Form::Fixed || !runs_on).then_some(at)
+        (self.form == Form::Fixed || !runs_on || keyword.ends_with('.')).then_some(at)
     }
 }
 

@@ -14,7 +14,7 @@ impl Scanner<'_, '_> {
         if self.ampersand.take().is_some() {
             if text[start] == b'&' && !text[start + 1..].trim_ascii_start().is_empty() {
                 start += 1;
-            } else if !self.builder.in_literal() {
+            } else if !self.builder.in_literal() && !self.builder.doubles_quote(text[start]) {
                 self.builder.push(b' ', line, start);
             }
         }

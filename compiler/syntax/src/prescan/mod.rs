@@ -12,8 +12,13 @@ use crate::files::{Files, Line};
 use farro_source::{Diagnostic, Span};
 use text::Builder;
 
-const SENTINELS: [(&[u8], Sentinel); 4] =
-    [(b"$omp", Sentinel::OpenMp), (b"hpf$", Sentinel::Hpf), (b"$farro", Sentinel::Farro), (b"dir$", Sentinel::Dir)];
+const SENTINELS: [(&[u8], Sentinel); 5] = [
+    (b"gcc$", Sentinel::Gcc),
+    (b"$omp", Sentinel::OpenMp),
+    (b"hpf$", Sentinel::Hpf),
+    (b"$farro", Sentinel::Farro),
+    (b"dir$", Sentinel::Dir),
+];
 
 pub fn run(lines: &[Line], form: Form, files: &mut Files) -> Scanned {
     let builder = Builder::new(form, files.options.backslash);

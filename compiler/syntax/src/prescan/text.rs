@@ -91,6 +91,11 @@ impl Builder {
         byte == b'!' && !self.in_literal()
     }
 
+    /// Whether `byte` repeats the quote that has just closed a string.
+    pub fn doubles_quote(&self, byte: u8) -> bool {
+        matches!(byte, b'\'' | b'"') && self.statement().last() == Some(&byte)
+    }
+
     pub fn directive(&mut self, directive: Directive) {
         self.scanned.directives.push(directive);
     }
