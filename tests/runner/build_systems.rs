@@ -28,7 +28,10 @@ fn cmake_with_make(sandbox: &Sandbox) -> Result<()> {
 }
 
 fn cmake_with_ninja(sandbox: &Sandbox) -> Result<()> {
-    cmake(sandbox, "-G Ninja -DBUILD_SHARED_LIBS=ON -DCMAKE_BUILD_TYPE=Debug")
+    let toolchain = crate::repository().join("cmake/farro.cmake");
+    let flags = "-G Ninja -DBUILD_SHARED_LIBS=ON -DCMAKE_BUILD_TYPE=Debug -DCMAKE_PROGRAM_PATH=\"${FARRO%/*}\"";
+    cmake(sandbox, &format!("{flags} --toolchain '{}'", toolchain.display()))?;
+    sandbox.prints("grep Fortran_FLAGS_DEBUG: out/CMakeCache.txt", "CMAKE_Fortran_FLAGS_DEBUG:STRING=-O0 -g\n")
 }
 
 fn meson(sandbox: &Sandbox) -> Result<()> {

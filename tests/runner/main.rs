@@ -10,6 +10,7 @@ macro_rules! tests {
 mod annotations;
 mod build_systems;
 mod command_line;
+mod debugging;
 mod programs;
 mod sandbox;
 mod whole_program;
@@ -60,6 +61,7 @@ fn main() -> Result<()> {
     for (group, tests) in [
         ("command_line", command_line::TESTS),
         ("build_systems", build_systems::TESTS),
+        ("debugging", debugging::TESTS),
         ("whole_program", whole_program::TESTS),
     ] {
         for &(name, test) in tests {

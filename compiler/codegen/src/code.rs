@@ -51,14 +51,14 @@ pub fn frame_too_large() -> Error {
 /// Where the operand of a `Base` instruction lies.
 pub enum Place<'a> {
     Static { symbol: &'a Symbol, offset: i64 },
-    Stack { bytes: u64, align: u64 },
+    Stack { bytes: u64 },
 }
 
 impl Place<'_> {
     pub fn of(objects: &Objects, object: ObjectId) -> Place<'_> {
         match &objects[object].storage {
             Storage::Static { symbol, offset, .. } => Place::Static { symbol, offset: *offset as i64 },
-            &Storage::Local { bytes: Some(bytes) } => Place::Stack { bytes, align: if bytes >= 64 { 64 } else { 16 } },
+            &Storage::Local { bytes: Some(bytes) } => Place::Stack { bytes },
             storage => unreachable!("{storage:?} has no fixed address"),
         }
     }

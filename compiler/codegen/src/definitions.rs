@@ -2,7 +2,7 @@
 
 use cranelift_entity::SecondaryMap;
 use farro_ir::low::{Function, Inst, InstKind, Value};
-use farro_ir::{Cond, Const, Op, Scalar};
+use farro_ir::{Cond, Const, Op, Scalar, Type};
 
 #[derive(Default)]
 pub struct Definitions {
@@ -86,6 +86,18 @@ impl Definitions {
         [Extension::Zero, Extension::Sign]
             .into_iter()
             .find(|&extension| self.is_extended(function, a, extension) && self.is_extended(function, b, extension))
+    }
+
+    /// The value that the operation rotates, and how far to the left.
+    pub fn rotation(&self, op: Op, ty: Type, args: &[Value]) -> Option<(Value, i64)> {
+        let (Op::Or | Op::Xor, &[a, b]) = (op, args) else { return None };
+        [(a, b), (b, a)].into_iter().find_map(|(high, low)| match (self.op(high)?, self.op(low)?) {
+            ((Op::Shl, &[value, left]), (Op::ShrLogical, &[same, right])) if value == same => {
+                let (left, bits) = (self.int(left)?, i64::from(ty.scalar.bits()));
+                ((1..bits).contains(&left) && self.int(right)? == bits - left).then_some((value, left))
+            }
+            _ => None,
+        })
     }
 
     /// `Lt` if the selection is `a < b ? a : b`, and `Gt` if it is `a > b ? a : b`.

@@ -13,6 +13,10 @@ use rustc_hash::FxHashMap;
 /// Larger locals go on the scratch stack, so that no thread's own stack overflows.
 pub(crate) const LARGEST_STACK_OBJECT: u64 = 1 << 16;
 
+const MOST_CASES_IN_TURN: usize = 4;
+/// An indirect jump costs as much as several predicted branches.
+const LEAST_CASES_IN_TABLE: usize = 12;
+
 pub(crate) struct Flattener {
     pub(crate) code: Builder,
     vars: FxHashMap<Var, Variable>,
@@ -248,37 +252,48 @@ impl Flattener {
         self.arms(blocks.into_iter().zip(bodies), join);
     }
 
-    /// Jumps to the block of the range that holds `value`: by a table where they are dense, or else by bisection.
+    /// Jumps to the block of the range that holds `value`: by a table where many are dense, or else by bisection.
     fn dispatch(&mut self, value: Value, ranges: &[(i64, i64, BlockId)], default: BlockId) {
-        let (Some(&(least, ..)), Some(&(_, most, last))) = (ranges.first(), ranges.last()) else {
-            return self.code.jump(default);
-        };
-        let [near, far] = [(); 2].map(|()| self.code.new_block());
-        let is_dense = ranges.len() >= 4 && most.abs_diff(least) < 8 * ranges.len() as u64;
-        if ranges.len() > 1 && !is_dense {
-            let (low, high) = ranges.split_at(ranges.len() / 2);
-            let pivot = self.int(high[0].0);
-            let is_low = self.binary(Op::Cmp(Cond::Lt), value, pivot);
-            self.code.branch(is_low, near, far);
-            for (block, half) in [(near, low), (far, high)] {
-                self.code.switch_to(block);
-                self.dispatch(value, half, default);
+        if ranges.len() <= MOST_CASES_IN_TURN {
+            for &(low, high, to) in ranges {
+                let next = self.code.new_block();
+                self.branch_on_range(value, low, high, to, next);
+                self.code.switch_to(next);
             }
-            return;
+            return self.code.jump(default);
         }
-        let (start, width) = (self.int(least), self.int(most.wrapping_sub(least)));
-        let offset = self.binary(Op::Sub, value, start);
-        let is_inside = self.binary(Op::Cmp(Cond::Ule), offset, width);
-        self.code.branch(is_inside, if is_dense { near } else { last }, default);
-        if is_dense {
+        let (least, most) = (ranges[0].0, ranges[ranges.len() - 1].1);
+        let [near, far] = [(); 2].map(|()| self.code.new_block());
+        if ranges.len() >= LEAST_CASES_IN_TABLE && most.abs_diff(least) < 8 * ranges.len() as u64 {
+            let offset = self.branch_on_range(value, least, most, near, default);
             let mut cases = vec![default.into(); (most - least + 1) as usize];
-            for &(lo, hi, to) in ranges {
-                cases[(lo - least) as usize..=(hi - least) as usize].fill(to.into());
+            for &(low, high, to) in ranges {
+                cases[(low - least) as usize..=(high - least) as usize].fill(to.into());
             }
             self.code.switch_to(near);
             let index = self.code.op(Op::Convert, Scalar::I32, &[offset]);
-            self.code.terminate(Terminator::Table { index, cases, default: default.into() });
+            return self.code.terminate(Terminator::Table { index, cases, default: default.into() });
         }
+        let (low, high) = ranges.split_at(ranges.len() / 2);
+        let pivot = self.int(high[0].0);
+        let is_low = self.binary(Op::Cmp(Cond::Lt), value, pivot);
+        self.code.branch(is_low, near, far);
+        for (block, half) in [(near, low), (far, high)] {
+            self.code.switch_to(block);
+            self.dispatch(value, half, default);
+        }
+    }
+
+    /// Gives `value - low`.
+    fn branch_on_range(&mut self, value: Value, low: i64, high: i64, inside: BlockId, outside: BlockId) -> Value {
+        let (start, width) = (self.int(low), self.int(high.wrapping_sub(low)));
+        let offset = self.binary(Op::Sub, value, start);
+        let is_inside = match low == high {
+            true => self.binary(Op::Cmp(Cond::Eq), value, start),
+            false => self.binary(Op::Cmp(Cond::Ule), offset, width),
+        };
+        self.code.branch(is_inside, inside, outside);
+        offset
     }
 
     fn address(&mut self, place: &Ref) -> Value {

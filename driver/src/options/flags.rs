@@ -84,10 +84,12 @@ const OPTIMIZATION: &[Flag] = &[
 
 #[rustfmt::skip]
 const SOURCE: &[Flag] = &[
-    flag("-I[dir] -isystem[dir]", "look here for modules and included files", Take(include)),
+    flag("-I[dir] -isystem[dir] -iquote[dir] -idirafter[dir]", "look here for modules and included files", Take(include)),
+    flag("-fintrinsic-modules-path=<dir> -fintrinsic-modules-path[dir]", "", Take(include)),
     flag("-cpp", "preprocess, whatever the extension", Set(|o| o.syntax.preprocess = Some(true))),
     flag("-nocpp -fpreprocessed", "do not preprocess", Set(|o| o.syntax.preprocess = Some(false))),
     flag("-D[name=value]", "define a macro", Take(define)),
+    flag("-Wp,<flags>", "", Parse(preprocessor_flags)),
     flag("-U[name]", "undefine a macro", Take(undefine)),
     flag("-ffixed-form", "read fixed form, whatever the extension", Set(|o| o.syntax.form = Some(Form::Fixed))),
     flag("-ffree-form", "read free form, whatever the extension", Set(|o| o.syntax.form = Some(Form::Free))),
@@ -173,17 +175,20 @@ const LINKING: &[Flag] = &[
     flag("-shared", "link a shared library", Set(|o| o.shared = true)),
     flag("--print-runtime", "print the path of the runtime library", Set(|o| o.query = Some(Query::Runtime))),
     flag("-s -pthread -rdynamic -pie -no-pie -static-pie -static-libgcc -fuse-ld=<linker> --sysroot=<dir>", "", Link),
+    flag("-z[keyword] -T[script] -nostdlib -nodefaultlibs -nostartfiles -shared-libgcc", "", Link),
     flag("-print-<what> --print-<what>", "", Take(|o, what| o.query = Some(Query::ForCc(format!("-print-{what}"))))),
     flag("-dumpmachine", "", Set(|o| o.query = Some(Query::ForCc("-dumpmachine".into())))),
 ];
 
 #[rustfmt::skip]
 const COMPATIBILITY: &[Flag] = &[
+    // These describe what farro does anyway. A coarray is refused at its line.
+    flag("-fcoarray=none -fcoarray=single -fexcess-precision=<style> -fno-common -fno-rounding-math \
+          -fno-signaling-nans -fworking-directory -fno-working-directory", "", Ignore),
     flag("-fopenmp -fopenacc --cluster -fcoarray=<mode> -m32 -mx32 -pg --coverage -fsanitize=<list> -ftrapv \
           -fprofile-arcs -ftest-coverage -fpack-derived -fshort-enums -fno-sign-zero \
           -fdefault-real-10 -fdec -fdec-structure -fdec-format-defaults -fdec-char-conversions -fdec-blank-format-item \
-          -fdec-intrinsic-ints -funsigned -fno-pad-source -mfpmath=387 -Wp,<flags> -include[file]", "", Unsupported),
-    // These describe what farro does anyway.
+          -fdec-intrinsic-ints -funsigned -fno-pad-source -mfpmath=387 -include[file]", "", Unsupported),
     flag("-fall-intrinsics -fallow-<extension> -fcray-pointer -fdollar-ok -frange-check -fwrapv \
           -fprotect-parens -fno-protect-parens -fsign-zero -fpad-source -fdec-static -fdec-math -ffloat-store -fexternal-blas \
           -fno-openmp -fopenmp-simd -fno-implicit-none -fbacktrace -fno-backtrace -fPIC -fpic -fPIE -fpie -fno-pie \
@@ -193,7 +198,8 @@ const COMPATIBILITY: &[Flag] = &[
           -fdiagnostics-<style> -fno-diagnostics-<style> -fmessage-length=<n> -ffpe-summary=<list> -fopt-info<kind> \
           -ffast-math -fno-fast-math -ffp-contract=<mode> -fmax-<limit> -fblas-matmul-limit=<n> -flto<mode> \
           -fvisibility=<kind> -fdebug-prefix-map=<map> -ffile-prefix-map=<map> -fcf-protection<mode> \
-          -frecord-gcc-switches -grecord-gcc-switches", "", Ignore),
+          -frecord-gcc-switches -grecord-gcc-switches -gno-<detail> -gz<format> -gsplit-dwarf \
+          -fdump-<what> -save-temps<where>", "", Ignore),
 ];
 
 /// The starts of GCC's tuning switches, each of which has an `-f` and an `-fno-` form.
@@ -201,7 +207,9 @@ const TUNING: &str = "aggressive- align- associative-math asynchronous-unwind-ta
     cx- data-sections exceptions expensive-optimizations fat-lto finite-math-only frontend- function-sections gcse \
     graphite inline ipa- loop- lto math-errno omit-frame-pointer optimize- peel-loops plt prefetch- \
     reciprocal-math repack-arrays schedule- semantic-interposition signed-zeros stack- strict- trapping-math tree- \
-    unroll- unsafe-math-optimizations unswitch-loops unwind-tables use-linker-plugin vect- whole-";
+    unroll- unsafe-math-optimizations unswitch-loops unwind-tables use-linker-plugin vect- whole- \
+    branch- caller-saves guess-branch ivopts modulo-sched predictive- profile-use profile-correction rename-registers \
+    reorder- sched- split- time-report tracer var-tracking variable-expansion web";
 
 /// How a word fits a spelling.
 enum Fit<'a> {
@@ -332,6 +340,15 @@ fn include(options: &mut Options, dir: &str) {
 fn define(options: &mut Options, definition: &str) {
     options.syntax.macros.push(MacroOption::Define(definition.into()));
     options.c_flags.push(format!("-D{definition}"));
+}
+
+fn preprocessor_flags(options: &mut Options, list: &str) -> Result<()> {
+    let mut words = list.split(',').map(str::to_owned);
+    while let Some(word) = words.next() {
+        ensure!(["-D", "-U", "-I"].iter().any(|start| word.starts_with(start)), "not supported yet: {word}");
+        apply(options, &word, || Ok(words.next()))?;
+    }
+    Ok(())
 }
 
 fn undefine(options: &mut Options, name: &str) {

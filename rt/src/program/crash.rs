@@ -91,7 +91,8 @@ fn fortran_frames(backtrace: &str) -> String {
         }
     }
     let is_foreign = |name: &str| {
-        name.contains("::")
+        name == "main"
+            || name.contains("::")
             || ["<", "farro_", "__libc", "_start", "__GI", "__pthread"].iter().any(|start| name.starts_with(start))
     };
     frames.retain(|(name, _)| !is_foreign(name));

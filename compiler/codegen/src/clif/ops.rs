@@ -101,6 +101,10 @@ impl Translator<'_> {
 
     fn int_op(&mut self, op: Op, ty: Type, args: &[Value]) -> ir::Value {
         let last = args[args.len() - 1];
+        if let Some((value, count)) = self.definitions.rotation(op, ty, args).filter(|_| !ty.is_vector()) {
+            let (value, count) = (self.value(value), self.builder.ins().iconst(types::I8, count));
+            return self.builder.ins().rotl(value, count);
+        }
         let a = self.value(args[0]);
         let is_shift = matches!(op, Op::Shl | Op::ShrLogical | Op::ShrArithmetic);
         let b = if is_shift && ty.is_vector() { self.uniform(last) } else { self.value(last) };
@@ -210,8 +214,18 @@ impl Translator<'_> {
         }
     }
 
+    /// The zero-extended word that a load made for `value`, if that is a byte.
+    fn loaded_byte(&self, value: Value) -> Option<ir::Value> {
+        let is_load = self.ty(value) == Scalar::I8.into() && self.definitions.inst(value)?.access().is_some();
+        let dfg = &self.builder.func.dfg;
+        Some(dfg.inst_args(dfg.value_def(self.value(value)).inst().filter(|_| is_load)?)[0])
+    }
+
     fn convert(&mut self, op: Op, to: Scalar, operand: Value) -> ir::Value {
         let (from, value, ty) = (self.ty(operand).scalar, self.value(operand), scalar_type(to));
+        if let Some(word) = self.loaded_byte(operand).filter(|_| op == Op::ZeroExtend && to >= Scalar::I32) {
+            return if to == Scalar::I32 { word } else { self.builder.ins().uextend(ty, word) };
+        }
         let (grows, ins) = (to.bytes() > from.bytes(), self.builder.ins());
         match (from.is_float(), to.is_float()) {
             (true, true) if grows => ins.fpromote(ty, value),

@@ -17,6 +17,8 @@ use smallvec::SmallVec;
 
 /// Cranelift aligns no stack slot further than this.
 const STACK_ALIGN: u64 = 16;
+/// Aligning further ties up a register, which descriptors and short strings do not repay.
+const LINE_ALIGNED_FROM: u64 = 512;
 
 pub struct Translation {
     pub function: ir::Function,
@@ -192,7 +194,8 @@ impl Translator<'_> {
                 let address = self.symbol_address(symbol);
                 if offset == 0 { address } else { self.builder.ins().iadd_imm_s(address, offset) }
             }
-            Place::Stack { bytes, align } => {
+            Place::Stack { bytes } => {
+                let align = if bytes >= LINE_ALIGNED_FROM { 64 } else { STACK_ALIGN };
                 let slack = align - STACK_ALIGN;
                 let slot = self.slots[object].expand().unwrap_or_else(|| {
                     let bytes = bytes.min(MAX_FRAME_BYTES + 1) + slack;
@@ -221,6 +224,11 @@ impl Translator<'_> {
 
     fn load(&mut self, access: Access, ty: Type, address: Value) -> ir::Value {
         let (flags, address) = (self.flags(access), self.value(address));
+        if ty == Scalar::I8.into() {
+            // A later zero extension then costs nothing.
+            let word = self.builder.ins().uload8(types::I32, flags, address, access.offset);
+            return self.builder.ins().ireduce(types::I8, word);
+        }
         if !is_doubled(ty) {
             return self.builder.ins().load(register_type(ty), flags, address, access.offset);
         }

@@ -31,6 +31,7 @@ const LOOPS: Table = &[
     &promote::PASS,
     &dead_code::PASS,
     &carry::PASS,
+    &recurrence::PASS,
     &rebase::PASS,
     &strength::PASS,
     &dead_code::PASS,
@@ -42,6 +43,7 @@ const EXPAND: Table = &[&division::PASS, &math::PASS];
 
 /// `number` would undo much of this.
 const SCHEDULE: Table = &[
+    &cheapen::PASS,
     &dead_stores::PASS,
     &conditions::PASS,
     &loop_form::PASS,

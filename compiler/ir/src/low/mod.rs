@@ -75,7 +75,7 @@ pub enum InstKind {
     Const(Const),
     Op(Op),
     /// The address of a `Static` object, or of a `Local` with a size. Only locals named here need stack space. Those
-    /// of 64 bytes or more are aligned to 64, the others to 16.
+    /// of 512 bytes or more are aligned to 64, the others to at least 16.
     Base(ObjectId),
     /// The address of a function.
     Function(Symbol),

@@ -1,6 +1,7 @@
 //! Optimization of low IR, for scalar and vector code alike. No pass here changes the bits of a float.
 
 pub mod carry;
+pub mod cheapen;
 pub mod clean;
 pub mod cold;
 pub mod conditions;
@@ -18,6 +19,7 @@ pub mod loop_form;
 pub mod number;
 pub mod promote;
 pub mod rebase;
+pub mod recurrence;
 pub mod rotate;
 pub mod sink;
 pub mod strength;

@@ -28,6 +28,10 @@ impl Selector<'_> {
     /// Also serves AVX2's masks.
     pub(super) fn vector_integer_op(&mut self, op: Op, ty: Type, args: &[Value]) -> Reg {
         let (a, b) = (args[0], args[args.len() - 1]);
+        if let Some((value, count)) = self.definitions.rotation(op, ty, args).filter(|_| self.has_avx512) {
+            let inputs = [self.source(value), Arg::Imm(count)];
+            return self.make(by_lane(ty, [Vprold, Vprolq]), ty, &inputs);
+        }
         match op {
             Op::Add => self.commutative(by_lane(ty, [Vpaddd, Vpaddq]), ty, a, b),
             Op::Sub => self.binary(by_lane(ty, [Vpsubd, Vpsubq]), ty, a, b),

@@ -46,9 +46,9 @@ impl Selector<'_> {
     /// Where in the frame `value` points, if it is the address of a local.
     fn stack_offset(&mut self, value: Value) -> Option<i32> {
         let InstKind::Base(object) = self.definitions.inst(value)?.kind else { return None };
-        let Place::Stack { bytes, align } = Place::of(&self.function.objects, object) else { return None };
+        let Place::Stack { bytes } = Place::of(&self.function.objects, object) else { return None };
         Some(*self.slots[object].get_or_insert_with(|| {
-            let offset = self.stack_bytes.next_multiple_of(align);
+            let offset = self.stack_bytes.next_multiple_of(if bytes >= 64 { 64 } else { 16 });
             self.stack_bytes = offset.saturating_add(bytes.max(1)).min(u32::MAX.into());
             offset as i32
         }))

@@ -1,0 +1,41 @@
+//! What gdb shows of a program.
+
+use crate::sandbox::Sandbox;
+use anyhow::{Result, ensure};
+
+tests![variables_at_o0, lines_when_optimized];
+
+const PROGRAM: &str = "type point
+  real :: x = 1.5, y = 2.5
+end type
+type(point) :: p
+integer, allocatable :: grid(:, :)
+character(5) :: word = 'hello'
+grid = reshape([1, 2, 3, 4, 5, 6], [2, 3])
+call show(grid, size(grid))
+print *, p, word
+end
+subroutine show(a, n)
+integer :: n, a(n)
+print *, sum(a)
+end
+";
+
+fn gdb_shows(sandbox: &Sandbox, flags: &str, commands: &[&str], parts: &[&str]) -> Result<()> {
+    sandbox.write_all(&[("a.f90", PROGRAM), ("commands", &commands.join("\n"))])?;
+    let outcome = sandbox.shell(&format!("farro -g {flags} a.f90; gdb -nx -batch -x commands a.out"))?;
+    parts.iter().try_for_each(|part| {
+        ensure!(outcome.stdout.contains(part), "gdb did not show `{part}`:\n{}{}", outcome.stdout, outcome.stderr);
+        Ok(())
+    })
+}
+
+fn variables_at_o0(sandbox: &Sandbox) -> Result<()> {
+    let commands = ["break a.f90:13", "run", "print n", "print a", "up", "print grid(2, 3)", "print word", "print p"];
+    let parts = ["$1 = 6", "$2 = (1, 2, 3, 4, 5, 6)", "a.f90:8", "$3 = 6", "$4 = 'hello'", "$5 = ( x = 1.5, y = 2.5 )"];
+    gdb_shows(sandbox, "-O0", &commands, &parts)
+}
+
+fn lines_when_optimized(sandbox: &Sandbox) -> Result<()> {
+    gdb_shows(sandbox, "", &["break a.f90:9", "run", "backtrace"], &["Breakpoint 1, ", "at a.f90:9"])
+}
