@@ -10,6 +10,8 @@ pub const SETTING_TRAPS: i32 = 1;
 pub const SETTING_RECORD_MARKER: i32 = 2;
 /// `program_setting`: the most bytes in one subrecord of an unformatted file.
 pub const SETTING_SUBRECORD_LENGTH: i32 = 3;
+/// `program_setting`: 1 if a real whose printed digits are all zero gets no minus sign.
+pub const SETTING_UNSIGNED_ZERO: i32 = 4;
 
 pub const CONVERT_NATIVE: i64 = 0;
 pub const CONVERT_SWAP: i64 = 1;

@@ -22,7 +22,7 @@ use std::io::SeekFrom;
 
 use farro_abi::program::{
     CONVERT_BIG_ENDIAN, CONVERT_LITTLE_ENDIAN, CONVERT_SWAP, SETTING_CONVERT, SETTING_RECORD_MARKER,
-    SETTING_SUBRECORD_LENGTH,
+    SETTING_SUBRECORD_LENGTH, SETTING_UNSIGNED_ZERO,
 };
 
 use error::{Error, Result};
@@ -39,6 +39,7 @@ pub(crate) fn configure(setting: i32, value: i64) {
         (SETTING_CONVERT, CONVERT_LITTLE_ENDIAN) => defaults.convert = Convert::LittleEndian,
         (SETTING_RECORD_MARKER, 4 | 8) => defaults.marker_bytes = value as usize,
         (SETTING_SUBRECORD_LENGTH, 1..) => defaults.subrecord_bytes = Some(value as u64),
+        (SETTING_UNSIGNED_ZERO, _) => text::real::UNSIGNED_ZERO.store(value != 0, std::sync::atomic::Ordering::Relaxed),
         _ => {}
     }
 }

@@ -90,8 +90,9 @@ fn fortran_frames(backtrace: &str) -> String {
             _ => frames.push((line.split_once(": ").map_or(line, |(_, name)| name), None)),
         }
     }
+    let has_main_program = frames.iter().any(|(name, _)| *name == "MAIN__");
     let is_foreign = |name: &str| {
-        name == "main"
+        name == "main" && has_main_program
             || name.contains("::")
             || ["<", "farro_", "__libc", "_start", "__GI", "__pthread"].iter().any(|start| name.starts_with(start))
     };

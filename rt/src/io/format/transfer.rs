@@ -119,10 +119,10 @@ impl Cursor {
                     Some(left @ 2..) => (*left, self.next) = (*left - 1, first as usize),
                     _ => drop(self.groups.pop()),
                 },
-                Step::Literal { start, end } if text.state.reading => text.move_by((end - start) as isize),
+                Step::Literal { start, end } if text.state.reading => text.move_by((end - start) as isize)?,
                 Step::Literal { start, end } => text.put(&self.format.literals[start as usize..end as usize])?,
-                Step::Move(columns) => text.move_by(columns as isize),
-                Step::Tab(column) => text.move_to(column as usize - 1),
+                Step::Move(columns) => text.move_by(columns as isize)?,
+                Step::Tab(column) => text.move_to(column as usize - 1)?,
                 Step::Slash(count) => (0..count).try_for_each(|_| text.next_record())?,
                 Step::Colon => {}
                 Step::Dollar => self.keeps_record = !text.state.reading,

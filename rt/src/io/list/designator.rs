@@ -30,8 +30,8 @@ pub struct Selection<'a> {
     pub field: &'a Field,
     /// For each dimension, the first index, counted from 0, the number of indices, and their step.
     triplets: Vec<(i64, i64, i64)>,
-    /// How many of those elements to leave out at the start.
-    skipped: i64,
+    /// How many of those elements to leave out at the start, if one element was named.
+    skipped: Option<i64>,
     /// In bytes.
     substring: Range<i64>,
     /// `None` selects all the components.
@@ -41,7 +41,7 @@ pub struct Selection<'a> {
 impl<'a> Selection<'a> {
     pub fn whole(field: &'a Field) -> Selection<'a> {
         let triplets = field.dimensions.iter().map(|dimension| (0, dimension.extent.max(0), 1)).collect();
-        Selection { field, triplets, skipped: 0, substring: 0..field.bytes, component: None }
+        Selection { field, triplets, skipped: None, substring: 0..field.bytes, component: None }
     }
 
     /// `qualifiers` is what follows the field's name, without blanks.
@@ -56,7 +56,7 @@ impl<'a> Selection<'a> {
             if qualifiers.is_empty() && !subscripts.contains(':') {
                 let firsts = selection.triplets.iter().zip(&field.dimensions).rev();
                 let skipped = firsts.fold(0, |skipped, ((first, ..), dimension)| skipped * dimension.extent + first);
-                selection = Selection { skipped, ..Selection::whole(field) };
+                selection = Selection { skipped: Some(skipped), ..Selection::whole(field) };
             }
         }
         if matches!(field.category, Category::Character | Category::Wide)
@@ -64,18 +64,28 @@ impl<'a> Selection<'a> {
         {
             let each = bytes_each(field.category) as i64;
             let characters = Dimension { lower: 1, extent: field.bytes / each, stride: each };
-            let Ok((first, count, 1)) = triplet(range, characters) else { return Err(bad("Bad substring qualifier")) };
+            let (Ok((first, count, 1)), true) = (triplet(range, characters), range.contains(':')) else {
+                return Err(bad("Bad substring qualifier"));
+            };
             selection.substring = first * each..(first + count) * each;
         }
         if let Some(path) = qualifiers.strip_prefix('%') {
             let (name, qualifiers) = split_name(path);
             let component = field.components.iter().find(|component| component.name.eq_ignore_ascii_case(name));
             let component = component.ok_or_else(|| format!("Cannot match namelist object name %{name}"))?;
-            selection.component = Some(Box::new(Selection::parse(component, qualifiers)?));
+            let component = Selection::parse(component, qualifiers)?;
+            if selection.is_section() && component.is_section() {
+                return Err(bad("Multiple sub-objects with non-zero rank"));
+            }
+            selection.component = Some(Box::new(component));
         } else if !qualifiers.is_empty() {
             return Err(format!("Qualifier for a scalar or non-character namelist object {}", field.name));
         }
         Ok(selection)
+    }
+
+    fn is_section(&self) -> bool {
+        self.skipped.is_none() && self.elements().end > 1 || self.component.as_ref().is_some_and(|it| it.is_section())
     }
 
     fn select_section(&mut self, subscripts: &str) -> Result<(), &'static str> {
@@ -97,7 +107,7 @@ impl<'a> Selection<'a> {
     }
 
     pub fn elements(&self) -> Range<i64> {
-        self.skipped..self.triplets.iter().map(|(_, count, _)| count).product()
+        self.skipped.unwrap_or(0)..self.triplets.iter().map(|(_, count, _)| count).product()
     }
 
     /// `parent` is the address of the object, or of the element that the field is a component of.

@@ -55,13 +55,33 @@ pub struct Text<'a> {
 }
 
 impl Text<'_> {
-    pub fn move_by(&mut self, columns: isize) {
+    /// A column holds one character, however many bytes that has.
+    #[inline]
+    pub fn move_by(&mut self, columns: isize) -> Result {
+        let bytes = if self.state.encoding == Encoding::Utf8 { self.bytes_in(columns)? } else { columns };
         let line = &mut self.state.line;
-        line.at = line.at.saturating_add_signed(columns).max(line.left);
+        line.at = line.at.saturating_add_signed(bytes).max(line.left);
+        Ok(())
     }
 
-    pub fn move_to(&mut self, column: usize) {
-        self.state.line.at = self.state.line.left + column;
+    pub fn move_to(&mut self, column: usize) -> Result {
+        self.state.line.at = self.state.line.left;
+        self.move_by(column as isize)
+    }
+
+    /// The bytes in so many columns of UTF-8 after this one, or before it.
+    fn bytes_in(&mut self, columns: isize) -> Result<isize> {
+        if self.state.reading {
+            self.fetch()?;
+        }
+        let (line, count) = (&self.state.line, columns.unsigned_abs());
+        let extra = |text| characters::decode(text, Encoding::Utf8).map(|(_, bytes)| bytes as isize - 1);
+        if columns >= 0 {
+            return Ok(columns + extra(line.rest()).take(count).sum::<isize>());
+        }
+        let blanks = line.at.saturating_sub(line.bytes.len());
+        let before: Vec<isize> = extra(&line.bytes[..line.at - blanks]).collect();
+        Ok(columns - before.iter().rev().take(count.saturating_sub(blanks)).sum::<isize>())
     }
 
     pub fn next_record(&mut self) -> Result {

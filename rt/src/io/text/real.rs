@@ -1,5 +1,7 @@
 //! The text of a real number under F, E, D, EN, ES and G editing and in a list, laid out as gfortran does.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use super::State;
 use super::write::{integer, justify};
 use crate::io::decimal::{Finite, Layout, Real};
@@ -7,6 +9,9 @@ use crate::io::error::{Code, Result};
 use crate::io::format::{Edit, Letter};
 use crate::io::item::load_bits;
 use crate::io::modes::{Modes, Round, Sign};
+
+/// Set by `-fno-sign-zero`.
+pub static UNSIGNED_ZERO: AtomicBool = AtomicBool::new(false);
 
 /// The field of a real in list-directed output: enough digits to read the same value back.
 #[derive(Clone, Copy)]
@@ -173,7 +178,9 @@ impl<'a> Editor<'a> {
     fn field(&mut self, value: Finite, shape: Shape, width: usize, wants_zero: bool) {
         let start = self.out.len();
         let (whole, zeros) = (shape.before.max(0) as usize, (-shape.before).max(0) as usize);
-        let signed = value.negative || self.modes.sign == Sign::Plus;
+        let negative = value.negative
+            && !(UNSIGNED_ZERO.load(Ordering::Relaxed) && self.digits.iter().all(|&digit| digit == b'0'));
+        let signed = negative || self.modes.sign == Sign::Plus;
         let (lettered, exponent_digits) = shape.exponent.map_or((false, 0), Exponent::layout);
         let exponent_length = usize::from(lettered) + usize::from(shape.exponent.is_some()) + exponent_digits;
         let length = usize::from(signed) + 1 + zeros + self.digits.len() + exponent_length;
@@ -182,7 +189,7 @@ impl<'a> Editor<'a> {
         let blanks = width.saturating_sub(length + usize::from(leading_zero));
 
         self.out.resize(start + blanks, b' ');
-        self.sign(value.negative);
+        self.sign(negative);
         if leading_zero {
             self.out.push(b'0');
         }
