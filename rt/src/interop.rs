@@ -96,6 +96,14 @@ impl View {
         self.address.wrapping_add_signed(offsets.sum::<i64>() as isize)
     }
 
+    fn element(&self, subscripts: &[i64]) -> Result<usize, i32> {
+        require(
+            self.dims.iter().zip(subscripts).all(|(dim, &subscript)| is_inside(dim, subscript)),
+            ERROR_OUT_OF_BOUNDS,
+        )?;
+        Ok(self.address_of(subscripts))
+    }
+
     fn is_contiguous(&self) -> bool {
         let mut packed = self.clone();
         packed.pack() == 0 || self.dims.iter().zip(&packed.dims).all(|(own, packed)| own.extent == 1 || own == packed)
@@ -114,9 +122,10 @@ impl View {
             let (first, last, step) =
                 (given(lower, dim.lower), given(upper, dim.lower + dim.extent - 1), given(strides, 1));
             let extent = (last - first + step).checked_div(step).unwrap_or(1).max(0);
-            let is_inside =
-                |subscript: i64| subscript >= dim.lower && (dim.extent < 0 || subscript < dim.lower + dim.extent);
-            require(extent == 0 || (is_inside(first) && is_inside(first + (extent - 1) * step)), ERROR_OUT_OF_BOUNDS)?;
+            require(
+                extent == 0 || (is_inside(dim, first) && is_inside(dim, first + (extent - 1) * step)),
+                ERROR_OUT_OF_BOUNDS,
+            )?;
             starts.push(first);
             dims.extend((step != 0).then_some(CDimension { lower: 0, extent, stride: dim.stride * step }));
         }
@@ -124,6 +133,11 @@ impl View {
         (self.address, self.dims) = (source.address_of(&starts), dims);
         Ok(())
     }
+}
+
+/// The last dimension of an assumed-size array has no end.
+fn is_inside(dim: &CDimension, subscript: i64) -> bool {
+    subscript >= dim.lower && (dim.extent < 0 || subscript < dim.lower + dim.extent)
 }
 
 fn require(condition: bool, error: i32) -> Result<(), i32> {
@@ -209,7 +223,7 @@ unsafe extern "C" fn farro_from_c_descriptor(to: *mut u8, from: *const CDescript
 unsafe extern "C" fn address(descriptor: *const CDescriptor, subscripts: *const i64) -> *mut u8 {
     // SAFETY: the standard asks for an established descriptor, and a subscript for each dimension.
     let address = unsafe {
-        View::read(descriptor).map(|view| view.address_of(optional(subscripts, view.dims.len()).unwrap_or(&[])))
+        View::read(descriptor).and_then(|view| view.element(optional(subscripts, view.dims.len()).unwrap_or(&[])))
     };
     address.unwrap_or(0) as *mut u8
 }
@@ -269,8 +283,11 @@ unsafe extern "C" fn establish(
             TYPE_INTEGER | TYPE_LOGICAL | TYPE_REAL => part_bytes,
             TYPE_COMPLEX => 2 * part_bytes,
             TYPE_C_PTR | TYPE_C_FUNPTR => size_of::<usize>() as i64,
-            _ => length,
+            TYPE_CHARACTER | TYPE_STRUCT => length,
+            _ if ty == TYPE_OTHER => length,
+            _ => return Err(INVALID_TYPE),
         };
+        require(element_bytes > 0 || element_bytes == 0 && ty & 0xff == TYPE_CHARACTER, INVALID_ELEM_LEN)?;
         let dims = vec![CDimension::default(); rank as usize];
         let mut view = View { address: data as usize, element_bytes, attribute, ty, dims };
         if !data.is_null() && rank > 0 {
@@ -339,6 +356,8 @@ unsafe extern "C" fn set_pointer(result: *mut CDescriptor, source: *const CDescr
             view.address = 0;
             return Ok(());
         };
+        require(source.address != 0 || source.attribute == ATTRIBUTE_POINTER, ERROR_BASE_ADDR_NULL)?;
+        require(source.dims.last().is_none_or(|last| last.extent != -1), INVALID_EXTENT)?;
         require(view.element_bytes == source.element_bytes, INVALID_ELEM_LEN)?;
         require(view.dims.len() == source.dims.len(), INVALID_RANK)?;
         require(view.ty == source.ty, INVALID_TYPE)?;

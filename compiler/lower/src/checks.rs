@@ -4,7 +4,7 @@ use crate::Lowerer;
 use crate::array::{Array, product};
 use crate::value::Value;
 use farro_abi::program;
-use farro_ir::high::Expr;
+use farro_ir::high::{Expr, Ref};
 use farro_ir::{Cond, Op, Scalar, Symbol};
 use farro_sema::typed::{self, Body, Intrinsic, ProcedureKind};
 
@@ -52,6 +52,14 @@ impl Lowerer<'_> {
                 let is_unset = l.holder(expr).map_or(false.into(), |holder| !holder.is_set());
                 l.fail_if(is_unset, &format!("'{}' is not {state}", l.name_of(expr)));
             });
+        }
+    }
+
+    /// At the end of an iteration, in which `variable` must have kept the value `expected`.
+    pub fn check_loop_variable(&mut self, id: typed::VarId, variable: Ref, expected: Expr) {
+        if self.options.check_loops {
+            let is_changed = variable.load(expected.ty()).compare(Cond::Ne, expected);
+            self.fail_if(is_changed, &format!("the loop variable '{}' has been changed", self.program[id].name));
         }
     }
 

@@ -177,14 +177,19 @@ impl Lowerer<'_> {
                 if holder.is_pointer {
                     return l.point(&holder, &[], value);
                 }
-                match l.holder(value) {
+                let original = if let ExprKind::Convert(original) = &value.kind { original } else { value };
+                let assign =
+                    |l: &mut Self, from| l.assign_allocatable(&holder, from, l.is_disposable(value), &component.name);
+                match l.holder(original) {
                     Some(source) => l.when(source.is_set(), |l| {
-                        let from = l.target(&source, "");
-                        l.assign_allocatable(&holder, from.into(), l.is_disposable(value), &component.name);
+                        let from = l.target(&source, "").into();
+                        let from =
+                            l.converted(from, if std::ptr::eq(original, value) { original.ty } else { value.ty });
+                        assign(l, from);
                     }),
                     None => {
                         let from = l.array(value);
-                        l.assign_allocatable(&holder, from, l.is_disposable(value), &component.name);
+                        assign(l, from);
                     }
                 }
             });

@@ -175,13 +175,7 @@ impl Lowerer<'_> {
         self.counted(kind, range.count.clone(), |l, index| {
             l.write(variable.at.clone(), range.at(index.clone()));
             body(l);
-            if l.options.check_loops {
-                let is_changed = variable.clone().load().scalar().compare(Cond::Ne, range.at(index));
-                l.fail_if(
-                    is_changed,
-                    &format!("the loop variable '{}' has been changed", l.program[control.variable].name),
-                );
-            }
+            l.check_loop_variable(control.variable, variable.at.clone(), range.at(index));
         });
         self.write(variable.at, range.last());
     }
@@ -199,7 +193,9 @@ impl Lowerer<'_> {
         });
         self.write(variable.clone(), start.clone());
         self.counted(kind, trip_count(start, end, step.clone()).convert(Scalar::I64), |l, _| {
+            let value = l.pin(variable.clone().load(step.ty()));
             l.scoped(body);
+            l.check_loop_variable(control.variable, variable.clone(), value);
             l.write(variable.clone(), variable.load(step.ty()) + step);
         });
     }

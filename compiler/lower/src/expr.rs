@@ -2,6 +2,7 @@
 
 use crate::Lowerer;
 use crate::array::Array;
+use crate::section::Section;
 use crate::value::{Element, Place, Value};
 use crate::variable::{Binding, Bound};
 use farro_ir::high::Expr;
@@ -72,12 +73,8 @@ impl Lowerer<'_> {
                 self.zip(left, right, ty, move |l, left, right| l.compare(comparison, operand_ty, left, right).into())
             }
             ExprKind::Convert(operand) => {
-                let (operand, from) = (self.array(operand), operand.ty);
-                let element = Element::text(ty, operand.element.length.clone());
-                let converted = self.elementwise(vec![operand.clone()], element, move |l, mut values| {
-                    l.convert(values.remove(0), from, ty)
-                });
-                converted.with_bounds_of(&operand)
+                let operand = self.array(operand);
+                self.converted(operand, ty)
             }
             ExprKind::Call(call) => self.function_reference(call, expr),
             ExprKind::Intrinsic(intrinsic, args) => crate::intrinsics::function(self, *intrinsic, args, expr),
@@ -90,6 +87,15 @@ impl Lowerer<'_> {
             }
             ExprKind::Let(definitions, result) => self.statement_function(definitions, result),
         }
+    }
+
+    pub fn converted(&mut self, array: Array, to: Type) -> Array {
+        let (from, element) = (array.element.ty, Element::text(to, array.element.length.clone()));
+        if from == to {
+            return array;
+        }
+        self.elementwise(vec![array.clone()], element, move |l, mut values| l.convert(values.remove(0), from, to))
+            .with_bounds_of(&array)
     }
 
     /// Applies `operation` to each element of `operand`, giving a value of type `ty` and of length 1.
@@ -120,7 +126,11 @@ impl Lowerer<'_> {
 
     /// Runs `build` with `variable` standing for `value`, which is pinned.
     pub fn with_value<T>(&mut self, variable: VarId, value: Value, build: impl FnOnce(&mut Self) -> T) -> T {
-        let outer = self.frame.variables.insert(variable, Bound::always(Binding::Value(value)));
+        self.with_binding(variable, Binding::Value(value), build)
+    }
+
+    fn with_binding<T>(&mut self, variable: VarId, binding: Binding, build: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = self.frame.variables.insert(variable, Bound::always(binding));
         let result = build(self);
         match outer {
             Some(outer) => self.frame.variables.insert(variable, outer),
@@ -162,11 +172,23 @@ impl Lowerer<'_> {
     }
 
     fn statement_function(&mut self, definitions: &[(VarId, typed::Expr)], result: &typed::Expr) -> Array {
-        for (id, value) in definitions {
-            let value = self.dummy_value(*id, value);
-            self.frame.variables.insert(*id, Bound::always(Binding::Value(value)));
+        let Some(((id, value), rest)) = definitions.split_first() else { return self.array(result) };
+        let binding = match value.rank() {
+            0 => Binding::Value(self.dummy_value(*id, value)),
+            _ => Binding::Direct(self.dummy_array(*id, value)),
+        };
+        self.with_binding(*id, binding, |l| l.statement_function(rest, result))
+    }
+
+    fn dummy_array(&mut self, id: VarId, actual: &typed::Expr) -> Section {
+        let array = self.array(actual);
+        let mut section = self.in_memory(array);
+        for (axis, lower) in
+            section.axes.iter_mut().zip(self.program[id].decl.constant_lower_bounds().unwrap_or_default())
+        {
+            axis.lower = lower.into();
         }
-        self.array(result)
+        section
     }
 
     /// What the dummy `id` of a statement function holds when `actual` is assigned to it.

@@ -27,6 +27,7 @@ mod lifetime;
 mod masked;
 mod overlap;
 mod procedure;
+mod promises;
 mod section;
 mod signature;
 mod statics;
@@ -58,6 +59,8 @@ pub struct Options {
     pub check_recursion: bool,
     /// Check the positions and counts given to the bit intrinsics.
     pub check_bits: bool,
+    /// Check what directives promise about loops.
+    pub check_assertions: bool,
     /// Tell a debugger where the variables are. Only for code that will not be optimized.
     pub describe_variables: bool,
     /// Values for local variables that the program does not initialize.

@@ -6,14 +6,14 @@
 use crate::Lowerer;
 use crate::array::{Array, common_extents, product};
 use crate::builder::non_negative;
-use crate::control::{Destination, Range};
+use crate::control::Range;
 use crate::overlap::Calls;
 use crate::section::Section;
 use crate::tape::Tape;
 use crate::value::{Element, Place};
 use farro_ir::high::{Expr, LoopKind, Ref};
 use farro_ir::{Cond, Scalar};
-use farro_sema::typed::{self, Concurrent, ConstructId, Stmt, StmtKind, Type, VarId};
+use farro_sema::typed::{self, Concurrent, Stmt, StmtKind, Type, VarId};
 use farro_source::Span;
 
 type Arms = [(Option<typed::Expr>, Vec<Stmt>)];
@@ -153,11 +153,11 @@ impl Lowerer<'_> {
         })
     }
 
-    pub fn do_concurrent(&mut self, id: ConstructId, header: &Concurrent, body: &[Stmt]) {
+    pub fn do_concurrent(&mut self, header: &Concurrent, body: impl Fn(&mut Self)) {
         let ranges = self.ranges(header);
         self.for_each_combination(header, &ranges, LoopKind::Counted, &mut |l, _| {
             let holds = header.mask.as_ref().map_or(true.into(), |mask| l.condition(mask));
-            l.when(holds, |l| l.before(Destination::Cycle(id), |l| l.statements(body)));
+            l.when(holds, &body);
         });
     }
 

@@ -142,7 +142,7 @@ impl Signature {
         };
         let is_text = decl.ty.is_character() && !procedure.is_bind_c;
         let is_old =
-            |dummy: Dummy| matches!(dummy.passing, Passing::Address | Passing::Procedure) && !dummy.is_optional;
+            |dummy: Dummy| !matches!(dummy.passing, Passing::Holder | Passing::Descriptor) && !dummy.is_optional;
         let is_f2c = procedure.is_f2c && !procedure.is_bind_c && dummies.clone().all(is_old);
         let returning = match registers_for(program, decl) {
             _ if decl.rank() > 0 || decl.ty.is_polymorphic() || (is_text && decl.is_indirect()) => Returning::Holder,

@@ -30,11 +30,15 @@ impl Lowerer<'_> {
             StmtKind::Intrinsic(intrinsic, args) => crate::intrinsics::subroutine(self, *intrinsic, args),
             StmtKind::If { arms, otherwise } => self.if_construct(arms, otherwise),
             StmtKind::SelectCase { selector, cases, default } => self.select_case(selector, cases, default),
-            StmtKind::Do { id, control, body } => self.before(Destination::Exit(*id), |l| {
-                l.do_loop(control, LoopKind::Counted, |l| l.before(Destination::Cycle(*id), |l| l.statements(body)));
+            StmtKind::Do { id, control, promises, body } => self.before(Destination::Exit(*id), |l| {
+                l.do_loop(control, LoopKind::Counted, |l| l.iteration(*id, promises, body));
+                l.promise(promises, 1);
             }),
             StmtKind::While { id, condition, body } => self.while_loop(*id, condition.as_ref(), body),
-            StmtKind::DoConcurrent { id, header, body } => self.do_concurrent(*id, header, body),
+            StmtKind::DoConcurrent { id, header, promises, body } => {
+                self.do_concurrent(header, |l| l.iteration(*id, promises, body));
+                self.promise(promises, header.controls.len());
+            }
             StmtKind::Forall { header, body } => self.forall(header, body),
             StmtKind::Where(arms) => self.where_construct(arms),
             StmtKind::Named { id, body } => self.before(Destination::Exit(*id), |l| l.statements(body)),
@@ -80,6 +84,11 @@ impl Lowerer<'_> {
             }
             StmtKind::Io(io) => crate::io::statement(self, io),
         }
+    }
+
+    fn iteration(&mut self, id: typed::ConstructId, promises: &[typed::Promise], body: &[Stmt]) {
+        self.reset_private_numbers(promises);
+        self.before(Destination::Cycle(id), |l| l.statements(body));
     }
 
     fn stop(&mut self, kind: StopKind, code: Option<&typed::Expr>, quiet: Option<&typed::Expr>) {

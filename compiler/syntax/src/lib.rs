@@ -40,13 +40,17 @@ pub fn parse_text(
         if options.preprocesses(path) { preprocess::run(file, text, &mut files) } else { files.lines(file, text) };
     let mut scanned = prescan::run(&lines, form, &mut files);
     let mut diagnostics = files.diagnostics;
-    let directives = std::mem::take(&mut scanned.directives);
+    let mut directives = std::mem::take(&mut scanned.directives);
 
     // Each stage would only repeat the errors of the one before in other words.
     let failed = |diagnostics: &[Diagnostic]| diagnostics.iter().any(Diagnostic::is_error);
     if !failed(&diagnostics) {
         let statements = grammar::parse(&scanned, form, options, &mut diagnostics);
+        if let Some(clauses) = &scanned.clauses {
+            grammar::parse_clauses(clauses, &mut directives, &mut diagnostics);
+        }
         if !failed(&diagnostics) {
+            grammar::check_places(&directives, &statements, &mut diagnostics);
             let units = nest::units(statements, &mut diagnostics);
             return (ast::File { units, directives }, diagnostics);
         }

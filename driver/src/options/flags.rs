@@ -137,7 +137,7 @@ const LANGUAGE: &[Flag] = &[
 const DEBUGGING: &[Flag] = &[
     flag("-g -g1 -g2 -g3 -ggdb<level> -gdwarf<version>", "add debugging information", Set(|o| o.debug_info = true)),
     flag("-g0", "", Set(|o| o.debug_info = false)),
-    flag("-fcheck=<list>", "check at run time: all, bounds, pointer, mem, do, recursion, bits", Parse(checks)),
+    flag("-fcheck=<list>", "check at run time: all, bounds, pointer, mem, do, recursion, bits, assertions", Parse(checks)),
     flag("-fbounds-check", "", Parse(|o, _| checks(o, "bounds"))),
     flag("-fno-bounds-check", "", Parse(|o, _| checks(o, "no-bounds"))),
     flag("-ffpe-trap=<list>", "stop on invalid, zero, overflow, underflow, inexact, denormal", Parse(traps)),
@@ -205,7 +205,7 @@ const COMPATIBILITY: &[Flag] = &[
 /// The starts of GCC's tuning switches, each of which has an `-f` and an `-fno-` form.
 const TUNING: &str = "aggressive- align- associative-math asynchronous-unwind-tables builtin check-array-temporaries \
     cx- data-sections exceptions expensive-optimizations fat-lto finite-math-only frontend- function-sections gcse \
-    graphite inline ipa- loop- lto math-errno omit-frame-pointer optimize- peel-loops plt prefetch- \
+    graphite inline ipa- loop- lto malloc- math-errno omit-frame-pointer optimize- peel-loops plt prefetch- \
     reciprocal-math repack-arrays schedule- semantic-interposition signed-zeros stack- strict- trapping-math tree- \
     unroll- unsafe-math-optimizations unswitch-loops unwind-tables use-linker-plugin vect- whole- \
     branch- caller-saves guess-branch ivopts modulo-sched predictive- profile-use profile-correction rename-registers \
@@ -434,6 +434,7 @@ fn checks(options: &mut Options, list: &str) -> Result<()> {
             ("do", &mut lower.check_loops),
             ("recursion", &mut lower.check_recursion),
             ("bits", &mut lower.check_bits),
+            ("assertions", &mut lower.check_assertions),
             ("array-temps", &mut temporaries),
         ];
         let known: Vec<_> = switches.iter().map(|(name, _)| *name).chain(["all"]).map(|name| (name, name)).collect();

@@ -136,7 +136,19 @@ impl Checker<'_> {
             }
             ExprKind::Index(base, subscripts) => {
                 let (dummy, actual) = associated(base)?;
-                self.restated_element(*dummy, actual.as_ref()?, subscripts, association)
+                let actual = actual.as_ref()?;
+                let decl = &self.program[*dummy].decl;
+                if part.rank() == 0 || actual.rank() != decl.rank() || decl.constant_lower_bounds().is_none() {
+                    return self.restated_element(*dummy, actual, subscripts, association);
+                }
+                let mut section = part.clone();
+                let mut is_base = true;
+                section.for_each_operand_mut(&mut |operand| {
+                    if !std::mem::take(&mut is_base) {
+                        *operand = self.restate(operand, association)
+                    }
+                });
+                Some(self.build(ExprKind::Let(vec![(*dummy, actual.clone())], Box::new(section)), part.ty, part.span))
             }
             ExprKind::Intrinsic(intrinsic, arguments) => {
                 let subject = arguments.first()?.as_ref()?;

@@ -213,7 +213,10 @@ impl Checker<'_> {
                 end: self.build(last, count, span),
                 step,
             });
-            body = vec![Stmt { kind: StmtKind::Do { id: self.new_construct_id(), control, body }, span }];
+            body = vec![Stmt {
+                kind: StmtKind::Do { id: self.new_construct_id(), control, promises: Vec::new(), body },
+                span,
+            }];
         }
         Ok(body)
     }

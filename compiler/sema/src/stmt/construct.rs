@@ -42,7 +42,7 @@ impl<'a> Checker<'a> {
                 let otherwise = self.block(otherwise.as_deref().unwrap_or_default());
                 Ok(StmtKind::If { arms: arms?, otherwise })
             }
-            Syntax::Do(construct) => self.do_loop(construct, id),
+            Syntax::Do(construct) => self.do_loop(construct, id, stmt.span),
             Syntax::SelectCase { selector, cases } => self.select_case(selector, cases),
             Syntax::SelectType { selector, guards } => self.select_type(selector, guards),
             Syntax::SelectRank { selector, cases } => self.select_rank(selector, cases),
@@ -100,7 +100,7 @@ impl<'a> Checker<'a> {
         }
     }
 
-    fn do_loop(&mut self, construct: &'a ast::Do, id: ConstructId) -> Checked<StmtKind> {
+    fn do_loop(&mut self, construct: &'a ast::Do, id: ConstructId, span: Span) -> Checked<StmtKind> {
         match &construct.kind {
             DoKind::Forever => Ok(StmtKind::While { id, condition: None, body: self.block(&construct.body) }),
             DoKind::While(condition) => {
@@ -113,16 +113,18 @@ impl<'a> Checker<'a> {
                     open.variable = Some(control.variable);
                 }
                 let body = self.block(&construct.body);
-                Ok(StmtKind::Do { id, control: Box::new(control?), body })
+                // After the body, which may be what declares a name.
+                Ok(StmtKind::Do { id, control: Box::new(control?), promises: self.promises(span), body })
             }
             DoKind::Concurrent { header, locality } => self.within_construct(|this| {
+                let promises = this.promises(span);
                 let header = this.concurrent_header(header)?;
                 let (variables, mut body) = this.local_variables(locality)?;
                 body.append(&mut this.block(&construct.body));
                 if !variables.is_empty() {
                     body = vec![Stmt { kind: StmtKind::Block { variables, body }, span: construct.end }];
                 }
-                Ok(StmtKind::DoConcurrent { id, header, body })
+                Ok(StmtKind::DoConcurrent { id, header, promises, body })
             }),
         }
     }

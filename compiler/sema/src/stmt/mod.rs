@@ -3,6 +3,7 @@
 mod allocate;
 mod assign;
 mod construct;
+mod directive;
 mod io;
 mod select;
 

@@ -82,6 +82,14 @@ impl Declaration {
         }
     }
 
+    pub fn constant_lower_bounds(&self) -> Option<Vec<i64>> {
+        match &self.dims {
+            Dimensions::Explicit(bounds) => bounds.iter().map(|bounds| bounds.lower.as_int()).collect(),
+            Dimensions::AssumedShape(lower) => lower.iter().map(Expr::as_int).collect(),
+            _ => None,
+        }
+    }
+
     /// All extents, if all are constant. Empty for a scalar.
     pub fn constant_extents(&self) -> Option<Vec<i64>> {
         if self.dims == Dimensions::AssumedRank { None } else { self.shape().into_iter().collect() }

@@ -61,8 +61,8 @@ pub enum ExprKind {
     Procedure(ProcId),
     /// `NULL()`, with the type and rank of its context.
     Null,
-    /// Assigns each value to its scalar variable, then evaluates the result. A statement function reference
-    /// becomes this, with variables of its own.
+    /// Lets each variable in turn stand for its value, then evaluates the result. A statement function reference
+    /// becomes this, with variables of its own. An array keeps the constant lower bounds that it is declared with.
     Let(Vec<(VarId, Expr)>, Box<Expr>),
 }
 

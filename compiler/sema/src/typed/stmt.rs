@@ -57,6 +57,7 @@ pub enum StmtKind {
     Do {
         id: ConstructId,
         control: Box<LoopControl>,
+        promises: Vec<Promise>,
         body: Vec<Stmt>,
     },
     /// Without a condition, an endless DO.
@@ -69,6 +70,7 @@ pub enum StmtKind {
     DoConcurrent {
         id: ConstructId,
         header: Concurrent,
+        promises: Vec<Promise>,
         body: Vec<Stmt>,
     },
     /// The body holds assignments, pointer assignments, defined assignments (`Call`), WHERE and FORALL.
@@ -143,6 +145,22 @@ pub enum StmtKind {
         errmsg: Option<Expr>,
     },
     Io(Box<IoStmt>),
+}
+
+/// What a directive says of a loop. The expressions are whole variables or components.
+#[derive(Clone, Debug)]
+pub enum Promise {
+    Independent,
+    /// IVDEP.
+    Forward,
+    Private(Expr),
+    Apart(Expr, Expr),
+    Range {
+        array: Expr,
+        least: i64,
+        most: i64,
+    },
+    Pure(ProcId),
 }
 
 /// Both ends are included; a single value has them equal.

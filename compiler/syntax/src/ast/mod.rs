@@ -31,7 +31,7 @@ pub struct Label {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct File {
     pub units: Vec<Unit>,
-    /// Directive lines in source order. Their spans place them among the statements.
+    /// Directive lines in source order.
     pub directives: Vec<Directive>,
 }
 
@@ -116,12 +116,16 @@ pub struct Bind {
 }
 
 /// A comment line that starts with a sentinel.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Directive {
     pub sentinel: Sentinel,
     /// The rest of the line, as written.
     pub text: String,
+    /// The same as a list of expressions, for `!$farro`.
+    pub clauses: Vec<Expr>,
     pub span: Span,
+    /// The statement that comes next.
+    pub before: Span,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -3,6 +3,7 @@
 mod action;
 mod construct;
 mod declaration;
+mod directive;
 mod entity;
 mod expression;
 mod heading;
@@ -15,6 +16,7 @@ mod table;
 mod token;
 mod types;
 
+pub use directive::{check_places, parse_clauses};
 pub use statement::{Closer, Form as StatementForm, Opener, Statement};
 
 use crate::prescan::{Scanned, span_of};

@@ -22,18 +22,20 @@ const SENTINELS: [(&[u8], Sentinel); 5] = [
 
 pub fn run(lines: &[Line], form: Form, files: &mut Files) -> Scanned {
     let builder = Builder::new(form, files.options.backslash);
-    let mut scanner = Scanner { files, form, builder, ampersand: None };
+    let mut scanner = Scanner { files, form, builder, clauses: Builder::new(Form::Free, false), ampersand: None };
     scanner.lines(lines, 0);
     if let Some(ampersand) = scanner.ampersand {
         scanner.files.error(ampersand, "the file ends after this `&`");
     }
-    scanner.builder.finish(&mut scanner.files.diagnostics)
+    let clauses = Some(scanner.clauses.finish(&mut scanner.files.diagnostics)).filter(|it| !it.statements.is_empty());
+    Scanned { clauses: clauses.map(Box::new), ..scanner.builder.finish(&mut scanner.files.diagnostics) }
 }
 
 struct Scanner<'a, 'f> {
     files: &'a mut Files<'f>,
     form: Form,
     builder: Builder,
+    clauses: Builder,
     /// In free form, the `&` that continues the current statement.
     ampersand: Option<Span>,
 }
@@ -76,7 +78,13 @@ impl Scanner<'_, '_> {
             |spelling: &[u8]| body.get(..spelling.len()).is_some_and(|head| head.eq_ignore_ascii_case(spelling));
         if let Some(&(spelling, sentinel)) = SENTINELS.iter().find(|(spelling, _)| opens(spelling)) {
             let text = String::from_utf8_lossy(&body[spelling.len()..]).into_owned();
-            self.builder.directive(Directive { sentinel, text, span: line.span(start..line.text.len()) });
+            let span = line.span(start..line.text.len());
+            self.builder.directive(Directive { sentinel, text, clauses: Vec::new(), span, before: Span::default() });
+            if sentinel == Sentinel::Farro {
+                let code = (start + 1 + spelling.len()..line.text.len()).take_while(|&at| line.text[at] != b'!');
+                code.for_each(|at| self.clauses.push(line.text[at], line, at));
+                self.clauses.end_statement();
+            }
         }
     }
 }

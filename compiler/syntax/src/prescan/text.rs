@@ -41,6 +41,8 @@ pub struct Scanned {
     /// Each statement's label and its part of `text`, which is never empty.
     pub statements: Vec<(Option<Label>, Range<usize>)>,
     pub directives: Vec<Directive>,
+    /// One statement for each `!$farro` directive.
+    pub clauses: Option<Box<Scanned>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -65,6 +67,8 @@ pub struct Builder {
     start: usize,
     /// Where its latest literal starts.
     literal_start: usize,
+    /// How many directives come before the current statement.
+    directives_before: usize,
     errors: Vec<Diagnostic>,
 }
 
@@ -79,6 +83,7 @@ impl Builder {
             label: None,
             start: 0,
             literal_start: 0,
+            directives_before: 0,
             errors: Vec::new(),
         }
     }
@@ -159,6 +164,9 @@ impl Builder {
     }
 
     fn append(&mut self, normal: u8, character: Character) {
+        if self.statement().is_empty() {
+            self.directives_before = self.scanned.directives.len();
+        }
         self.scanned.text.push(normal);
         self.scanned.characters.push(character);
     }
@@ -205,6 +213,11 @@ impl Builder {
         self.start = range.end;
         self.mode = Mode::Code;
         if !range.is_empty() {
+            let span = span_of(&self.scanned.characters[range.clone()]);
+            let waiting = self.scanned.directives[..self.directives_before].iter_mut().rev();
+            waiting
+                .take_while(|directive| directive.before.is_generated())
+                .for_each(|directive| directive.before = span);
             self.scanned.statements.push((label, range));
         }
     }
