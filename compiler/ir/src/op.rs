@@ -148,7 +148,7 @@ pub enum Op {
     ZeroExtend,
     /// Between an integer and a float of one size.
     Bitcast,
-    /// High IR only: the operand, with no fusion or regrouping across this node.
+    /// The operand, with no fusion or regrouping across this node. In low IR, it has a register of its own.
     Paren,
     /// A vector with the scalar operand in every lane.
     Splat,

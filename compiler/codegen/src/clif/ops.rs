@@ -62,6 +62,11 @@ impl Translator<'_> {
 
     pub fn op(&mut self, op: Op, ty: Type, args: &[Value]) -> ir::Value {
         match op {
+            Op::Paren => {
+                // Cranelift has no instruction that only copies.
+                let value = self.value(args[0]);
+                self.builder.ins().bor(value, value)
+            }
             Op::Select => self.select(args[0], args[1], args[2]),
             Op::Cmp(cond) if ty.is_vector() => self.vector_compare(cond, args[0], args[1]),
             Op::Cmp(cond) => self.compare(cond, self.value(args[0]), self.value(args[1])),

@@ -11,7 +11,7 @@ mod vector;
 
 use crate::definitions::Definitions;
 use farro_ir::low::{Access, Cfg, Function, Inst, InstKind, Substitution, Terminator, Value, Values};
-use farro_ir::{Cond, Const, Effect, Object, ObjectId, Op, Scalar, Storage, Symbol, Type};
+use farro_ir::{Cond, Const, Effect, Isa, Object, ObjectId, Op, Scalar, Storage, Symbol, Type};
 use farro_source::Span;
 use farro_targets::Machine;
 use std::collections::VecDeque;
@@ -96,7 +96,7 @@ impl Legalizer<'_> {
     /// The result of other instructions that stand for this one; `None` if it is legal.
     fn expand(&mut self, op: Op, ty: Type, args: &[Value]) -> Option<Value> {
         match op {
-            Op::Paren => Some(args[0]),
+            Op::Paren if self.function.isa != Isa::Base => Some(args[0]),
             Op::Convert | Op::Narrow | Op::ZeroExtend | Op::Bitcast if self.ty(args[0]) == ty => Some(args[0]),
             Op::Min | Op::Max if ty.scalar.is_float() => Some(self.float_extremum(op, args[0], args[1])),
             Op::Cmp(cond) if self.ty(args[0]).scalar == Scalar::Bool => {

@@ -52,6 +52,7 @@ const SCHEDULE: Table = &[
     &cold::PASS,
     &sink::PASS,
     &constants::PASS,
+    &copies::PASS,
     &clean::PASS,
     &layout::PASS,
 ];

@@ -132,7 +132,7 @@ fn access_is_well_typed(access: Access, operands: &[Type], value: Type) -> bool 
 
 fn op_is_well_typed(op: Op, args: &[Type], result: Type) -> bool {
     match (op, args) {
-        (Op::Paren, _) => false,
+        (Op::Paren, _) => args == [result] && !result.is_vector(),
         (Op::Splat, &[scalar]) => result.is_vector() && scalar == result.scalar.into(),
         (Op::Iota, []) => result.is_vector() && result.scalar.is_int(),
         (Op::Extract(lane), &[vector]) => vector.is_vector() && lane < vector.lanes && result == vector.scalar.into(),

@@ -34,11 +34,14 @@ fn is_call(kind: &InstKind) -> bool {
     matches!(kind, InstKind::Call { .. } | InstKind::Op(Op::Math(_)))
 }
 
+/// Whether any of these blocks that is not cold makes a call.
+pub(super) fn has_calls(function: &Function, blocks: &[BlockId]) -> bool {
+    let warm = blocks.iter().map(|&block| &function.blocks[block]).filter(|block| !block.cold);
+    warm.flat_map(|block| &block.insts).any(|inst| is_call(&inst.kind))
+}
+
 fn run(function: &mut Function, facts: &LowFacts, _: &mut Context) -> bool {
-    let classify = |found: &NaturalLoop| {
-        let blocks = found.blocks.iter().map(|&block| &function.blocks[block]).filter(|block| !block.cold);
-        (is_worthwhile(function, found), blocks.flat_map(|block| &block.insts).any(|inst| is_call(&inst.kind)))
-    };
+    let classify = |found: &NaturalLoop| (is_worthwhile(function, found), has_calls(function, &found.blocks));
     let kinds = facts.loops().values().map(classify).collect();
     let mut placer = Placer {
         editor: Editor::new(function, None),

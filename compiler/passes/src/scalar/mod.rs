@@ -6,6 +6,7 @@ pub mod clean;
 pub mod cold;
 pub mod conditions;
 pub mod constants;
+pub mod copies;
 pub mod dead_code;
 pub mod dead_stores;
 pub mod division;
