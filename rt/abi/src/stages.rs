@@ -17,8 +17,6 @@ pub struct Stage {
     pub threshold: i64,
     /// About how much memory one iteration of the whole chain uses. Zero for a statement that sweeps no array.
     pub row_bytes: i64,
-    /// Whether iterations read a row that an earlier stage finished, as those of a factorization do.
-    pub broadcasts: i64,
     pub touches: i64,
 }
 

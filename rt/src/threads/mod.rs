@@ -2,6 +2,7 @@
 
 mod bell;
 pub(crate) mod float_state;
+mod governor;
 mod pipeline;
 mod processor;
 mod share;
@@ -13,6 +14,7 @@ pub use processor::processor_level;
 
 use farro_abi::implements;
 use farro_abi::threads::{Cell, Task};
+use governor::{Crew, Site, govern};
 use share::Job;
 use std::sync::LazyLock;
 use team::Team;
@@ -30,14 +32,33 @@ implements!(threads::team_run, farro_team_run);
 #[unsafe(no_mangle)]
 unsafe extern "C" fn farro_team_run(task: Task, context: *mut u8, pieces: i64) {
     // SAFETY: the compiler made `task` safe to call with `context` for distinct pieces at once.
-    unsafe { TEAM.run(Job { task, context }, pieces) }
+    unsafe { run_governed(task as usize, Job { task, context }, pieces) }
+}
+
+/// Runs a region on the team, unless the governor finds that it is too brief for that. `code` tells regions apart.
+///
+/// # Safety
+/// As for [`Team::run`].
+unsafe fn run_governed(code: usize, job: Job, pieces: i64) {
+    // SAFETY: promised by the caller.
+    let run = |crew| unsafe {
+        match crew {
+            Crew::Team => TEAM.run(job, pieces),
+            Crew::Alone => (0..pieces).for_each(|piece| (job.task)(job.context, piece)),
+        }
+    };
+    if pieces > 1 && TEAM.available_threads() > 1 { govern(Site { code, size: pieces }, run) } else { run(Crew::Alone) }
 }
 
 implements!(threads::team_pipeline, farro_team_pipeline);
 #[unsafe(no_mangle)]
 unsafe extern "C" fn farro_team_pipeline(cell: Cell, context: *mut u8, rows: i64, columns: i64) {
     // SAFETY: the compiler made `cell` safe to call with `context` in any order that the entry point allows.
-    pipeline::run(&TEAM, rows, columns, &|row, column| unsafe { cell(context, row, column) });
+    let run_cell = |row, column| unsafe { cell(context, row, column) };
+    govern(Site { code: cell as usize, size: rows * columns }, |crew| match crew {
+        Crew::Team => pipeline::run(&TEAM, rows, columns, &run_cell),
+        Crew::Alone => pipeline::run_alone(rows, columns, &run_cell),
+    });
 }
 
 implements!(threads::team_size, farro_team_size);

@@ -28,7 +28,7 @@ struct Pipeline<'a> {
 pub fn run(team: &'static Team, rows: i64, columns: i64, cell: &dyn Fn(i64, i64)) {
     let width = (team.simultaneous_threads() as i64).min(rows).min(columns);
     if width < 2 {
-        return (0..rows).for_each(|row| (0..columns).for_each(|column| cell(row, column)));
+        return run_alone(rows, columns, cell);
     }
     let pipeline = Pipeline {
         cell,
@@ -45,6 +45,10 @@ pub fn run(team: &'static Team, rows: i64, columns: i64, cell: &dyn Fn(i64, i64)
     }
     // SAFETY: threads share the pipeline through its atomics, which put the cells in order.
     unsafe { team.run(Job { task: take_part, context: (&raw const pipeline).cast_mut().cast() }, width) };
+}
+
+pub fn run_alone(rows: i64, columns: i64, cell: &dyn Fn(i64, i64)) {
+    (0..rows).for_each(|row| (0..columns).for_each(|column| cell(row, column)));
 }
 
 impl Pipeline<'_> {

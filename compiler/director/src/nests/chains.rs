@@ -1,6 +1,7 @@
 //! Finds the time loops whose sweeps are bound by memory, and so gain from being fused across steps.
 
 use super::survey::Candidate;
+use farro_analysis::bounds::Interval;
 use farro_analysis::cost::Pricer;
 use farro_analysis::jumps::IrregularLabels;
 use farro_analysis::parallel::LOOP;
@@ -17,6 +18,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 const FEWEST_BYTES: u64 = 1 << 20;
 /// Each stage takes code to describe it.
 const MOST_SWEEPS: usize = 48;
+const CACHE_LINE: i64 = 64;
 
 struct Finder<'a> {
     candidates: &'a FxHashMap<Var, Candidate>,
@@ -36,7 +38,7 @@ pub fn find(stmt: &Stmt, candidates: &FxHashMap<Var, Candidate>, proc: &Proc, se
     {
         return None;
     }
-    let chain = Chain { sweeps: Default::default(), arrays: 0, depth: 0, broadcasts: false };
+    let chain = Chain { sweeps: Default::default(), arrays: 0, depth: 0 };
     let mut finder = Finder { candidates, proc, settings, chain, arrays: Default::default() };
     finder.block(stmt.blocks()[0]);
     let bytes = finder.arrays.iter().try_fold(0, |total, &array| match proc.objects[array].storage {
@@ -95,11 +97,17 @@ impl Finder<'_> {
         let is_fixed = |access: &Access| {
             access.place.as_ref().is_some_and(|place| place.address.atoms().all(|atom| region.home(atom) != Some(LOOP)))
         };
-        let is_broadcast = |access: &Access| {
-            is_fixed(access)
-                && region.effects.may_write(access.object, region.objects)
-                && !region.is_temporary(access.object)
-        };
+        // A sweep that reads one fixed row of an array that it writes is part of a factorization, which has no seams.
+        let writes = |object| region.effects.may_write(object, region.objects);
+        if region.accesses.iter().any(|it| is_fixed(it) && writes(it.object) && !region.is_temporary(it.object)) {
+            return None;
+        }
+        let mut width = region.is_known_at_entry(stride).then(|| stride.to_expr().unary(Op::Abs))?;
+        // Old programs declare arrays far larger than the part that they use.
+        let used = region.sweep(&Interval::point(&row.place.as_ref()?.address), row.scope, LOOP);
+        if let Some(used) = used.map(|used| used.most - used.least).filter(|used| region.is_known_at_entry(used)) {
+            width = width.binary(Op::Min, used.to_expr().binary(Op::Max, CACHE_LINE));
+        }
         let speedup = |inner: &farro_ir::high::Loop| {
             if inner.index == lp.index {
                 1.0
@@ -110,10 +118,9 @@ impl Finder<'_> {
         let sweep = Sweep {
             when: parallel.independence.to_expr(),
             work: Pricer::scalar(&self.settings.machine.costs).work(&region, alone, 0, &speedup).to_expr(),
-            stride: region.is_known_at_entry(stride).then(|| stride.to_expr())?,
+            width,
             partials: Partials { reductions: parallel.reductions.clone(), picks: Vec::new() },
         };
-        self.chain.broadcasts |= region.accesses.iter().any(is_broadcast);
         self.chain.depth = self.chain.depth.max(depth);
         self.chain.sweeps.insert(lp.index, sweep);
         self.arrays.extend(region.accesses.iter().filter(is_row).map(|access| access.object));

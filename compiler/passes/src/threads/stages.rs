@@ -30,8 +30,8 @@ pub struct Sweep {
     pub when: Expr,
     /// In cycles.
     pub work: Expr,
-    /// The distance between its rows.
-    pub stride: Expr,
+    /// The bytes that it uses of one row.
+    pub width: Expr,
     pub partials: Partials,
 }
 
@@ -42,8 +42,6 @@ pub struct Chain {
     /// How many arrays the sweeps go through, and the deepest nest among them.
     pub arrays: i64,
     pub depth: usize,
-    /// Whether a sweep reads one fixed row of an array that it writes.
-    pub broadcasts: bool,
 }
 
 /// Transforms statements that stay together. It is told whether they must do without threads.
@@ -322,7 +320,7 @@ impl Stager<'_> {
     }
 
     fn deferred_sweep(&self, stmt: Stmt, writer: &mut Writer, context: &mut Context, finish: &mut Finish) {
-        let Sweep { when, work, stride, partials } = self.sweep(&stmt).expect("its role is that of a sweep");
+        let Sweep { when, work, width, partials } = self.sweep(&stmt).expect("its role is that of a sweep");
         let region = Region::of(std::slice::from_ref(&stmt), &writer.proc.objects);
         let mut touches = self.footprints(&region, LOOP).expect("sweeps have footprints");
         // Partial extremes start from the incoming value; sums do not need it, and must not wait for it.
@@ -336,10 +334,7 @@ impl Stager<'_> {
         touches.extend(cell_touches);
         let StmtKind::Loop(mut lp) = stmt.kind else { unreachable!("a sweep is a loop") };
         let at_entry = touches.iter().flat_map(|touch| touch.exprs().into_iter().chain([touch.offset.to_expr()]));
-        self.catch_up_for(
-            &at_entry.chain([&lp.count, when, work, stride].map(Expr::clone)).collect::<Vec<_>>(),
-            writer,
-        );
+        self.catch_up_for(&at_entry.chain([&lp.count, when, work, width].map(Expr::clone)).collect::<Vec<_>>(), writer);
         let [count, work, when] = [lp.count.take(), work.clone(), when.clone()].map(|value| writer.fix(value));
         finish(&mut lp.body, true, writer.proc, context);
         let results = (shares::bytes(partials) > 0)
@@ -364,7 +359,7 @@ impl Stager<'_> {
             self.flush(writer);
             writer.push(kernel.call(kernel.name.clone(), vec![kernel.context(), 0.into(), count.clone()]));
         });
-        let sizes = [count.clone(), work, stride.clone().unary(farro_ir::Op::Abs) * self.chain.arrays];
+        let sizes = [count.clone(), work, width.clone() * self.chain.arrays];
         let later = writer.nested(|writer| self.submit(&kernel, sizes, Some(index), &touches, writer, context));
         writer.branch(Expr::from(self.queue).compare(Cond::Eq, 0) & is_small | !when, at_once, later);
         if let Some(results) = results {
@@ -434,12 +429,7 @@ impl Stager<'_> {
             count.clone(),
             work,
         ];
-        words.extend([
-            threshold.into(),
-            row_bytes,
-            i64::from(self.chain.broadcasts).into(),
-            (touches.len() as i64).into(),
-        ]);
+        words.extend([threshold.into(), row_bytes, (touches.len() as i64).into()]);
         let mut tables = Vec::new();
         for touch in touches {
             let offsets = if touch.offset.is_zero() {

@@ -2,13 +2,13 @@
 //!
 //! The first stage's iterations are dealt into tiles, and the tiles into a block for each thread. Every later iteration
 //! joins the latest tile that it depends on, or the seam if it depends on two blocks. A flush runs the blocks side by
-//! side, tile after tile, and then the seam. Where all iterations read one finished row, there is one block, and its
-//! tiles run as a pipeline. The order of any two iterations that conflict is kept, so no bit depends on the tiling.
+//! side, tile after tile, and then the seam. The order of any two iterations that conflict is kept, so no bit depends on
+//! the tiling.
 
 mod rows;
 
 use super::share::Job;
-use super::{TEAM, pipeline};
+use super::{TEAM, run_governed};
 use farro_abi::implements;
 use farro_abi::stages::{Kernel, Stage, Touch};
 use rows::{Rows, Tile};
@@ -18,8 +18,6 @@ use std::sync::LazyLock;
 const MOST_STAGES: usize = 8192;
 /// A queue is flushed before the seam takes more than this part of a stage.
 const SEAM_SHARE: i64 = 5;
-/// The stages that one cell of a pipeline runs.
-const STAGES_A_CELL: u32 = 8;
 const MOST_PIECES: i64 = 512;
 
 struct Caches {
@@ -56,7 +54,6 @@ struct Queue {
     slices: Vec<Slice>,
     rows: Rows,
     blocks: i64,
-    is_pipeline: bool,
     /// The count of the first stage, and how many of its iterations a tile took.
     count: i64,
     tile_rows: i64,
@@ -101,35 +98,40 @@ fn submit(queue: Option<Box<Queue>>, stage: &Stage, touches: &[Touch]) -> Option
 
 fn run_now(stage: &Stage) {
     let pieces = (2 * stage.work / stage.threshold).clamp(1, stage.count.min(MOST_PIECES));
-    in_parallel(pieces, &|piece| {
+    in_parallel(Some(stage.kernel), pieces, &|piece| {
         let [first, end] = [piece, piece + 1].map(|piece| piece * stage.count / pieces);
         // SAFETY: the iterations of a stage are independent, and all that it depends on has run.
         unsafe { (stage.kernel)(stage.context, first, end - first) }
     });
 }
 
-fn in_parallel(pieces: i64, task: &dyn Fn(i64)) {
+/// A region that runs just one `kernel` may be too brief for the team.
+fn in_parallel(kernel: Option<Kernel>, pieces: i64, task: &dyn Fn(i64)) {
     unsafe extern "C" fn call(task: *mut u8, piece: i64) {
         // SAFETY: the context is the reference below, which outlives the region.
         (unsafe { *task.cast::<&dyn Fn(i64)>() })(piece);
     }
+    let job = Job { task: call, context: (&raw const task).cast_mut().cast() };
     // SAFETY: callers pass tasks whose pieces touch separate memory.
-    unsafe { TEAM.run(Job { task: call, context: (&raw const task).cast_mut().cast() }, pieces) }
+    unsafe {
+        match kernel {
+            Some(kernel) => run_governed(kernel as usize, job, pieces),
+            None => TEAM.run(job, pieces),
+        }
+    }
 }
 
 impl Queue {
     /// `None` where the arrays stay in cache anyway.
     fn starting_with(stage: &Stage) -> Option<Box<Queue>> {
         let threads = TEAM.simultaneous_threads() as i64;
-        let is_pipeline = stage.broadcasts != 0;
         (stage.count.saturating_mul(stage.row_bytes) > 2 * threads * CACHES.second_level).then(|| {
             let tile_rows = (CACHES.second_level / 2 / stage.row_bytes).max(2);
             Box::new(Queue {
                 stages: Vec::new(),
                 slices: Vec::new(),
                 rows: Rows::default(),
-                blocks: if is_pipeline { 1 } else { threads.min(stage.count) },
-                is_pipeline,
+                blocks: threads.min(stage.count),
                 count: stage.count,
                 tile_rows: tile_rows.max(stage.count / i64::from(Tile::MOST_IN_A_BLOCK) + 1),
                 cached_rows: (CACHES.last_level / 2 / threads / stage.row_bytes).max(4 * tile_rows),
@@ -194,17 +196,8 @@ impl Queue {
     fn flush(mut self: Box<Queue>) {
         self.slices.sort_unstable();
         let (tiled, seam) = self.slices.split_at(self.slices.partition_point(|slice| slice.tile != Tile::SEAM));
-        if self.is_pipeline {
-            let tiles: Vec<&[Slice]> = tiled.chunk_by(|a, b| a.tile == b.tile).collect();
-            let cells = (self.stages.len() as u32).div_ceil(STAGES_A_CELL);
-            return pipeline::run(&TEAM, tiles.len() as i64, cells.into(), &|tile, cell| {
-                let slices = tiles[tile as usize];
-                let start = |cell: i64| slices.partition_point(|slice| i64::from(slice.stage / STAGES_A_CELL) < cell);
-                self.run(&slices[start(cell)..start(cell + 1)]);
-            });
-        }
         let blocks: Vec<&[Slice]> = tiled.chunk_by(|a, b| a.tile.block() == b.tile.block()).collect();
-        in_parallel(blocks.len() as i64, &|block| self.run(blocks[block as usize]));
+        in_parallel(None, blocks.len() as i64, &|block| self.run(blocks[block as usize]));
         for slices in seam.chunk_by(|a, b| a.stage == b.stage) {
             // Halves, so that one seam between two blocks keeps both their threads busy.
             let halves = |slice: &Slice| {
@@ -215,7 +208,7 @@ impl Queue {
                 ]
             };
             let halves: Vec<Slice> = slices.iter().flat_map(halves).filter(|slice| slice.count > 0).collect();
-            in_parallel(halves.len() as i64, &|half| self.run(&halves[half as usize..][..1]));
+            in_parallel(None, halves.len() as i64, &|half| self.run(&halves[half as usize..][..1]));
         }
     }
 }
