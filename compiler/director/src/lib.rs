@@ -23,6 +23,10 @@ const LOOP_PASSES: &[&Pass<Proc>] = &[
     &loops::products::PASS,
     &DEAD,
     &loops::interchange::PASS,
+    &loops::panels::PASS,
+    // Panels leave products behind.
+    &loops::products::PASS,
+    &DEAD,
     &loops::fuse::PASS,
     &loops::segments::PASS,
     &DEAD,

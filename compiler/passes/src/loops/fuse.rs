@@ -3,7 +3,7 @@
 //! Only loops that meet in the same iteration are joined, and only where both are parallel or neither has a loop inside
 //! to keep. So fusion never costs a loop its threads or lanes.
 
-use super::{as_loop, has_inner_loop, substitute};
+use super::{as_loop, has_assertions, has_inner_loop, substitute};
 use crate::normalize::tree::{edit_body, size};
 use crate::{Context, HighAnalysis, HighFacts, Pass};
 use farro_analysis::jumps::IrregularLabels;
@@ -59,6 +59,8 @@ fn fuse_in(block: &mut Block, irregular: &IrregularLabels, objects: &Objects, re
 fn may_fuse(first: &Stmt, between: &[Stmt], second: &Stmt, objects: &Objects) -> bool {
     let (Some(a), Some(b)) = (as_loop(first), as_loop(second)) else { return false };
     if Poly::of(&a.count) != Poly::of(&b.count)
+        || has_assertions(a)
+        || has_assertions(b)
         || has_inner_loop(a) != has_inner_loop(b)
         || size(&a.body) + size(&b.body) > LARGEST_FUSED_BODY
     {
@@ -77,16 +79,6 @@ fn may_fuse(first: &Stmt, between: &[Stmt], second: &Stmt, objects: &Objects) ->
     };
     let touched_by = |statement: usize| both.accesses.iter().filter(move |access| access.statement == statement);
     let shares_an_array = touched_by(0).any(|a| touched_by(1).any(|b| a.object == b.object));
-    let is_plainly_parallel = |stmt: &Stmt| {
-        let region = Region::of(std::slice::from_ref(stmt), objects);
-        let verdict = as_loop(stmt).and_then(|lp| parallel::analyze(&region, lp, &Unconstrained).ok());
-        verdict.is_some_and(|it| {
-            it.independence.is_true()
-                && it.lockstep.is_none()
-                && it.scratch.is_empty()
-                && it.array_reductions.is_empty()
-        })
-    };
     shares_an_array
         && between.iter().all(may_move)
         && both
@@ -98,7 +90,16 @@ fn may_fuse(first: &Stmt, between: &[Stmt], second: &Stmt, objects: &Objects) ->
         && share_no_variable(&pair, &|_| false, objects)
         && assignments_keep_their_order(&pair, objects)
         && both.lag(a.index, b.index) == Some(0)
-        && pair.iter().all(is_plainly_parallel)
+        && pair.iter().all(|stmt| is_plainly_parallel(stmt, objects))
+}
+
+/// Whether `stmt` is a loop whose iterations share no memory, with no need for a test or for copies.
+pub(super) fn is_plainly_parallel(stmt: &Stmt, objects: &Objects) -> bool {
+    let region = Region::of(std::slice::from_ref(stmt), objects);
+    let verdict = as_loop(stmt).and_then(|lp| parallel::analyze(&region, lp, &Unconstrained).ok());
+    verdict.is_some_and(|it| {
+        it.independence.is_true() && it.lockstep.is_none() && it.scratch.is_empty() && it.array_reductions.is_empty()
+    })
 }
 
 /// Whether neither loop of `pair` reads what the other assigns, and they both assign no variable that `is_live`.

@@ -3,6 +3,7 @@
 pub mod arithmetic;
 pub mod fuse;
 pub mod interchange;
+pub mod panels;
 pub mod privatize;
 pub mod products;
 pub mod segments;
@@ -10,10 +11,12 @@ pub mod selects;
 
 mod distribute;
 
-use crate::normalize::tree::{any_stmt, edit_body, is_cycle, rewrite_upwards, walk_exprs_mut};
+use crate::normalize::tree::{any_stmt, assigned_vars, edit_body, is_cycle, rewrite_upwards, walk_exprs_mut};
 use farro_analysis::jumps::IrregularLabels;
-use farro_ir::high::{Block, Expr, Loop, LoopKind, Proc, Stmt, StmtKind, Var};
+use farro_analysis::poly::Poly;
+use farro_ir::high::{Block, Expr, Loop, LoopKind, Proc, Stmt, StmtKind, Var, walk_mut};
 use farro_source::Span;
+use rustc_hash::FxHashMap;
 
 /// Appends generated statements to a block.
 pub struct Writer<'a> {
@@ -77,13 +80,13 @@ impl Writer<'_> {
     }
 }
 
-/// Lets `rewrite` replace each loop that no irregular jump enters, inner loops first. It is given the block so far, and
+/// Lets `rewrite` replace each loop that is free of irregular jumps and of assertions, inner loops first. It is given the block so far, and
 /// appends what the loop becomes.
 pub(crate) fn rewrite_loops(proc: &mut Proc, mut rewrite: impl FnMut(Loop, &mut Writer)) {
     edit_body(proc, |proc, body| {
         let irregular = IrregularLabels::of(body);
         rewrite_upwards(body, &mut |stmt, out| match stmt.kind {
-            StmtKind::Loop(lp) if !irregular.any_in(&lp.body) => {
+            StmtKind::Loop(lp) if !irregular.any_in(&lp.body) && !has_assertions(&lp) => {
                 let mut writer = Writer { proc, span: stmt.span, block: std::mem::take(out) };
                 rewrite(lp, &mut writer);
                 *out = writer.block;
@@ -125,4 +128,29 @@ pub fn substitute(block: &mut [Stmt], var: Var, value: &Expr) {
 pub fn restrict(lp: &mut Loop, first: &Expr, count: Expr) {
     substitute(&mut lp.body, lp.index, &(first.clone() + lp.index));
     lp.count = count;
+}
+
+/// The user's assertions speak of the nest as it was written.
+pub(crate) fn has_assertions(lp: &Loop) -> bool {
+    !lp.assertions.is_empty() || any_stmt(&lp.body, &|stmt| as_loop(stmt).is_some_and(|it| !it.assertions.is_empty()))
+}
+
+/// Collects like terms in each subscript and count, so that an index which cancels out is no longer read.
+pub(crate) fn tidy_subscripts(block: &mut [Stmt]) {
+    let tidy = |expr: &mut Expr| *expr = Poly::of(expr).to_expr();
+    walk_mut(block, &mut |stmt| {
+        stmt.for_each_ref_mut(&mut |place| place.dims.iter_mut().for_each(|dim| tidy(&mut dim.index)));
+        if let StmtKind::Loop(lp) = &mut stmt.kind {
+            tidy(&mut lp.count);
+        }
+    });
+}
+
+/// Gives `block` new variables in place of all that it assigns. Returns the new one for each old one.
+pub(crate) fn rename_assigned(block: &mut [Stmt], proc: &mut Proc) -> FxHashMap<Var, Var> {
+    let mut assigned: Vec<Var> = assigned_vars(block).into_iter().collect();
+    assigned.sort_unstable();
+    let renamed: FxHashMap<Var, Var> = assigned.into_iter().map(|var| (var, proc.var_like(var))).collect();
+    walk_mut(block, &mut |stmt| stmt.rename_vars(&mut |var| renamed.get(&var).copied().unwrap_or(var)));
+    renamed
 }

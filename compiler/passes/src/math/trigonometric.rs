@@ -22,7 +22,11 @@ impl<'a> Reduced<'a> {
         let k = sum - x.rounder();
         let exact = k.fma(-half_pi[0], x.abs());
         let rest = k.fma(-half_pi[2], k.fma(-half_pi[1], exact));
-        Reduced { x, turns: sum.reinterpret(), rest, lost: k.fma(-half_pi[2], k.fma(-half_pi[1], exact - rest)) }
+        // Where the second step cancels, each of these differences is exact.
+        let (second, second_lost) = k.exact_product(x.number(half_pi[1]));
+        let (near, near_lost) = exact.exact_sum(-second);
+        let lost = k.fma(-half_pi[2], (near - rest) - second_lost) + near_lost;
+        Reduced { x, turns: sum.reinterpret(), rest, lost }
     }
 
     fn is_even(&self) -> Lanes<'a> {
