@@ -70,6 +70,8 @@ pub struct Options {
     pub init_character: Option<u8>,
     /// Give those values to components too.
     pub init_derived: bool,
+    /// `-fno-sign-zero`: SIGN takes a negative zero as positive.
+    pub unsigned_zero: bool,
     /// The x86-64 level that the main program asks of the processor.
     pub processor_level: Option<i32>,
     /// What the main program passes to `farro_abi::program::program_setting`.

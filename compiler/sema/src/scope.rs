@@ -23,7 +23,8 @@ pub(crate) enum Symbol {
     Intrinsic(String),
     /// A generic name that is nothing else. Its specifics are in `Scope::generics`.
     Generic,
-    Namelist(Vec<(String, VarId)>),
+    /// The name that the group has in files, whatever USE calls it, and its members.
+    Namelist(String, Vec<(String, VarId)>),
     /// An index into `Checker::statement_functions`.
     StatementFunction(usize),
     /// Different things from two modules. Only a reference is an error.

@@ -113,6 +113,7 @@ const LANGUAGE: &[Flag] = &[
     flag("-freal-<m-real-n>", "make every REAL(m) a REAL(n), as in -freal-4-real-8", Parse(replace_real)),
     flag("-finteger-4-integer-8", "make every INTEGER(4) an INTEGER(8)", Set(|o| o.sema.replaced_kinds.push((Type::Integer(4), 8)))),
     flag("-fmodule-private", "names in modules are private unless made PUBLIC", Set(|o| o.sema.module_private = true)),
+    flag("-fno-sign-zero", "ignore the sign of zero in SIGN and in output", Set(unsigned_zero)),
     flag("-fno-realloc-lhs", "assignment does not allocate", Set(|o| o.sema.no_realloc_lhs = true)),
     flag("-frealloc-lhs", "", Set(|o| o.sema.no_realloc_lhs = false)),
     flag("-fno-underscoring", "add no underscore to external names", Set(|o| o.sema.no_underscoring = true)),
@@ -186,7 +187,7 @@ const COMPATIBILITY: &[Flag] = &[
     flag("-fcoarray=none -fcoarray=single -fexcess-precision=<style> -fno-common -fno-rounding-math \
           -fno-signaling-nans -fworking-directory -fno-working-directory", "", Ignore),
     flag("-fopenmp -fopenacc --cluster -fcoarray=<mode> -m32 -mx32 -pg --coverage -fsanitize=<list> -ftrapv \
-          -fprofile-arcs -ftest-coverage -fpack-derived -fshort-enums -fno-sign-zero \
+          -fprofile-arcs -ftest-coverage -fpack-derived -fshort-enums \
           -fdefault-real-10 -fdec -fdec-structure -fdec-format-defaults -fdec-char-conversions -fdec-blank-format-item \
           -fdec-intrinsic-ints -funsigned -fno-pad-source -mfpmath=387 -include[file]", "", Unsupported),
     flag("-fall-intrinsics -fallow-<extension> -fcray-pointer -fdollar-ok -frange-check -fwrapv \
@@ -442,6 +443,11 @@ fn checks(options: &mut Options, list: &str) -> Result<()> {
         switches.iter_mut().filter(|(own, _)| [*own, "all"].contains(&name)).for_each(|(_, switch)| **switch = wanted);
     }
     Ok(())
+}
+
+fn unsigned_zero(options: &mut Options) {
+    options.lower.unsigned_zero = true;
+    options.lower.settings.push((abi::SETTING_UNSIGNED_ZERO, 1));
 }
 
 fn replace_real(options: &mut Options, kinds: &str) -> Result<()> {

@@ -135,6 +135,7 @@ fn of_two(l: &mut Lowerer, intrinsic: Intrinsic, x: Expr, y: Expr) -> Expr {
         (Mod, false) => x % y,
         (Mod, true) => math(MathFn::Fmod, vec![x, y]),
         (Modulo, _) => modulo(l, x, y),
+        (Sign, true) if l.options.unsigned_zero => x.binary(Op::CopySign, y + zero(ty)),
         (Sign, true) => x.binary(Op::CopySign, y),
         (Sign, false) => {
             let magnitude = l.pin(x.unary(Op::Abs));

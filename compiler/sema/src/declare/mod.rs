@@ -366,8 +366,8 @@ impl<'a> Checker<'a> {
     fn namelist(&mut self, group: &ast::NamelistGroup) -> Checked<()> {
         let added = check_all(&group.members, |name| Ok((name.text.clone(), self.variable_named(name)?)))?;
         match self.current_mut().symbols.get_mut(&group.name.text) {
-            Some(Symbol::Namelist(members)) => members.extend(added),
-            _ => self.define_once(&group.name, Symbol::Namelist(added))?,
+            Some(Symbol::Namelist(_, members)) => members.extend(added),
+            _ => self.define_once(&group.name, Symbol::Namelist(group.name.text.clone(), added))?,
         }
         Ok(())
     }

@@ -45,7 +45,7 @@ impl<F: FnMut(Table, usize) -> usize> Relinker<F> {
                 Symbol::Variable(id) => self.variable_id(id),
                 Symbol::Procedure(id) => self.procedure_id(id),
                 Symbol::Type(id) => self.id(Table::Types, id),
-                Symbol::Namelist(members) => members.iter_mut().for_each(|(_, id)| self.variable_id(id)),
+                Symbol::Namelist(_, members) => members.iter_mut().for_each(|(_, id)| self.variable_id(id)),
                 _ => {}
             }
         }

@@ -139,10 +139,10 @@ impl Checker<'_> {
 
     fn io_format(&mut self, format: &ast::Expr, must_be_namelist: bool) -> Checked<IoFormat> {
         if let ast::ExprKind::Name(name) = &format.kind
-            && let Some(Symbol::Namelist(members)) = self.lookup(name)?
+            && let Some(Symbol::Namelist(group, members)) = self.lookup(name)?
         {
             members.iter().for_each(|(_, id)| self.note_variable(*id));
-            return Ok(IoFormat::Namelist(name.text.clone(), members));
+            return Ok(IoFormat::Namelist(group, members));
         } else if must_be_namelist {
             return self.fail(format.span, "expected the name of a namelist group");
         }
@@ -191,7 +191,9 @@ impl Checker<'_> {
             ));
         }
         let value = if kind == IoKind::Read { self.variable_to_define(item)? } else { self.expr(item)? };
-        if let Some(call) = self.defined_io(defined_key, &value)? {
+        if kind != IoKind::Inquire
+            && let Some(call) = self.defined_io(defined_key, &value)?
+        {
             return Ok(IoItem::Defined(Box::new(call)));
         } else if !self.is_transferable(value.ty) {
             let error = Diagnostic::error(

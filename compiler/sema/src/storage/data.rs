@@ -27,7 +27,8 @@ impl Checker<'_> {
                 self.fail(target.span, "only a pointer takes `=>`")
             }
             ast::Initializer::Pointer(target) => {
-                let target = self.reference(target)?;
+                // A procedure's own declarations may need the type that is being defined.
+                let target = self.in_constant_context(|this| this.reference(target))?;
                 if decl.length == Some(Length::Deferred)
                     && target.root_variable().is_some_and(|id| {
                         self.program[id].decl.constant_length() != target.length
