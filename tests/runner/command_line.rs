@@ -125,7 +125,7 @@ fn mistakes_are_named(sandbox: &Sandbox) -> Result<()> {
         ("farro a.f90 -o no/where", "cannot write no/where"),
         ("farro -c a.f90 b.f90 -o both.o", "-o names one file"),
         ("farro a.f90 -fno-paralel", "did you mean -fno-parallel?"),
-        ("farro a.f90 -ff2c", "not supported yet: -ff2c"),
+        ("farro a.f90 -fpack-derived", "not supported yet: -fpack-derived"),
         ("farro a.f90 --cluster", "not supported yet: --cluster"),
         ("farro a.f90 -fconvert=middle", "not one of native, swap"),
         ("farro a.f90 -march=abacus", "unknown processor"),

@@ -95,7 +95,7 @@ pub(super) fn register_type(ty: Type) -> ir::Type {
     match ty.scalar {
         _ if !ty.is_vector() => scalar_type(ty.scalar),
         Scalar::Bool if ty.lanes == 2 => types::I64X2,
-        Scalar::Bool | Scalar::I32 => types::I32X4,
+        Scalar::Bool | Scalar::I8 | Scalar::I16 | Scalar::I32 => types::I32X4,
         Scalar::F32 => types::F32X4,
         Scalar::F64 => types::F64X2,
         _ => types::I64X2,

@@ -69,6 +69,7 @@ impl Legalizer<'_> {
     /// The stride in elements, if shuffles cost less than an access for each lane.
     fn small_step(&mut self, Pattern { stride, ty, .. }: Pattern) -> Option<i64> {
         let longest = match self.function.isa {
+            _ if ty.scalar.bytes() < 4 => return None,
             Isa::Base => return None,
             Isa::Avx2 => 3 + i64::from(ty.lanes / 8),
             Isa::Avx512 => 6 + 2 * i64::from(ty.lanes / 16),

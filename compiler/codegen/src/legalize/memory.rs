@@ -2,7 +2,7 @@
 //!
 //! A lane whose mask is clear is sent to a slot on the stack, so no branch is needed.
 
-use super::Legalizer;
+use super::{Legalizer, is_small_vector};
 use farro_ir::low::{Access, InstKind, Spread, Value};
 use farro_ir::{Isa, Op, Scalar, Type};
 
@@ -30,7 +30,7 @@ impl Legalizer<'_> {
         // An AVX2 gather beats scalar loads only when it also saves the handling of a mask.
         let gathers =
             self.function.isa == Isa::Avx2 && access.masked && matches!(access.spread, Spread::Indexed { .. });
-        if gathers || self.is_legal(lanes) {
+        if gathers && !is_small_vector(ty) || self.is_legal(lanes) {
             return None;
         }
         if let Some((access, args)) = self.strides_as_indices(lanes) {
@@ -62,6 +62,8 @@ impl Legalizer<'_> {
 
     fn is_legal(&self, Lanes { access, ty, .. }: Lanes) -> bool {
         match (self.function.isa, access.spread) {
+            (Isa::Avx2, Spread::Packed) if is_small_vector(ty) => !access.masked,
+            (isa, spread) if is_small_vector(ty) => isa == Isa::Avx512 && spread == Spread::Packed,
             _ if access.is_dense() => true,
             _ if !ty.is_vector() => false,
             (Isa::Avx2 | Isa::Avx512, Spread::Packed) | (Isa::Avx512, Spread::Indexed { .. }) => true,
@@ -71,7 +73,9 @@ impl Legalizer<'_> {
 
     /// The access, address, indices and mask of an AVX-512 gather or scatter that does a masked strided access.
     fn strides_as_indices(&mut self, lanes: Lanes) -> Option<(Access, [Value; 3])> {
-        let mask = lanes.mask.filter(|_| self.function.isa == Isa::Avx512 && lanes.ty.is_vector())?;
+        let mask = lanes
+            .mask
+            .filter(|_| self.function.isa == Isa::Avx512 && lanes.ty.is_vector() && !is_small_vector(lanes.ty))?;
         let (scalar, stride) = match self.definitions.int(lanes.spread) {
             Some(stride) if stride.unsigned_abs() < 1 << 26 => {
                 (Scalar::I32, self.constant(farro_ir::Const::int(Scalar::I32, stride), 1))

@@ -7,7 +7,10 @@ mod abi;
 mod interleaved;
 mod memory;
 mod scalar;
+mod small;
 mod vector;
+
+pub use small::is_small_vector;
 
 use crate::definitions::Definitions;
 use farro_ir::low::{Access, Cfg, Function, Inst, InstKind, Substitution, Terminator, Value, Values};
@@ -98,6 +101,13 @@ impl Legalizer<'_> {
         match op {
             Op::Paren if self.function.isa != Isa::Base => Some(args[0]),
             Op::Convert | Op::Narrow | Op::ZeroExtend | Op::Bitcast if self.ty(args[0]) == ty => Some(args[0]),
+            _ if args.last().is_some_and(|&last| is_small_vector(ty) || is_small_vector(self.ty(last))) => {
+                Some(self.expand_small(op, ty, args))
+            }
+            Op::Iota if is_small_vector(ty) => {
+                let numbers = self.op(op, ty.with_scalar(Scalar::I32), &[]);
+                Some(self.cast(Op::Convert, ty.scalar, numbers))
+            }
             Op::Min | Op::Max if ty.scalar.is_float() => Some(self.float_extremum(op, args[0], args[1])),
             Op::Cmp(cond) if self.ty(args[0]).scalar == Scalar::Bool => {
                 let differ = self.binary(Op::Xor, args[0], args[1]);

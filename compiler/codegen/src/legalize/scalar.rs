@@ -93,7 +93,7 @@ impl Legalizer<'_> {
     }
 
     /// Does in 32 bits what depends on the bits above a small integer.
-    fn promote(&mut self, op: Op, ty: Scalar, args: &[Value]) -> Option<Value> {
+    pub(super) fn promote(&mut self, op: Op, ty: Scalar, args: &[Value]) -> Option<Value> {
         use Op::*;
         let widen = match op {
             Div | Rem | MulHigh | Abs | Min | Max | ShrArithmetic => Convert,
@@ -115,7 +115,7 @@ impl Legalizer<'_> {
                 let stopped = self.with_bits(Or, wide[0], 1 << bits);
                 self.unary(op, stopped)
             }
-            _ => self.op(op, Scalar::I32.into(), &wide),
+            _ => self.op(op, self.ty(wide[0]), &wide),
         };
         Some(self.cast(Convert, ty, result))
     }

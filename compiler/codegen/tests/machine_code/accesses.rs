@@ -156,8 +156,12 @@ pub fn add(suite: &mut Suite) {
         for scalar in [I32, I64].into_iter().filter(|scalar| target.holds(scalar.by(*lanes))) {
             layouts.extend([Layout::Indexed(scalar, true), Layout::Indexed(scalar, false)]);
         }
-        for ty in [I32, I64, F32, F64].map(|scalar| scalar.by(*lanes)).into_iter().filter(|&ty| target.holds(ty)) {
-            add_groups(suite, ty);
+        for ty in
+            [I8, I16, I32, I64, F32, F64].map(|scalar| scalar.by(*lanes)).into_iter().filter(|&ty| target.holds(ty))
+        {
+            if ty.scalar.bytes() >= 4 {
+                add_groups(suite, ty);
+            }
             for (&layout, masked) in layouts.iter().flat_map(|layout| [(layout, false), (layout, true)]) {
                 add_shape(suite, Shape { ty, layout, masked });
             }

@@ -77,8 +77,7 @@ impl Target {
     }
 
     pub fn holds(&self, ty: Type) -> bool {
-        let is_lane = ty.scalar == Scalar::Bool || matches!(ty.scalar.bytes(), 4 | 8);
-        !ty.is_vector() || is_lane && ty.scalar.bytes() * i64::from(ty.lanes) <= self.isa.vector_bytes()
+        !ty.is_vector() || ty.scalar.bytes().max(4) * i64::from(ty.lanes) <= self.isa.vector_bytes()
     }
 
     /// The standard output of `module` linked with the C source `main`.

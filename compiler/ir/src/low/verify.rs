@@ -69,7 +69,9 @@ fn fits_registers(function: &Function, ty: Type) -> bool {
     match ty.scalar {
         _ if ty.lanes == 1 => true,
         Scalar::I64 | Scalar::F64 => i64::from(ty.lanes) == wide_lanes,
-        Scalar::Bool | Scalar::I32 | Scalar::F32 => [wide_lanes, 2 * wide_lanes].contains(&ty.lanes.into()),
+        Scalar::Bool | Scalar::I8 | Scalar::I16 | Scalar::I32 | Scalar::F32 => {
+            [wide_lanes, 2 * wide_lanes].contains(&ty.lanes.into())
+        }
         _ => false,
     }
 }

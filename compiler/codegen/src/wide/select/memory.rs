@@ -1,11 +1,13 @@
 //! Addresses, loads and stores.
 
+use super::constants::lanes;
 use super::{Selector, by_float, by_lane};
 use crate::code::Place;
+use crate::legalize::is_small_vector;
 use crate::wide::machine::{Arg, Base, Kind, Mem, Reg};
 use crate::wide::registers::Class;
 use farro_ir::low::{Access, InstKind, Spread, Value};
-use farro_ir::{ObjectId, Op, Symbol, Type};
+use farro_ir::{ObjectId, Op, Scalar, Symbol, Type};
 use iced_x86::Mnemonic::{self, *};
 
 /// By the size of an index, then that of an element.
@@ -18,6 +20,10 @@ struct Term {
     value: Value,
     scale: u8,
     offset: i32,
+}
+
+fn stored_bytes(ty: Type) -> u8 {
+    ty.scalar.bytes() as u8 * ty.lanes
 }
 
 impl Selector<'_> {
@@ -127,7 +133,7 @@ impl Selector<'_> {
 
     /// The address and offset from which `value` was loaded, if memory has not changed since.
     fn still_in_memory(&self, value: Value) -> Option<(Value, i32)> {
-        if self.defined_at[value].stretch != self.here.stretch {
+        if self.defined_at[value].stretch != self.here.stretch || is_small_vector(self.ty(value)) {
             return None;
         }
         let inst = self.definitions.inst(value)?;
@@ -208,6 +214,11 @@ impl Selector<'_> {
             return result;
         }
         let mem = self.address(args[0], access.offset).sized(self.bytes(ty));
+        if is_small_vector(ty) {
+            let mask = access.masked.then(|| Arg::Zeroing(self.reg(args[1]).id));
+            let inputs: Vec<Arg> = [Arg::Mem(mem.sized(stored_bytes(ty)))].into_iter().chain(mask).collect();
+            return self.make(if ty.scalar == Scalar::I8 { Vpmovsxbd } else { Vpmovsxwd }, ty, &inputs);
+        }
         if !access.masked {
             return self.read(ty, mem);
         }
@@ -227,6 +238,9 @@ impl Selector<'_> {
             return self.indexed(SCATTERS, access, ty, args, operands);
         }
         let mem = self.address(args[0], access.offset).sized(self.bytes(ty));
+        if is_small_vector(ty) {
+            return self.store_small(mem.sized(stored_bytes(ty)), value, access.masked.then(|| args[1]));
+        }
         if !access.masked {
             return self.write(mem, value);
         }
@@ -236,6 +250,26 @@ impl Selector<'_> {
         } else {
             self.emit(by_lane(ty, [Vpmaskmovd, Vpmaskmovq]), &[Arg::Mem(mem), Arg::Use(mask), value]);
         }
+    }
+
+    fn store_small(&mut self, mem: Mem, value: Value, mask: Option<Value>) {
+        let (ty, words) = (self.ty(value), Arg::Use(self.reg(value)));
+        if self.has_avx512 {
+            let mask = mask.map(|mask| Arg::Merging(self.reg(mask).id));
+            let args: Vec<Arg> = [Arg::Mem(mem), words].into_iter().chain(mask).collect();
+            return self.emit(if ty.scalar == Scalar::I8 { Vpmovdb } else { Vpmovdw }, &args);
+        }
+        // Each half of the register packs its own four lanes.
+        let size = ty.scalar.bytes() as u8;
+        let order =
+            self.bytes_source(lanes(self.bytes(ty), 1, |byte| ((byte / size * 4 + byte % size) % 16).into()), None);
+        let mut packed = self.make(Vpshufb, ty, &[words, order]);
+        if ty.lanes == 8 {
+            let order = if size == 1 { [0, 4, 0, 0, 0, 0, 0, 0] } else { [0, 1, 4, 5, 0, 0, 0, 0] };
+            packed = self.permute(ty.with_scalar(Scalar::I32), &order, Arg::Use(packed));
+        }
+        let mnemonic = [Vmovd, Vmovq, Vmovups][usize::from(mem.bytes / 8)];
+        self.emit(mnemonic, &[Arg::Mem(mem), Arg::Use(packed.sized(16))]);
     }
 
     fn indexed_address(&mut self, access: Access, args: &[Value]) -> Arg {

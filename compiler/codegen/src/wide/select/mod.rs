@@ -17,7 +17,7 @@ use super::registers::{Class, Virtual};
 use crate::Error;
 use crate::code::{MAX_FRAME_BYTES, frame_too_large};
 use crate::definitions::Definitions;
-use crate::legalize::Legal;
+use crate::legalize::{Legal, is_small_vector};
 use constants::Constants;
 use cranelift_entity::{EntityRef, SecondaryMap};
 use farro_analysis::natural_loops::{Loops, NaturalLoop};
@@ -250,6 +250,7 @@ impl Selector<'_> {
         match ty.scalar {
             Scalar::Bool if ty.is_vector() && self.has_avx512 => ty.lanes / 8,
             Scalar::Bool if ty.is_vector() => 32,
+            _ if is_small_vector(ty) => 4 * ty.lanes,
             scalar => scalar.bytes() as u8 * ty.lanes,
         }
     }
