@@ -99,7 +99,9 @@ impl Pricer<'_> {
                         Op::Math(function) | Op::OwnMath(function) => {
                             (costs.math_function, !(self.has_vector_math)(*function, *ty))
                         }
-                        Op::Div | Op::Rem if ty.is_int() && by_constant => (5.0 * costs.operation, *ty == Scalar::I64),
+                        Op::Div | Op::Rem if ty.is_int() && by_constant => {
+                            (costs.operation * if *ty == Scalar::I64 && self.varies(expr) { 18.0 } else { 5.0 }, false)
+                        }
                         Op::Div | Op::Rem | Op::Sqrt => (costs.divide, ty.is_int()),
                         Op::PopCount | Op::LeadingZeros | Op::TrailingZeros => (costs.operation, true),
                         // Most of this is addressing, which later passes all but remove.
@@ -126,12 +128,18 @@ impl Pricer<'_> {
             dim.index.any(|expr| *expr == index.into())
                 && dim.stride.as_int().map_or(!first, |stride| stride.abs() >= 256)
         };
+        let moves = place.operands().any(|operand| operand.any(|expr| *expr == index.into()));
         let miss = if place.dims.iter().enumerate().any(|(at, dim)| moves_far(dim, at == 0)) { LINE_MISS } else { 0.0 };
         let Some(shapes) = self.shapes else { return cost + miss };
         let shape = shapes.of_address(place);
         match shape.step() {
             Some(0) => cost + miss,
             Some(step) if step.abs() == ty.bytes() && !shapes.is_private(place.object) => cost + miss,
+            // An inner loop loads it once.
+            _ if !moves && shapes.of_var(index) == Shape::Uniform && shape != Shape::Varying => cost,
+            Some(step) if step.abs() <= 3 * ty.bytes() && !shapes.is_private(place.object) => {
+                cost + (step.abs() / ty.bytes()) as f64 * self.costs.operation
+            }
             _ if shape == Shape::Varying => NOMINAL_LANES * (cost + 2.5 * self.costs.operation + miss),
             _ => NOMINAL_LANES * (cost + 0.5 * self.costs.operation + miss),
         }

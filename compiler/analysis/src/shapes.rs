@@ -145,6 +145,19 @@ impl Shapes {
         terms.fold(operand(&place.base), |sum, term| op(Op::Add, [sum, term])).0
     }
 
+    /// Whether the lanes of an access lie apart in memory.
+    pub fn is_scattered(&self, place: &Ref, ty: Scalar) -> bool {
+        let step = self.of_address(place).step();
+        step != Some(0) && (self.is_private(place.object) || step.is_none_or(|step| step.abs() != ty.bytes()))
+    }
+
+    /// Whether storing `value` updates an element that several lanes may share.
+    pub fn is_shared_update(&self, place: &Ref, value: &Expr) -> bool {
+        !self.is_private(place.object)
+            && matches!(self.of_address(place), Shape::Uniform | Shape::Varying)
+            && value.any(|node| matches!(node, Expr::Load(_, old) if **old == *place))
+    }
+
     /// Whether some lanes may leave `lp`, an inner loop, before others.
     pub fn diverges(&self, lp: &Loop) -> bool {
         self.of_expr(&lp.count, Role::Address) != Shape::Uniform || !escaping_labels(&lp.body).is_empty()

@@ -150,7 +150,7 @@ impl Flattener {
         *self.labels.entry(label).or_insert_with(|| self.code.new_block())
     }
 
-    fn block(&mut self, block: &[Stmt]) {
+    pub(crate) fn block(&mut self, block: &[Stmt]) {
         block.iter().for_each(|stmt| self.stmt(stmt));
     }
 

@@ -5,12 +5,14 @@ use farro_analysis::cost::{NOMINAL_LANES, Pricer};
 use farro_analysis::parallel::Parallel;
 use farro_analysis::poly::Poly;
 use farro_analysis::region::{Access, Region};
-use farro_analysis::shapes::Shapes;
-use farro_ir::high::{Block, Expr, Loop, Partials, Pick, StmtKind, Var, walk, walk_mut};
+use farro_analysis::shapes::{Role, Shape, Shapes};
+use farro_ir::high::{Block, Dim, Expr, Loop, Partials, Pick, Stmt, StmtKind, Var, walk, walk_mut};
 use farro_ir::{ObjectId, Scalar};
 use farro_passes::Settings;
 use farro_passes::loops::{Writer, arithmetic};
+use farro_passes::normalize::tree::any_stmt;
 use farro_passes::vector::layout::Layout;
+use farro_passes::vector::refill::random_walk;
 use rustc_hash::FxHashMap;
 
 /// The most statements that go on lanes together, since each is compiled several times over.
@@ -39,8 +41,11 @@ pub fn consider(
     region: &Region,
     settings: &Settings,
 ) -> Result<OnLanes, &'static str> {
-    if !parallel.array_reductions.is_empty() {
-        return Err(explain::ACCUMULATES_INTO_ARRAY);
+    let has_floats = |stmt: &Stmt| {
+        stmt.exprs().iter().any(|expr| expr.any(|node| matches!(node, Expr::Op(_, _, args) if args[0].ty().is_float())))
+    };
+    if settings.float_traps && any_stmt(&lp.body, &has_floats) {
+        return Err("idle lanes could raise the floating-point exceptions that -ffpe-trap stops at");
     }
     let mut statements = 0;
     walk(&lp.body, &mut |_| statements += 1);
@@ -55,12 +60,36 @@ pub fn consider(
     let shapes = Shapes::of(lp, partials.vars(), parallel.scratch.iter().map(|scratch| scratch.object));
     let layout = Layout::of(lp, &shapes, &partials, region.objects)?;
 
+    // A load soon after a masked store of the same memory stalls, so short loops are better unrolled.
+    let is_short = |count| {
+        count <= layout.most_scalar_iterations(&partials) || layout.is_streaming() && count < 16 && count % 8 != 0
+    };
+    if lp.count.as_int().is_some_and(is_short) {
+        return Err(explain::LANES_DO_NOT_PAY);
+    }
+    let may_stand_still =
+        |dim: &Dim| matches!(shapes.of_expr(&dim.index, Role::Address), Shape::Linear { step: None, .. });
+    let is_unclear = |stmt: &Stmt| match &stmt.kind {
+        StmtKind::Store(to, _) if parallel.array_reductions.iter().any(|array| array.object == to.object) => {
+            to.dims.iter().any(may_stand_still)
+                || shapes.of_expr(&to.base, Role::Address) != Shape::Uniform
+                || to.dims.iter().filter(|dim| shapes.of_expr(&dim.index, Role::Address) != Shape::Uniform).count() > 1
+                    && shapes.of_address(to) != Shape::Varying
+        }
+        _ => false,
+    };
+    if any_stmt(&lp.body, &is_unclear) {
+        return Err(explain::ACCUMULATES_INTO_ARRAY);
+    }
+
     let costs = &settings.machine.costs;
     let has_vector_math = |function, ty| arithmetic::has_vector_math(function, ty, settings);
     let [scalar, vector] = [None, Some(&shapes)].map(|shapes| {
         Pricer { costs, has_vector_math: &has_vector_math, shapes }.block(&lp.body, lp.index, &|_| None)
             + costs.operation
     });
+    // Refilling keeps most of the lanes busy that the price takes to be idle.
+    let vector = if random_walk(lp, region.objects).is_some() { 0.6 * vector } else { vector };
     let groups = (count / (NOMINAL_LANES * 8.0 / layout.widest as f64)).ceil();
     let price =
         groups * vector + ENTRY_COST + COMBINING_COST * (partials.reductions.len() + partials.picks.len()) as f64;

@@ -147,7 +147,7 @@ impl Planner<'_> {
             let mut granule = 1;
             if let Some(OnLanes { layout, .. }) = lanes {
                 let regrouped = partials.reductions.iter().filter(|reduction| reduction.var.ty.is_float()).count();
-                let group = (regrouped > 0).then(|| layout.fixed_group(regrouped));
+                let group = (regrouped > 0 || layout.has_shared_floats).then(|| layout.fixed_group(regrouped));
                 granule = group.unwrap_or(layout.group(farro_ir::Isa::Avx512)).into();
                 lp.lanes = Some(Box::new(Lanes { group, partials: partials.clone() }));
             }

@@ -1,8 +1,10 @@
 //! Transformations of loop nests in high IR.
 
+pub mod accumulate;
 pub mod arithmetic;
 pub mod fuse;
 pub mod interchange;
+pub mod jam;
 pub mod panels;
 pub mod privatize;
 pub mod products;
@@ -83,10 +85,17 @@ impl Writer<'_> {
 /// Lets `rewrite` replace each loop that is free of irregular jumps and of assertions, inner loops first. It is given the block so far, and
 /// appends what the loop becomes.
 pub(crate) fn rewrite_loops(proc: &mut Proc, mut rewrite: impl FnMut(Loop, &mut Writer)) {
+    let irregular = IrregularLabels::of(&proc.body);
+    rewrite_all_loops(proc, |lp, writer| match irregular.any_in(&lp.body) || has_assertions(&lp) {
+        true => writer.push(StmtKind::Loop(lp)),
+        false => rewrite(lp, writer),
+    });
+}
+
+pub(crate) fn rewrite_all_loops(proc: &mut Proc, mut rewrite: impl FnMut(Loop, &mut Writer)) {
     edit_body(proc, |proc, body| {
-        let irregular = IrregularLabels::of(body);
         rewrite_upwards(body, &mut |stmt, out| match stmt.kind {
-            StmtKind::Loop(lp) if !irregular.any_in(&lp.body) && !has_assertions(&lp) => {
+            StmtKind::Loop(lp) => {
                 let mut writer = Writer { proc, span: stmt.span, block: std::mem::take(out) };
                 rewrite(lp, &mut writer);
                 *out = writer.block;

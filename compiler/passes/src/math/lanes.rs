@@ -3,7 +3,11 @@
 use crate::scalar::editor::Editor;
 use farro_ir::low::Value;
 use farro_ir::{Cond, Const, MathFn, Op, Scalar, Type};
+use itertools::Itertools;
 use std::cell::RefCell;
+
+/// How many calls are written out together.
+pub const BUNDLE: usize = 2;
 
 /// Numbers for each precision.
 pub struct Table {
@@ -22,11 +26,14 @@ impl Lender for RefCell<&mut Editor<'_>> {
     }
 }
 
-/// A scalar or vector of floats, of their bits, or of truth values.
+/// Scalars or vectors of floats, of their bits, or of truth values. Each step is taken for all of them in turn, so
+/// that the processor can overlap their long chains.
 #[derive(Clone, Copy)]
 pub struct Lanes<'a> {
     editor: &'a dyn Lender,
-    pub value: Value,
+    /// Only the first `calls` count.
+    values: [Value; BUNDLE],
+    calls: usize,
 }
 
 /// Other lanes, or a number to put in every lane.
@@ -42,19 +49,23 @@ impl<'a> Operand<'a> for Lanes<'a> {
 
 impl<'a> Operand<'a> for f64 {
     fn like(self, model: Lanes<'a>) -> Lanes<'a> {
-        model.make(|editor, ty| editor.constant(Const::float(ty.scalar, self), ty.lanes))
+        model.make(|editor, ty, _| editor.constant(Const::float(ty.scalar, self), ty.lanes))
     }
 }
 
 impl<'a> Operand<'a> for i64 {
     fn like(self, model: Lanes<'a>) -> Lanes<'a> {
-        model.make(|editor, ty| editor.int(ty, self))
+        model.make(|editor, ty, _| editor.int(ty, self))
     }
 }
 
 impl<'a> Lanes<'a> {
-    pub fn new(editor: &'a dyn Lender, value: Value) -> Lanes<'a> {
-        Lanes { editor, value }
+    pub fn new(editor: &'a dyn Lender, values: &[Value]) -> Lanes<'a> {
+        Lanes { editor, values: std::array::from_fn(|at| values[at % values.len()]), calls: values.len() }
+    }
+
+    pub fn values(self) -> Vec<Value> {
+        self.values[..self.calls].to_vec()
     }
 
     fn edit<T>(self, mut edit: impl FnMut(&mut Editor) -> T) -> T {
@@ -63,12 +74,14 @@ impl<'a> Lanes<'a> {
         result.expect("the editor is lent once")
     }
 
-    fn make(self, make: impl Fn(&mut Editor, Type) -> Value) -> Lanes<'a> {
-        Lanes { value: self.edit(|editor| make(editor, editor.ty(self.value))), ..self }
+    fn make(self, make: impl Fn(&mut Editor, Type, usize) -> Value) -> Lanes<'a> {
+        let make_all =
+            |editor: &mut Editor| (0..self.calls).map(|at| make(editor, editor.ty(self.values[0]), at)).collect_vec();
+        Lanes::new(self.editor, &self.edit(make_all))
     }
 
     pub fn by_precision<T>(self, single: T, double: T) -> T {
-        if self.edit(|editor| editor.ty(self.value).scalar.bytes()) == 4 { single } else { double }
+        if self.edit(|editor| editor.ty(self.values[0]).scalar.bytes()) == 4 { single } else { double }
     }
 
     pub fn numbers(self, table: &Table) -> &'static [f64] {
@@ -93,12 +106,12 @@ impl<'a> Lanes<'a> {
     }
 
     pub fn unary(self, op: Op) -> Lanes<'a> {
-        self.make(|editor, _| editor.unary(op, self.value))
+        self.make(|editor, _, at| editor.unary(op, self.values[at]))
     }
 
     fn binary(self, op: Op, other: impl Operand<'a>) -> Lanes<'a> {
-        let other = other.like(self).value;
-        self.make(|editor, _| editor.binary(op, self.value, other))
+        let other = other.like(self).values;
+        self.make(|editor, _, at| editor.binary(op, self.values[at], other[at]))
     }
 
     pub fn abs(self) -> Lanes<'a> {
@@ -107,8 +120,8 @@ impl<'a> Lanes<'a> {
 
     /// `self * factor + addend`, rounded once.
     pub fn fma(self, factor: impl Operand<'a>, addend: impl Operand<'a>) -> Lanes<'a> {
-        let args = [self.value, factor.like(self).value, addend.like(self).value];
-        self.make(|editor, ty| editor.op(Op::Fma, ty, &args))
+        let args = [self, factor.like(self), addend.like(self)];
+        self.make(|editor, ty, at| editor.op(Op::Fma, ty, &args.map(|arg| arg.values[at])))
     }
 
     /// The rounded product, and what rounding lost.
@@ -144,7 +157,9 @@ impl<'a> Lanes<'a> {
     /// The bits of a float, or the float with these bits.
     pub fn reinterpret(self) -> Lanes<'a> {
         let (int, float) = self.by_precision((Scalar::I32, Scalar::F32), (Scalar::I64, Scalar::F64));
-        self.make(|editor, ty| editor.cast(Op::Bitcast, self.value, if ty.scalar == int { float } else { int }))
+        self.make(|editor, ty, at| {
+            editor.cast(Op::Bitcast, self.values[at], if ty.scalar == int { float } else { int })
+        })
     }
 
     /// Negated where the top bit of the integer `signs` is set.
@@ -153,14 +168,14 @@ impl<'a> Lanes<'a> {
     }
 
     pub fn is(self, cond: Cond, other: impl Operand<'a>) -> Lanes<'a> {
-        let other = other.like(self).value;
-        self.make(|editor, _| editor.compare(cond, self.value, other))
+        let other = other.like(self).values;
+        self.make(|editor, _, at| editor.compare(cond, self.values[at], other[at]))
     }
 
     /// `self`, but `other` where `condition` holds.
     pub fn unless(self, condition: Lanes<'a>, other: impl Operand<'a>) -> Lanes<'a> {
-        let other = other.like(self).value;
-        self.make(|editor, _| editor.select(condition.value, other, self.value))
+        let other = other.like(self).values;
+        self.make(|editor, _, at| editor.select(condition.values[at], other[at], self.values[at]))
     }
 
     /// A NaN stays.
@@ -178,15 +193,20 @@ impl<'a> Lanes<'a> {
         usual: [Lanes<'a>; N],
         rare: impl FnOnce() -> [Lanes<'a>; N],
     ) -> [Lanes<'a>; N] {
-        let join = self.edit(|editor| editor.begin_rare(self.value, &usual.map(|lanes| lanes.value)));
-        let rare = rare().map(|lanes| lanes.value);
-        self.edit(|editor| editor.end_rare(join, rare)).map(|value| Lanes { value, ..self })
+        let flatten = |all: [Lanes; N]| all.iter().flat_map(|lanes| lanes.values()).collect_vec();
+        let join = self.edit(|editor| {
+            let any = self.values().into_iter().reduce(|a, b| editor.binary(Op::Or, a, b));
+            editor.begin_rare(any.unwrap_or(self.values[0]), &flatten(usual))
+        });
+        let rare = flatten(rare());
+        let joined = self.edit(|editor| editor.end_rare(join, &rare));
+        std::array::from_fn(|which| self.make(|_, _, at| joined[which * self.calls + at]))
     }
 
     /// `self`, but the C library's answer where `is_hard` holds.
     pub fn or_library(self, is_hard: Lanes<'a>, function: MathFn, args: &[Lanes<'a>]) -> Lanes<'a> {
-        let args: Vec<Value> = args.iter().map(|arg| arg.value).collect();
-        let library = || self.make(|editor, ty| editor.op(Op::Math(function), ty, &args));
+        let args = |at: usize| args.iter().map(|arg| arg.values[at]).collect_vec();
+        let library = || self.make(|editor, ty, at| editor.op(Op::Math(function), ty, &args(at)));
         is_hard.rarely([self], || [self.unless(is_hard, library())])[0]
     }
 }

@@ -11,12 +11,12 @@ mod remainder;
 mod tables;
 mod trigonometric;
 
-use crate::scalar::editor::expand;
+use crate::scalar::editor::expand_together;
 use crate::scalar::{CFG_AND_LOOPS, LowFacts};
 use crate::{Context, Pass};
 use farro_ir::low::Function;
 use farro_ir::{MathFn, Op, Scalar};
-use lanes::Lanes;
+use lanes::{BUNDLE, Lanes};
 use std::cell::RefCell;
 
 pub const PASS: Pass<Function> = Pass { name: "math", needs: &[], invalidates: CFG_AND_LOOPS, after: &[], run };
@@ -56,14 +56,14 @@ pub fn has_own(function: MathFn, ty: Scalar) -> bool {
 
 fn run(function: &mut Function, _: &LowFacts, _: &mut Context) -> bool {
     let wanted = |op, ty: farro_ir::Type| matches!(op, Op::OwnMath(function) if has_own(function, ty.scalar));
-    expand(function, wanted, |editor, op, args| {
+    expand_together(function, wanted, BUNDLE, |editor, op, calls| {
         let Op::OwnMath(function) = op else { return None };
         let editor = RefCell::new(editor);
-        let arg = |position: usize| Lanes::new(&editor, args[position]);
+        let arg = |position: usize| Lanes::new(&editor, &calls.iter().map(|args| args[position]).collect::<Vec<_>>());
         let result = match expansion(function)? {
             Expansion::Unary(build) => build(arg(0)),
             Expansion::Binary(build) => build(arg(0), arg(1)),
         };
-        Some(result.value)
+        Some(result.values())
     })
 }

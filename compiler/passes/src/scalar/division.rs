@@ -119,5 +119,5 @@ fn divide_long_lanes(editor: &mut Editor, op: Op, x: Value, divisor: i64) -> Val
     let is_large = editor.compare_int(Cond::Gt, top, u32::MAX.into());
     let join = editor.begin_rare(is_large, &[usual]);
     let general = divide(editor, op, x, divisor);
-    editor.end_rare(join, [general])[0]
+    editor.end_rare(join, &[general])[0]
 }

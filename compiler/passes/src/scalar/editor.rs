@@ -255,9 +255,9 @@ impl<'a> Editor<'a> {
     }
 
     /// Goes on in `join`, from `begin_rare`, with either the usual values or `rare`.
-    pub fn end_rare<const N: usize>(&mut self, join: BlockId, rare: [Value; N]) -> [Value; N] {
+    pub fn end_rare(&mut self, join: BlockId, rare: &[Value]) -> Vec<Value> {
         self.continue_in(join, Terminator::Jump(Edge { to: join, args: rare.to_vec() }));
-        rare.map(|value| self.add_param(join, self.ty(value)))
+        rare.iter().map(|&value| self.add_param(join, self.ty(value))).collect()
     }
 
     fn continue_in(&mut self, next: BlockId, terminator: Terminator) {
@@ -273,6 +273,16 @@ pub fn expand(
     wanted: impl Fn(Op, Type) -> bool,
     mut replace: impl FnMut(&mut Editor, Op, &[Value]) -> Option<Value>,
 ) -> bool {
+    expand_together(function, wanted, 1, |editor, op, args| Some(vec![replace(editor, op, args[0])?]))
+}
+
+/// As [`expand`], but up to `together` neighbours of one kind that do not depend on each other are handed over at once.
+pub fn expand_together(
+    function: &mut Function,
+    wanted: impl Fn(Op, Type) -> bool,
+    together: usize,
+    mut replace: impl FnMut(&mut Editor, Op, &[&[Value]]) -> Option<Vec<Value>>,
+) -> bool {
     let picked = |function: &Function, inst: &Inst| match inst.kind {
         InstKind::Op(op) => wanted(op, function.values[inst.results[0]]).then_some(op),
         _ => None,
@@ -286,11 +296,29 @@ pub fn expand(
         editor.function.layout.push(block);
         editor.block = block;
         let terminator = std::mem::take(&mut editor.function.blocks[block].terminator);
-        for inst in std::mem::take(&mut editor.function.blocks[block].insts) {
-            editor.span = inst.span;
-            match picked(editor.function, &inst).and_then(|op| replace(&mut editor, op, &inst.args)) {
-                Some(value) => substitution.insert(inst.results[0], value),
-                None => editor.push(inst),
+        let mut insts = std::mem::take(&mut editor.function.blocks[block].insts).into_iter().peekable();
+        while let Some(first) = insts.next() {
+            editor.span = first.span;
+            let Some(op) = picked(editor.function, &first) else {
+                editor.push(first);
+                continue;
+            };
+            let mut alike = vec![first];
+            while let Some(next) = insts.next_if(|next| {
+                let is_like = |it: &Inst| {
+                    it.kind == next.kind
+                        && editor.ty(it.results[0]) == editor.ty(next.results[0])
+                        && !next.args.contains(&it.results[0])
+                };
+                alike.len() < together && alike.iter().all(is_like)
+            }) {
+                alike.push(next);
+            }
+            match replace(&mut editor, op, &alike.iter().map(|inst| &inst.args[..]).collect::<Vec<_>>()) {
+                Some(values) => {
+                    alike.iter().zip(values).for_each(|(inst, value)| substitution.insert(inst.results[0], value))
+                }
+                None => alike.into_iter().for_each(|inst| editor.push(inst)),
             }
         }
         editor.function.blocks[editor.block].terminator = terminator;

@@ -103,6 +103,7 @@ impl Widener<'_> {
         walk(block, &mut |stmt| {
             weight += match stmt.kind {
                 StmtKind::Loop(_) | StmtKind::Repeat(_) => WORTH_SKIPPING,
+                StmtKind::Store(ref to, ref value) if self.shapes.is_scattered(to, value.ty()) => WORTH_SKIPPING,
                 StmtKind::Store(..) => 6,
                 _ => 0,
             };
@@ -113,6 +114,7 @@ impl Widener<'_> {
                         Expr::Op(Op::Math(_) | Op::OwnMath(_), ..) => WORTH_SKIPPING,
                         Expr::Op(Op::Div | Op::Rem, ty, _) if ty.is_int() => WORTH_SKIPPING,
                         Expr::Load(..) if shape() == Shape::Uniform => WORTH_SKIPPING,
+                        Expr::Load(ty, place) if self.shapes.is_scattered(place, *ty) => WORTH_SKIPPING,
                         Expr::Op(Op::Div | Op::Sqrt, ..) => WORTH_SKIPPING / 2,
                         Expr::Op(..) | Expr::Load(..) if shape() == Shape::Varying => 2,
                         _ => 0,
@@ -127,6 +129,9 @@ impl Widener<'_> {
         self.out.code.span = stmt.span;
         match &stmt.kind {
             StmtKind::Assign(var, value) => self.assign_expr(*var, value),
+            StmtKind::Store(to, value) if self.shapes.is_shared_update(to, value) => {
+                self.update_lane_by_lane(to, value)
+            }
             StmtKind::Store(to, value) => self.store(to, value),
             StmtKind::If { condition, then, otherwise } => self.branch(condition, then, otherwise),
             StmtKind::Loop(inner) if self.shapes.diverges(inner) => self.divergent_loop(&inner.body, Some(inner)),

@@ -8,6 +8,8 @@ use rustc_hash::FxHashMap;
 /// The bodies, in operations, up to which more than one register of lanes is worth the code and the pressure.
 const TINY_BODY: usize = 14;
 const SMALL_BODY: usize = 40;
+/// Beyond this, a second register of lanes would mostly be spilled.
+const LARGE_BODY: usize = 400;
 
 /// What a loop's vector code is made of.
 #[derive(Clone, Copy, Debug)]
@@ -16,12 +18,16 @@ pub struct Layout {
     pub widest: i64,
     operations: usize,
     has_inner_loop: bool,
+    has_math: bool,
+    /// Whether the order in which lanes update a shared element shows in its bits.
+    pub has_shared_floats: bool,
 }
 
 impl Layout {
     /// The error completes the sentence "it is not vectorized, since ...".
     pub fn of(lp: &Loop, shapes: &Shapes, partials: &Partials, objects: &Objects) -> Result<Layout, &'static str> {
-        let layout = Layout { widest: 4, operations: 0, has_inner_loop: false };
+        let layout =
+            Layout { widest: 4, operations: 0, has_inner_loop: false, has_math: false, has_shared_floats: false };
         let mut survey = Survey { layout, shapes, objects, element_sizes: Default::default(), refusal: None };
         partials.vars().for_each(|var| survey.hold(var.ty));
         walk(&lp.body, &mut |stmt| survey.stmt(stmt));
@@ -34,15 +40,39 @@ impl Layout {
 
     /// How many iterations run together on `isa`, where that is free to choose.
     pub fn group(self, isa: Isa) -> u32 {
-        // Inner loops are usually recurrences, which a second register of lanes overlaps.
-        let registers = if self.has_inner_loop || self.operations <= TINY_BODY { 2 } else { 1 };
+        let registers = if self.has_long_chains() || self.operations <= TINY_BODY { 2 } else { 1 };
         registers * self.register_lanes(isa)
+    }
+
+    /// Inner loops are usually recurrences, and math functions are long chains. A second register of lanes overlaps them.
+    fn has_long_chains(self) -> bool {
+        (self.has_inner_loop || self.has_math) && self.operations <= LARGE_BODY
     }
 
     /// How many partial results a floating-point reduction keeps. No target changes this.
     pub fn fixed_group(self, reductions: usize) -> u32 {
         let is_light = !self.has_inner_loop && self.operations <= SMALL_BODY && reductions == 1;
-        self.register_lanes(Isa::Avx512) * if is_light { 2 } else { 1 }
+        self.register_lanes(Isa::Avx512) * if is_light || self.has_math && self.has_long_chains() { 2 } else { 1 }
+    }
+
+    /// Whether masks cost so little beside the rest that whole groups need no loop of their own.
+    pub fn is_always_masked(self) -> bool {
+        self.has_math
+    }
+
+    /// Up to how many iterations scalar code is quicker, since masks, stalled loads and combining lanes take their time.
+    pub fn most_scalar_iterations(self, partials: &Partials) -> i64 {
+        match partials.vars().count() {
+            _ if self.has_inner_loop || self.operations > SMALL_BODY => 0,
+            0 if self.operations > TINY_BODY => 0,
+            0 => 4,
+            _ => 8,
+        }
+    }
+
+    /// Whether the loop does so little that memory sets its pace.
+    pub fn is_streaming(self) -> bool {
+        !self.has_inner_loop && self.operations <= TINY_BODY
     }
 }
 
@@ -62,8 +92,8 @@ impl Survey<'_> {
     fn hold(&mut self, ty: Scalar) {
         match ty {
             Scalar::I64 | Scalar::F64 => self.layout.widest = 8,
-            Scalar::Bool | Scalar::I32 | Scalar::F32 => {}
-            _ => self.refuse("it works on values that are not 4 or 8 bytes long"),
+            Scalar::Bool | Scalar::I8 | Scalar::I16 | Scalar::I32 | Scalar::F32 => {}
+            _ => self.refuse("it works on values that are 16 bytes long"),
         }
     }
 
@@ -78,7 +108,10 @@ impl Survey<'_> {
         }
         match &stmt.kind {
             StmtKind::Assign(var, _) if self.shapes.of_var(*var) == Shape::Varying => self.hold(var.ty),
-            StmtKind::Store(to, value) => self.access(to, value.ty()),
+            StmtKind::Store(to, value) => {
+                self.layout.has_shared_floats |= value.ty().is_float() && self.shapes.is_shared_update(to, value);
+                self.access(to, value.ty());
+            }
             StmtKind::Loop(inner) => {
                 self.layout.has_inner_loop = true;
                 if self.shapes.of_expr(&inner.count, Role::Address) != Shape::Uniform {
@@ -96,14 +129,16 @@ impl Survey<'_> {
 
     fn value(&mut self, expr: &Expr, role: Role) {
         if matches!(expr.ty(), Scalar::I128 | Scalar::F128) {
-            self.refuse("it works on values that are not 4 or 8 bytes long");
+            self.refuse("it works on values that are 16 bytes long");
         }
         let varies = self.shapes.of_expr(expr, role) == Shape::Varying;
         match expr {
             Expr::Op(op, ty, args) => {
                 args.iter().for_each(|arg| self.value(arg, role.inside(*op)));
                 if varies {
-                    self.layout.operations += if matches!(op, Op::Math(_) | Op::OwnMath(_)) { SMALL_BODY } else { 1 };
+                    let is_math = matches!(op, Op::Math(_) | Op::OwnMath(_));
+                    self.layout.has_math |= is_math;
+                    self.layout.operations += if is_math { SMALL_BODY } else { 1 };
                     args.iter().map(Expr::ty).chain([*ty]).for_each(|ty| self.hold(ty));
                 }
             }
@@ -122,7 +157,9 @@ impl Survey<'_> {
     fn access(&mut self, place: &Ref, ty: Scalar) {
         self.layout.operations += 1;
         self.hold(ty);
-        if self.shapes.of_address(place) == Shape::Varying {
+        if matches!(self.shapes.of_address(place), Shape::Varying)
+            || self.shapes.of_address(place) == Shape::Uniform && !self.shapes.is_private(place.object)
+        {
             self.hold(Scalar::PTR);
         }
         // Lanes interleave their copies element by element, which only direct accesses of one size can follow.

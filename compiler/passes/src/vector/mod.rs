@@ -4,8 +4,11 @@
 //! each family of vector instructions. `widen` emits the vector code, as part of flattening.
 
 mod control;
+pub mod gather_once;
 pub mod kernels;
 pub mod layout;
+pub mod refill;
+mod updates;
 mod values;
 mod widen;
 

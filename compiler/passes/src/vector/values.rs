@@ -101,14 +101,18 @@ impl Widener<'_> {
             return Wide { shape, lanewise: Lanewise::Affine { first, step }, constant: None };
         }
         let mut vectors: Vec<Parts> = args.iter().map(|arg| self.vectors(arg)).collect();
-        if let Some(mask) = self.mask.clone()
-            && matches!(op, Op::Div | Op::Rem)
-            && ty.is_int()
-            && args[1].constant.is_none_or(|divisor| divisor == 0 || divisor == -1)
-        {
-            let one = self.out.code.constant(Const::int(ty, 1), self.lanes);
-            for (divisor, active) in vectors[1].iter_mut().zip(mask) {
-                *divisor = self.out.code.op(Op::Select, ty.by(self.lanes), &[active, *divisor, one]);
+        // Inactive lanes must neither trap nor send a math function down its slow path.
+        let guarded = match op {
+            Op::Div | Op::Rem if ty.is_int() && args[1].constant.is_none_or(|by| by == 0 || by == -1) => {
+                Some((1, Const::int(ty, 1)))
+            }
+            Op::Math(_) | Op::OwnMath(_) => Some((0, Const::float(ty, 1.0))),
+            _ => None,
+        };
+        if let Some((mask, (position, one))) = self.mask.clone().zip(guarded) {
+            let one = self.out.code.constant(one, self.lanes);
+            for (operand, active) in vectors[position].iter_mut().zip(mask) {
+                *operand = self.out.code.op(Op::Select, ty.by(self.lanes), &[active, *operand, one]);
             }
         }
         let part = |part: usize| {

@@ -1,18 +1,23 @@
-//! Emits a loop with its iterations on lanes: a main loop over whole groups, then a masked loop over the rest.
+//! Emits a loop with its iterations on lanes: a main loop over whole groups, and a masked loop over the rest.
 //!
 //! Iteration `i` always adds to partial result `i mod group`, and the partial results are combined as a tree that pairs
 //! `i` with `i + group / 2`. So the bits of a reduction do not depend on the width of the registers.
 
 use super::layout::Layout;
 use super::values::{Lanewise, Parts, Wide};
-use crate::flatten::{Flattener, emit_loop};
+use crate::flatten::{Flattener, address_arithmetic, emit_loop};
+use crate::normalize::tree::{assigned_vars, is_steady};
 use farro_analysis::reductions;
+use farro_analysis::region::cannot_trap;
 use farro_analysis::shapes::{Role, Shape, Shapes};
 use farro_ir::high::{Expr, Label, Lanes, Loop, Partials, StmtKind, Var, walk};
-use farro_ir::low::{Value, Variable};
-use farro_ir::{Cond, ObjectId, Op, Scalar};
+use farro_ir::low::{InstKind, Value, Variable};
+use farro_ir::{Cond, Const, Isa, ObjectId, Op, Scalar};
 use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
+
+/// In a shorter loop, aligned stores do not repay an extra masked step.
+const SHORTEST_ALIGNED: i64 = 128;
 
 /// Where the lanes' copies of a private object lie, element by element.
 #[derive(Clone, Copy)]
@@ -60,15 +65,23 @@ pub(crate) fn widen(out: &mut Flattener, lp: &Loop, plan: &Lanes) {
         registers: Default::default(),
     };
     let count = widener.out.expr(&lp.count);
-    let zero = widener.out.int(0);
-    let runs = widener.out.binary(Op::Cmp(Cond::Gt), count, zero);
-    widener.when(runs, |widener| {
+    let short = if lp.count.as_int().is_some() { 0 } else { layout.most_scalar_iterations(&plan.partials) };
+    let [limit, zero] = [short, 0].map(|count| widener.out.int(count));
+    let [is_short, is_long] = [Cond::Le, Cond::Gt].map(|cond| widener.out.binary(Op::Cmp(cond), count, limit));
+    if short > 0 {
+        widener.when(is_short, |widener| {
+            let index = widener.out.variable(lp.index);
+            widener.out.code.set(index, zero);
+            emit_loop(widener.out, |out| out, index, count, 1, |out| out.block(&lp.body));
+        });
+    }
+    widener.when(is_long, |widener| {
         widener.reserve_private(lp);
         for (var, start) in plan.partials.vars().zip(reductions::starts(&plan.partials)) {
             let start = Wide::uniform(widener.out.expr(&start));
             widener.assign(var, start);
         }
-        widener.loops(lp, count, &plan.partials);
+        widener.loops(lp, count, plan, layout);
         widener.combine(&plan.partials);
         widener.private.values().rev().for_each(|private| widener.out.release(private.object));
     });
@@ -89,68 +102,129 @@ impl Widener<'_> {
         });
     }
 
-    fn loops(&mut self, lp: &Loop, count: Value, partials: &Partials) {
-        let (index, zero, slack) = (self.out.variable(lp.index), self.out.int(0), self.out.int(self.group - 1));
+    fn loops(&mut self, lp: &Loop, count: Value, plan: &Lanes, layout: Layout) {
+        let (index, zero) = (self.out.variable(lp.index), self.out.int(0));
         self.out.code.set(index, zero);
         let known = lp.count.as_int();
-        if known.is_none_or(|count| count >= self.group) {
-            let limit = self.out.binary(Op::Sub, count, slack);
-            emit_loop(self, |widener| widener.out, index, limit, self.group, |widener| widener.block(&lp.body));
-        }
         if known.is_some_and(|count| count % self.group == 0) {
-            return;
+            return self.whole_groups(lp, count);
         }
-        let all_parts = std::mem::replace(&mut self.parts, 1);
-        emit_loop(
-            self,
-            |widener| widener.out,
-            index,
-            count,
-            self.lanes.into(),
-            |widener| {
-                widener.mask = Some(widener.lanes_below(index, count));
-                widener.block(&lp.body);
-                partials.vars().for_each(|var| widener.rotate(var));
-            },
-        );
+        let all_parts = self.parts;
+        let masked_parts = match () {
+            () if layout.has_shared_floats => all_parts,
+            () if layout.is_always_masked() => all_parts.min(2),
+            () => 1,
+        };
+        if layout.is_always_masked() || known.is_some_and(|count| count < self.group) {
+            return self.masked_groups(lp, count, masked_parts, &plan.partials);
+        }
+        let Some(head) =
+            (plan.group.is_none() && layout.is_streaming()).then(|| self.misaligned_head(lp, count)).flatten()
+        else {
+            self.whole_groups(lp, count);
+            return self.masked_groups(lp, count, masked_parts, &plan.partials);
+        };
+        // One masked loop serves for the head and then for the tail.
+        let (stop, [masked, whole, exit]) =
+            (self.out.code.declare(Scalar::I64), [(); 3].map(|()| self.out.code.new_block()));
+        self.out.code.set(stop, head);
+        self.out.continue_in(masked);
+        let end = self.out.code.get(stop);
+        self.masked_groups(lp, end, masked_parts, &plan.partials);
+        let goes_on = self.out.binary(Op::Cmp(Cond::Lt), end, count);
+        self.out.code.branch(goes_on, whole, exit);
+        self.out.code.switch_to(whole);
+        self.out.code.set(index, end);
+        self.whole_groups(lp, count);
+        self.out.code.set(stop, count);
+        self.out.code.jump(masked);
+        self.out.code.switch_to(exit);
+    }
+
+    /// How many iterations a long loop takes to bring its first store to the start of a register's width in memory.
+    fn misaligned_head(&mut self, lp: &Loop, count: Value) -> Option<Value> {
+        let changing = assigned_vars(&lp.body);
+        let (place, size) = lp.body.iter().find_map(|stmt| match &stmt.kind {
+            StmtKind::Store(to, value) => Some((to, value.ty().bytes())),
+            _ => None,
+        })?;
+        let is_fit = self.shapes.of_address(place).step() == Some(size)
+            && !self.private.contains_key(&place.object)
+            && place
+                .operands()
+                .all(|operand| is_steady(operand, &changing) && cannot_trap(operand, &self.out.code.function.objects))
+            && lp.count.as_int().is_none_or(|count| count >= SHORTEST_ALIGNED);
+        is_fit.then(|| {
+            let elements = address_arithmetic(place).binary(Op::ShrLogical, i64::from(size.ilog2()));
+            let head = self.out.expr(&(-elements & (i64::from(self.lanes) - 1)));
+            let (shortest, zero) = (self.out.int(SHORTEST_ALIGNED), self.out.int(0));
+            let is_long = self.out.binary(Op::Cmp(Cond::Ge), count, shortest);
+            self.out.code.op(Op::Select, Scalar::I64, &[is_long, head, zero])
+        })
+    }
+
+    fn whole_groups(&mut self, lp: &Loop, count: Value) {
+        let (index, slack) = (self.out.variable(lp.index), self.out.int(self.group - 1));
+        let limit = self.out.binary(Op::Sub, count, slack);
+        emit_loop(self, |widener| widener.out, index, limit, self.group, |widener| widener.block(&lp.body));
+    }
+
+    /// Runs the iterations below `end`, `parts` registers at a time.
+    fn masked_groups(&mut self, lp: &Loop, end: Value, parts: usize, partials: &Partials) {
+        let (index, all_parts) = (self.out.variable(lp.index), std::mem::replace(&mut self.parts, parts));
+        let step = |widener: &mut Self| {
+            widener.mask = Some(widener.lanes_below(index, end));
+            widener.block(&lp.body);
+            partials.vars().for_each(|var| widener.rotate(var));
+        };
+        emit_loop(self, |widener| widener.out, index, end, parts as i64 * i64::from(self.lanes), step);
         (self.parts, self.mask) = (all_parts, None);
     }
 
-    /// The mask of the lanes, from `index` on, that lie below `count`.
-    fn lanes_below(&mut self, index: Variable, count: Value) -> Parts {
-        let (at, lanes) = (self.out.code.get(index), self.out.int(self.lanes.into()));
-        let left = self.out.binary(Op::Sub, count, at);
-        let mut left = self.out.binary(Op::Min, left, lanes);
+    /// The mask of the lanes, from `index` on, that lie below `end`.
+    fn lanes_below(&mut self, index: Variable, end: Value) -> Parts {
+        let at = self.out.code.get(index);
+        let mut left = self.out.binary(Op::Sub, end, at);
         let register = self.out.code.function.isa.vector_bytes();
         let ty = if register / i64::from(self.lanes) == 8 { Scalar::I64 } else { Scalar::I32 };
         if ty == Scalar::I32 {
+            let group = self.out.int(self.group);
+            left = self.out.binary(Op::Min, left, group);
             left = self.out.code.op(Op::Narrow, ty, &[left]);
         }
-        let left = self.out.code.op(Op::Splat, ty.by(self.lanes), &[left]);
-        let iota = self.out.code.op(Op::Iota, ty.by(self.lanes), &[]);
-        smallvec::smallvec![self.out.binary(Op::Cmp(Cond::Gt), left, iota)]
+        let lane = Wide { shape: Shape::INDEX, ..Wide::uniform(self.out.code.constant(Const::int(ty, 0), 1)) };
+        let is_below = self.op(Op::Cmp(Cond::Gt), Scalar::Bool, &[Wide::uniform(left), lane], Role::Value);
+        self.vectors(&is_below)
     }
 
-    /// Brings the next register of partial results to the front. The tree that combines them ignores such turns.
+    /// Brings the next registers of partial results to the front. The tree that combines them ignores such turns.
     fn rotate(&mut self, var: Var) {
         let registers = &self.registers[&var];
         let values: Vec<Value> = registers.iter().map(|&register| self.out.code.get(register)).collect();
-        registers
-            .iter()
-            .zip(values.iter().cycle().skip(1))
-            .for_each(|(&register, &value)| self.out.code.set(register, value));
+        let turned = registers.iter().zip(values.iter().cycle().skip(self.parts));
+        turned.for_each(|(&register, &value)| self.out.code.set(register, value));
     }
 
     fn combine(&mut self, partials: &Partials) {
         let vars: Vec<Var> = partials.vars().collect();
         let register = |widener: &mut Self, var: Var, part: usize| widener.out.code.get(widener.registers[&var][part]);
         let shares = (0..self.parts).map(|part| vars.iter().map(|&var| register(self, var, part)).collect()).collect();
-        let vectors = self.tree(partials, shares, self.lanes);
+        let (mut vectors, mut lanes) = (self.tree(partials, shares, self.lanes), self.lanes);
+        let can_shuffle = self.out.code.function.isa != Isa::Base && vars.iter().all(|var| var.ty.bytes() >= 4);
+        while lanes > 1 && can_shuffle {
+            lanes /= 2;
+            let upper_half = InstKind::Shuffle(std::array::from_fn(|lane| lane as u8 % lanes + lanes));
+            let halves = vars.iter().zip(&vectors);
+            let halves = halves
+                .map(|(var, &all)| self.out.code.push(upper_half.clone(), &[all, all], &[var.ty.by(self.lanes)])[0]);
+            let halves = halves.collect();
+            vectors = self.tree(partials, vec![vectors, halves], self.lanes);
+        }
         let mut extract = |lane| {
             let scalars = vars.iter().zip(&vectors);
             scalars.map(|(var, &vector)| self.out.code.op(Op::Extract(lane), var.ty, &[vector])).collect()
         };
-        let shares = (0..self.lanes).map(&mut extract).collect();
+        let shares = (0..lanes).map(&mut extract).collect();
         let total = self.tree(partials, shares, 1);
         let incoming = reductions::incoming(partials).map(|value| self.out.expr(&value)).collect();
         let result = self.tree(partials, vec![incoming, total], 1);
@@ -172,8 +246,9 @@ impl Widener<'_> {
         shares.swap_remove(0)
     }
 
-    fn evaluate(&mut self, formula: &Expr, bound: &FxHashMap<Var, Value>, lanes: u8) -> Value {
+    pub(super) fn evaluate(&mut self, formula: &Expr, bound: &FxHashMap<Var, Value>, lanes: u8) -> Value {
         match formula {
+            Expr::Op(Op::Paren, _, args) => self.evaluate(&args[0], bound, lanes),
             Expr::Op(op, ty, args) => {
                 let args: Vec<Value> = args.iter().map(|arg| self.evaluate(arg, bound, lanes)).collect();
                 self.out.code.op(*op, ty.by(lanes), &args)
