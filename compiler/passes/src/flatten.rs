@@ -5,7 +5,7 @@ mod short_blocks;
 
 use farro_abi::memory::{scratch_pop, scratch_push};
 use farro_analysis::region::cannot_trap;
-use farro_ir::high::{Callee, Case, Expr, Label, Loop, Proc, Ref, Stmt, StmtKind, Var, walk};
+use farro_ir::high::{Call, Callee, Case, Expr, Label, Loop, Proc, Ref, Stmt, StmtKind, Var, walk};
 use farro_ir::low::{Access, BlockId, Builder, Function, InstKind, Terminator, Value, Variable};
 use farro_ir::{Cond, Const, Effect, ObjectId, Op, Scalar, Storage, Symbol, Type};
 use rustc_hash::FxHashMap;
@@ -180,6 +180,10 @@ impl Flattener {
             StmtKind::Call(call) => {
                 let args: Vec<Value> = stmt.exprs().into_iter().map(|arg| self.expr(arg)).collect();
                 let callee = match &call.callee {
+                    Callee::Direct(symbol) if symbol.as_str() == Call::PREFETCH => {
+                        self.code.push(InstKind::Prefetch, &args, &[]);
+                        return;
+                    }
                     Callee::Direct(symbol) => Some(symbol.clone()),
                     Callee::Indirect(_) => None,
                 };

@@ -146,8 +146,12 @@ fn cycle<'a>(block: Rule<'a, Block>) -> Rule<'a, Stmt> {
         let start = Position { line: line.unwrap_or(0), column: 0 };
         Span { start, end: start, ..Span::default() }
     });
-    let kinds =
-        [("array", LoopKind::Array), ("generated", LoopKind::Generated), ("independent", LoopKind::Independent)];
+    let kinds = [
+        ("array", LoopKind::Array),
+        ("generated", LoopKind::Generated),
+        ("independent", LoopKind::Independent),
+        ("jammed", LoopKind::Jammed),
+    ];
     let kind = choice(kinds.map(|(word, kind)| keyword(word).to(kind))).or_not();
     let head = group((keyword("loop"), kind, var(), sign("<"), bracketed(expr())));
     let counted = group((head, line.clone(), assertion().repeated().collect(), lanes().or_not(), block.clone()));

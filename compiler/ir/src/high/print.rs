@@ -189,6 +189,7 @@ impl Printer<'_> {
                     LoopKind::Array => "array ",
                     LoopKind::Generated => "generated ",
                     LoopKind::Independent => "independent ",
+                    LoopKind::Jammed => "jammed ",
                 };
                 write!(f, "loop {kind}{} < ({}) {line}", self.var(*index), self.expr(count))?;
                 assertions.iter().try_for_each(|assertion| self.assertion(f, assertion))?;

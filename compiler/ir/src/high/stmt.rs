@@ -81,6 +81,8 @@ pub enum LoopKind {
     Generated,
     /// Generated, and known to carry no dependence through memory.
     Independent,
+    /// Generated from several scalar loops that now run in step.
+    Jammed,
 }
 
 /// Runs `body` with `index` at 0, 1, up to `count - 1`. `count` is evaluated once and may be negative. Both are `I64`.
@@ -256,6 +258,15 @@ impl Call {
     /// The most that the callee may do, for those who do not read `reaches`.
     pub fn whole_effect(&self) -> Effect {
         if self.reaches.is_empty() { self.effect } else { Effect::Anything }
+    }
+
+    /// The callee of a hint, which becomes one instruction or none.
+    pub const PREFETCH: &str = "farro_prefetch";
+
+    /// Hints that `place`, which need not exist, will soon be read.
+    pub fn prefetch(place: Ref) -> Call {
+        let args = vec![Arg { value: place.address(), writable: false }];
+        Call::new(Callee::Direct(Symbol::new(Call::PREFETCH)), args, Vec::new(), Effect::None)
     }
 
     /// A call into farro's runtime.

@@ -5,6 +5,7 @@
 
 use super::shares;
 use crate::Context;
+use crate::loops::jam::ROW_MULTIPLE;
 use crate::loops::{Writer, divide_up, has_inner_loop, restrict};
 use crate::outline::{Interface, outline};
 use farro_abi::threads::{team_pipeline, team_size};
@@ -48,6 +49,7 @@ pub fn run_as_wavefront(
     let [strips, depth] = [Expr::from(1), length.clone().binary(Op::Max, 1)].map(|value| writer.variable(value));
     let strip_width = writer.variable(leaning_width.clone());
     let narrowest = if has_inner_loop(inner) { 1 } else { NARROWEST_STRIP };
+    let multiple = if has_inner_loop(inner) { 1 } else { ROW_MULTIPLE };
     let is_large = work.clone().compare(Cond::Ge, 4 * threshold) & width.clone().compare(Cond::Ge, 2 * narrowest);
     writer.when(is_large & length.clone().compare(Cond::Gt, 0), |writer| {
         let wanted = if partials.vars().next().is_some() {
@@ -65,7 +67,7 @@ pub fn run_as_wavefront(
         writer.assign(strips, wanted.binary(Op::Min, most).binary(Op::Min, by_work).binary(Op::Max, 1));
         writer.when(Expr::from(strips).compare(Cond::Gt, 1), |writer| {
             writer.assign(strip_width, divide_up(leaning_width, strips.into()));
-            writer.assign(depth, divide_up(length.clone() * strips, cells));
+            writer.assign(depth, divide_up(length.clone() * strips, cells * multiple) * multiple);
         });
     });
 

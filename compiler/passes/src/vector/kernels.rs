@@ -5,7 +5,7 @@ use crate::{Context, HighAnalysis, HighFacts, Pass};
 use farro_abi::threads::{LEVEL_AVX2, LEVEL_AVX512, vector_level};
 use farro_analysis::jumps::IrregularLabels;
 use farro_analysis::region::Region;
-use farro_ir::high::{Arg, Block, Call, Callee, Expr, Loop, Proc, Stmt, StmtKind, Var, walk};
+use farro_ir::high::{Arg, Block, Call, Callee, Expr, Loop, LoopKind, Proc, Stmt, StmtKind, Var, walk};
 use farro_ir::{Cond, Effect, Isa, Linkage, Scalar, Symbol};
 use farro_targets::Kernels;
 
@@ -31,6 +31,11 @@ fn run(proc: &mut Proc, _: &HighFacts, context: &mut Context) -> bool {
     splitter.block(&mut body);
     proc.body = body;
     true
+}
+
+/// A jammed scalar loop needs the further registers, and prefetching.
+fn needs_kernel(lp: &Loop) -> bool {
+    lp.lanes.is_some() || lp.kind == LoopKind::Jammed
 }
 
 /// Leaves in `proc` only the choice among its copies.
@@ -78,7 +83,7 @@ impl Census {
             census.is_unfit |= stmt.assigned().iter().any(|var| var.ty.bytes() > 8)
                 || stmt.exprs().iter().any(|expr| expr.any(|expr| expr.ty().bytes() > 8));
             match &stmt.kind {
-                StmtKind::Loop(Loop { lanes: Some(_), body, .. }) => walk(body, &mut |_| census.on_lanes += 1),
+                StmtKind::Loop(lp) if needs_kernel(lp) => walk(&lp.body, &mut |_| census.on_lanes += 1),
                 StmtKind::Call(call) => census.is_unfit |= call.effect == Effect::Ordered,
                 _ => {}
             }
@@ -115,7 +120,7 @@ impl Splitter<'_, '_> {
                 block.extend(kernel.before.into_iter().chain([call]).chain(kernel.after));
             } else {
                 if let StmtKind::Loop(lp) = &stmt.kind
-                    && lp.lanes.is_some()
+                    && needs_kernel(lp)
                 {
                     block.push(stmt);
                     continue;

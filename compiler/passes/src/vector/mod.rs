@@ -4,7 +4,7 @@
 //! each family of vector instructions. `widen` emits the vector code, as part of flattening.
 
 mod control;
-pub mod gather_once;
+pub mod invariants;
 pub mod kernels;
 pub mod layout;
 pub mod refill;

@@ -19,10 +19,12 @@ use log::{Entry, Log};
 use shape::{Factorization, Sweep};
 use update::Update;
 
-/// Up to so many pivots, all columns count as one panel.
+/// Up to so many pivots, all columns count as one panel. Far fewer pay where the replay is nothing but a product.
 const FEWEST_PIVOTS: i64 = 160;
-/// Its columns stay in the second-level cache.
-const PANEL_WIDTH: i64 = 48;
+const FEWEST_FOR_A_PRODUCT: i64 = 48;
+/// The columns of the widest panel stay in the second-level cache. A small matrix gets narrower ones.
+const PANEL_WIDTHS: [i64; 2] = [12, 48];
+const FEWEST_PANELS: i64 = 12;
 /// Beyond every column.
 const FAR: i64 = 1 << 60;
 
@@ -45,7 +47,7 @@ fn run(proc: &mut Proc, facts: &HighFacts, context: &mut Context) -> bool {
     let remarks = context.remarks.len();
     let is_live = |index, var| facts.liveness().is_live_after(index, var);
     rewrite_loops(proc, |lp, writer| {
-        let is_large = loop_depth(&lp.body) >= 2 && lp.count.as_int().is_none_or(|count| count > FEWEST_PIVOTS);
+        let is_large = loop_depth(&lp.body) >= 2 && lp.count.as_int().is_none_or(|count| count > FEWEST_FOR_A_PRODUCT);
         if !is_large || !has_plain_exits(&lp) {
             return writer.push(StmtKind::Loop(lp));
         }
@@ -69,7 +71,10 @@ fn has_plain_exits(lp: &Loop) -> bool {
 
 fn write(mut lp: Loop, shape: Factorization, update: Option<Update>, writer: &mut Writer) {
     let count = writer.fix(lp.count.take());
-    let slots = writer.fix(count.clone().compare(Cond::Gt, FEWEST_PIVOTS).select(PANEL_WIDTH.into(), 0.into()));
+    let width = (count.clone() / FEWEST_PANELS).binary(Op::Max, PANEL_WIDTHS[0]).binary(Op::Min, PANEL_WIDTHS[1]);
+    let fewest =
+        if update.as_ref().is_some_and(|it| it.is_whole(&shape)) { FEWEST_FOR_A_PRODUCT } else { FEWEST_PIVOTS };
+    let slots = writer.fix(count.clone().compare(Cond::Gt, fewest).select(width, 0.into()));
     let [first_pivot, first_column, end_column, done, exit] = [(); 5].map(|()| writer.proc.temp(Scalar::I64));
     let log = Log { pivot: lp.index, first_pivot, done, first_column, end_column, slots };
     let changing = assigned_vars(&lp.body);
@@ -80,13 +85,13 @@ fn write(mut lp: Loop, shape: Factorization, update: Option<Update>, writer: &mu
     blocker.confine_to_panel(&mut lp.body, writer);
 
     let (log, is_kept) = (&blocker.log, blocker.log.is_kept());
-    let width = writer.fix(is_kept.clone().select(PANEL_WIDTH.into(), FEWEST_PIVOTS.into()));
+    let width = writer.fix(is_kept.clone().select(log.slots.clone(), FEWEST_PIVOTS.into()));
     writer.assign(exit, 0.into());
     writer.repeat(divide_up(count.clone(), width.clone()), |writer, panel| {
         writer.assign(first_pivot, panel * width.clone());
         let first = blocker.shape.pivot.substitute(&log.pivot.into(), &first_pivot.into()).to_expr();
         writer.assign(first_column, is_kept.clone().select(first.clone(), (-FAR).into()));
-        writer.assign(end_column, is_kept.clone().select(first + PANEL_WIDTH, FAR.into()));
+        writer.assign(end_column, is_kept.clone().select(first + width.clone(), FAR.into()));
         blocker.update.iter().for_each(|update| update.start_panel(log, writer));
         restrict(&mut lp, &first_pivot.into(), (count - first_pivot).binary(Op::Min, width));
         tidy_subscripts(&mut lp.body);
@@ -181,11 +186,12 @@ impl Blocker {
         }
         writer.repeat_as(LoopKind::Independent, Expr::from(end) - first, |writer, at| {
             writer.assign(column, at + first);
-            let column = Expr::from(column);
+            let whole = self.update.as_ref().filter(|update| update.is_whole(&self.shape));
+            let (is_done, column) = (whole.map_or(false.into(), |update| update.covers(column)), Expr::from(column));
             let is_outside =
                 column.clone().compare(Cond::Lt, log.first_column) | column.compare(Cond::Ge, log.end_column);
             let slots = Loop::new(LoopKind::Generated, slot, log.done.into(), body);
-            writer.when(is_outside, |writer| writer.push(StmtKind::Loop(slots)));
+            writer.when(is_outside & !is_done, |writer| writer.push(StmtKind::Loop(slots)));
         });
         writer.block.extend(product);
         tables.iter().rev().for_each(|table| writer.push(StmtKind::Release(table.object)));

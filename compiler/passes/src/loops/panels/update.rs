@@ -11,10 +11,12 @@ use farro_analysis::parallel::LOOP;
 use farro_analysis::poly::Poly;
 use farro_analysis::region::Region;
 use farro_ir::high::{Block, Expr, Loop, Stmt, StmtKind, Var};
-use farro_ir::{Cond, Op};
+use farro_ir::{Cond, ObjectId, Op};
+use rustc_hash::FxHashSet;
 
 /// The innermost loop that ends the last sweep. Its first row and its end are in terms of `column`.
 pub struct Update {
+    arrays: FxHashSet<ObjectId>,
     column: Var,
     first_row: Poly,
     end_row: Poly,
@@ -70,7 +72,25 @@ impl Update {
         };
         let has_plain_subscripts = !store.exprs().iter().any(|expr| expr.any(is_computed));
         (step == 1.into() && is_fixed(&end_row, column) && (follows_pivot || is_triangle) && has_plain_subscripts)
-            .then_some(Update { column, first_row, end_row, other_rows, columns, first_quiet_row })
+            .then_some(Update {
+                arrays: shape.arrays.clone(),
+                column,
+                first_row,
+                end_row,
+                other_rows,
+                columns,
+                first_quiet_row,
+            })
+    }
+
+    /// Whether the product does all the work on its columns.
+    pub fn is_whole(&self, shape: &Factorization) -> bool {
+        let is_lone = matches!(&shape.sweeps[..], [only] if only.stmt.blocks()[0].len() == 1);
+        is_lone && self.first_row.mentions(self.column)
+    }
+
+    pub fn covers(&self, column: Var) -> Expr {
+        Expr::from(column).compare(Cond::Ge, self.columns[0]) & Expr::from(column).compare(Cond::Lt, self.columns[1])
     }
 
     pub fn start_panel(&self, log: &Log, writer: &mut Writer) {
@@ -115,8 +135,10 @@ impl Update {
         let first_quiet_row = if is_triangle { first_row.clone() } else { self.first_quiet_row.into() };
 
         let (mut update, mut records, changing) = (inner.body.clone(), Block::new(), assigned_vars(body));
-        let varies =
-            |node: &Expr| matches!(node, Expr::Var(var) if changing.contains(var) || [slot, column].contains(var));
+        let varies = |node: &Expr| match node {
+            Expr::Var(var) => changing.contains(var),
+            node => matches!(node, Expr::Load(_, place) if self.arrays.contains(&place.object)),
+        };
         if let StmtKind::Store(_, value) = &mut update[0].kind {
             replace_factors(value, inner.index, &varies, &mut |factor| {
                 let table = Table::reserve(factor.ty(), log.done.into(), width.clone(), writer);
@@ -126,11 +148,10 @@ impl Update {
                 place.load(factor.ty())
             });
         }
-        let is_covered = first_column.clone().compare(Cond::Le, column) & end_column.compare(Cond::Gt, column);
         let row_index = inner.index;
         body.extend(writer.nested(|writer| {
             let count = writer.variable(inner.count.take());
-            writer.when(is_covered & Expr::from(count).compare(Cond::Gt, 0), |writer| {
+            writer.when(self.covers(column) & Expr::from(count).compare(Cond::Gt, 0), |writer| {
                 writer.block.extend(records);
                 writer.assign(count, (first_quiet_row.clone() - first_row.clone()).binary(Op::Min, count));
             });
