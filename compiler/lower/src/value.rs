@@ -200,6 +200,9 @@ impl Lowerer<'_> {
         if_false: impl FnOnce(&mut Self) -> Value,
     ) -> Value {
         let ty = element.ty;
+        if let (Some(holds), true) = (condition.as_bool(), ty.is_logical()) {
+            return if holds { if_true(self) } else { if_false(self) };
+        }
         if ty.kind().is_none() || element.length.as_int() != Some(1) {
             let place = self.temporary(element.clone());
             let keep = |l: &mut Self, value| l.initialize(place.clone(), value);

@@ -90,6 +90,7 @@ fn free_form_continues_words_and_strings() {
 #[test]
 fn files_are_read_as_editors_save_them() {
     assert_eq!(assignments("t.f90", b"\xef\xbb\xbf! caf\xe9\r\ns = '\xe9'\r\nend\r\n"), ["s = <\\xe9>"]);
+    assert_eq!(assignments("t.f90", b"! old Macintosh\rs = 'a'\rend\r"), ["s = <a>"]);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! The loops that reductions share: over a whole array, or over each of its lines along one axis.
 
 use super::arguments::{Args, inserted, without};
+use super::rearrange::flattened;
 use crate::Lowerer;
 use crate::array::Array;
 use crate::value::{Element, Value};
@@ -40,6 +41,17 @@ impl Selection {
             l.set_variables(&total, next);
         });
         total
+    }
+
+    /// The same elements in one dimension, if they lie side by side. A reduction then starts and ends only one loop.
+    pub fn collapsed(&self, l: &mut Lowerer) -> Option<Selection> {
+        let arrays = || std::iter::once(&self.array).chain(self.mask.iter().filter(|mask| mask.rank() > 0));
+        let is_worthwhile = self.array.rank() > 1 && self.array.extents[0].as_int().is_none();
+        (is_worthwhile && arrays().all(|array| array.section().is_some_and(|section| section.is_packed))).then(|| {
+            let mut collapse =
+                |array: &Array| if array.rank() > 0 { flattened(l, array.clone()) } else { array.clone() };
+            Selection { array: collapse(&self.array), mask: self.mask.as_ref().map(collapse) }
+        })
     }
 
     /// The same selection with new extents. `old_indices` says where each element comes from.

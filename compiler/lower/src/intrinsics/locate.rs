@@ -3,12 +3,12 @@
 use super::arguments::{Args, as_type, by_axis, vector};
 use super::fold::Selection;
 use super::numeric::is_zero;
-use super::reduce::worst;
+use super::reduce::{self, ELEMENTS_PER_LOOK, worst};
 use crate::Lowerer;
 use crate::array::Array;
 use crate::value::{Element, Value, scalar_type};
-use farro_ir::Cond;
 use farro_ir::high::{Expr, StmtKind, Var};
+use farro_ir::{Cond, Op};
 use farro_sema::typed::{Comparison, Intrinsic, Type};
 
 #[derive(Clone)]
@@ -30,7 +30,13 @@ pub fn location(l: &mut Lowerer, intrinsic: Intrinsic, args: Args, ty: Type) -> 
     let selection = Selection::masked(l, args, dim + 1);
     let back = args.number_or(l, dim + 2, false);
     if args.get(dim).is_none() {
-        let position = search(l, &goal, &selection, back);
+        let position = match selection.collapsed(l) {
+            Some(line) => {
+                let position = search(l, &goal, &line, back).remove(0);
+                subscripts(l, position, &selection.array.extents)
+            }
+            None => search(l, &goal, &selection, back),
+        };
         return vector(l, position, ty);
     }
     let dim = args.number_or(l, dim, 1);
@@ -59,6 +65,18 @@ fn search(l: &mut Lowerer, goal: &Goal, selection: &Selection, back: Expr) -> Ve
     };
     l.branch(back, |l| in_direction(l, true), |l| in_direction(l, false));
     position.into_iter().map(Expr::from).collect()
+}
+
+/// The subscripts, from 1, of the element at a position in array element order. They are all 0 for nowhere.
+fn subscripts(l: &mut Lowerer, position: Expr, extents: &[Expr]) -> Vec<Expr> {
+    let mut rest = position.clone() - 1;
+    let subscript = |extent: &Expr| {
+        let divisor = l.pin(extent.clone().binary(Op::Max, 1));
+        let outer = l.pin(rest.clone() / divisor.clone());
+        let index = std::mem::replace(&mut rest, outer.clone()) - outer * divisor;
+        is_zero(&position).select(0.into(), index + 1)
+    };
+    extents.iter().map(subscript).collect()
 }
 
 fn remember(l: &mut Lowerer, position: &[Var], indices: &[Expr]) {
@@ -116,16 +134,19 @@ fn find(l: &mut Lowerer, selection: &Selection, position: &[Var], (wanted, wante
     let common = common_type(own_type, wanted_type);
     let wanted = l.convert(wanted.clone(), wanted_type, common);
     let Selection { array, mask } = selection.viewed(selection.array.extents.clone(), in_order.clone());
-    l.for_each_masked(&array.extents, mask.as_ref(), |l, indices| {
-        let is_equal = l.settled(|l| {
+    let is_equal = |l: &mut Lowerer, indices: &[Expr]| {
+        let is_selected = mask.as_ref().map_or(true.into(), |mask| mask.at(l, indices).truth());
+        let compare = |l: &mut Lowerer| {
             let value = array.at(l, indices);
             let value = l.convert(value, own_type, common);
-            l.compare(Comparison::Eq, common, value, wanted)
-        });
-        l.when(is_equal, |l| {
-            remember(l, position, &in_order(indices));
-            l.emit(StmtKind::Goto(found));
-        });
+            l.compare(Comparison::Eq, common, value, wanted.clone()).into()
+        };
+        l.choose(is_selected, &Element::of(Type::Logical(4)), compare, |_| Expr::from(false).into()).truth()
+    };
+    let is_long = array.extents[0].as_int().is_none_or(|extent| extent > ELEMENTS_PER_LOOK);
+    reduce::search(l, &array.extents, is_long && !common.is_character(), &is_equal, &|l, indices| {
+        remember(l, position, &in_order(indices));
+        l.emit(StmtKind::Goto(found));
     });
     l.emit(StmtKind::Label(found));
 }

@@ -32,7 +32,7 @@ pub fn spread(l: &mut Lowerer, args: Args) -> Array {
 }
 
 /// The elements of `array` as a vector.
-fn flattened(l: &mut Lowerer, array: Array) -> Array {
+pub fn flattened(l: &mut Lowerer, array: Array) -> Array {
     if array.rank() == 1 {
         return array;
     }
@@ -142,6 +142,23 @@ pub fn unpack(l: &mut Lowerer, args: Args) -> Array {
     l.conform([&mask.extents[..], &field.extents].into_iter());
     let result = l.temporary_array(vector.element.clone(), &mask.extents);
     let next = l.var_with(0);
+    if vector.section().is_some() && field.rank() == 0 && vector.element.ty.is_numeric() && !l.options.check_bounds {
+        // Reading an element every time leaves no branch to mispredict.
+        let last = l.pin(vector.size() - 1);
+        let gather = |l: &mut Lowerer| {
+            l.for_each_index(&mask.extents, |l, indices| {
+                let (is_wanted, position) =
+                    (l.settled(|l| mask.at(l, indices).truth()), l.pin(last.clone().binary(Op::Min, next)));
+                let (is_wanted, wanted) = (l.pin(is_wanted), vector.at(l, &[position]));
+                let (wanted, place) = (l.pin_value(wanted), result.at(l, indices));
+                let value = l.choose(is_wanted.clone(), &vector.element, |_| wanted, |l| field.at(l, indices));
+                l.store(place, value);
+                l.set(next, Expr::from(next) + is_wanted.cast(Op::ZeroExtend, Scalar::I64));
+            })
+        };
+        l.branch(last.clone().compare(Cond::Ge, 0), gather, |l| l.initialize_array(&result, &field));
+        return result.into();
+    }
     l.for_each_index(&mask.extents, |l, indices| {
         let (is_wanted, place) = (mask.at(l, indices).truth(), result.at(l, indices));
         let from_vector = |l: &mut Lowerer| {

@@ -13,8 +13,9 @@ use farro_ir::high::{Expr, LoopKind, StmtKind};
 use farro_ir::{Cond, Const, MathFn, Op, Scalar};
 use farro_sema::typed::{BinaryOp, Intrinsic, Type};
 
-/// ANY and ALL look at this many elements, as a vector loop, between chances to stop.
-const ELEMENTS_PER_LOOK: i64 = 128;
+/// A search looks at this many elements, as a vector loop, between chances to stop.
+pub const ELEMENTS_PER_LOOK: i64 = 256;
+const FIRST_LOOK: i64 = 16;
 
 /// A line of at most this constant length stays in the cache whatever its stride.
 const SHORT_LINE: i64 = 8;
@@ -27,6 +28,7 @@ pub fn reduction(l: &mut Lowerer, intrinsic: Intrinsic, args: Args, ty: Type) ->
     let selection = Selection::masked(l, args, 2);
     let element = Element::text(ty, selection.array.element.length.clone());
     if args.get(1).is_none() {
+        let selection = selection.collapsed(l).unwrap_or(selection);
         return Array::single(whole(l, intrinsic, &selection, ty), ty);
     }
     let dim = args.number_or(l, 1, 1);
@@ -177,23 +179,52 @@ fn finish(intrinsic: Intrinsic, total: Value, is_empty: Expr) -> Value {
 }
 
 fn until_decided(l: &mut Lowerer, intrinsic: Intrinsic, array: &Array) -> Expr {
-    let (total, decided) = (l.var_with(intrinsic == Intrinsic::All), l.frame.proc.new_label());
-    let length = l.pin(array.extents[0].clone());
-    l.for_each_index(&array.extents[1..], |l, outer| {
-        let looks = (length.clone() + (ELEMENTS_PER_LOOK - 1)) / ELEMENTS_PER_LOOK;
-        l.counted(LoopKind::Generated, looks, |l, look| {
-            let first = l.pin(look * ELEMENTS_PER_LOOK);
-            l.counted(LoopKind::Array, (length - first.clone()).binary(Op::Min, ELEMENTS_PER_LOOK), |l, offset| {
-                let indices = [&[l.pin(first + offset)], outer].concat();
-                let value = array.at(l, &indices);
-                let next = step(l, intrinsic, Expr::from(total).into(), value);
-                l.set(total, next.scalar());
-            });
-            l.jump_if(if intrinsic == Intrinsic::All { !Expr::from(total) } else { total.into() }, decided);
-        });
+    let (is_found, decided) = (l.var_with(false), l.frame.proc.new_label());
+    let decides = |l: &mut Lowerer, indices: &[Expr]| {
+        let value = array.at(l, indices).truth();
+        if intrinsic == Intrinsic::All { !value } else { value }
+    };
+    search(l, &array.extents, true, &decides, &|l, _| {
+        l.set(is_found, true);
+        l.emit(StmtKind::Goto(decided));
     });
     l.emit(StmtKind::Label(decided));
-    total.into()
+    if intrinsic == Intrinsic::All { !Expr::from(is_found) } else { is_found.into() }
+}
+
+/// Runs `found`, which jumps away, at the first indices where `test` holds. The first few elements of a line are tested
+/// one by one, since many searches end there. With `in_blocks`, the rest are tested a vector loop at a time.
+pub fn search(
+    l: &mut Lowerer,
+    extents: &[Expr],
+    in_blocks: bool,
+    test: &dyn Fn(&mut Lowerer, &[Expr]) -> Expr,
+    found: &dyn Fn(&mut Lowerer, &[Expr]),
+) {
+    let length = l.pin(extents[0].clone());
+    l.for_each_index(&extents[1..], |l, outer| {
+        let each = |l: &mut Lowerer, kind, first: &Expr, count: Expr, body: &dyn Fn(&mut Lowerer, &[Expr], Expr)| {
+            l.counted(kind, count, |l, offset| {
+                let indices = [&[l.pin(first.clone() + offset)], outer].concat();
+                let holds = l.settled(|l| test(l, &indices));
+                body(l, &indices, holds);
+            });
+        };
+        let one_by_one = |l: &mut Lowerer, first: &Expr, count| {
+            each(l, LoopKind::Generated, first, count, &|l, indices, holds| l.when(holds, |l| found(l, indices)));
+        };
+        if !in_blocks {
+            return one_by_one(l, &0.into(), length);
+        }
+        one_by_one(l, &0.into(), length.clone().binary(Op::Min, FIRST_LOOK));
+        let looks = (length.clone() + (ELEMENTS_PER_LOOK - FIRST_LOOK - 1)) / ELEMENTS_PER_LOOK;
+        l.counted(LoopKind::Generated, looks, |l, look| {
+            let first = l.pin(look * ELEMENTS_PER_LOOK + FIRST_LOOK);
+            let (count, any) = (l.pin((length - first.clone()).binary(Op::Min, ELEMENTS_PER_LOOK)), l.var_with(false));
+            each(l, LoopKind::Array, &first, count.clone(), &|l, _, holds| l.set(any, Expr::from(any) | holds));
+            l.when(any.into(), |l| one_by_one(l, &first, count));
+        });
+    });
 }
 
 fn extreme_text(l: &mut Lowerer, selection: &Selection, greatest: bool) -> Value {
