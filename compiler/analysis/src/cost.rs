@@ -6,6 +6,8 @@ use crate::shapes::{Role, Shape, Shapes};
 use farro_ir::high::{Expr, Loop, Ref, Stmt, StmtKind, Var, walk};
 use farro_ir::{MathFn, Op, Scalar};
 use farro_targets::Costs;
+use itertools::Itertools;
+use rustc_hash::FxHashMap;
 
 /// The lanes that plans are priced for. It is the same for all kernels, as their results must be.
 pub const NOMINAL_LANES: f64 = 4.0;
@@ -45,6 +47,10 @@ pub fn assumed_count(lp: &Loop, block: &[Stmt]) -> f64 {
         }
         None => ASSUMED_COUNT,
     }
+}
+
+pub fn assumed_length(length: &Poly) -> f64 {
+    length.as_constant().map_or(ASSUMED_COUNT, |length| length.max(0) as f64)
 }
 
 impl Pricer<'_> {
@@ -124,12 +130,8 @@ impl Pricer<'_> {
     }
 
     fn access(&self, place: &Ref, ty: Scalar, index: Var, cost: f64) -> f64 {
-        let moves_far = |dim: &farro_ir::high::Dim, first: bool| {
-            dim.index.any(|expr| *expr == index.into())
-                && dim.stride.as_int().map_or(!first, |stride| stride.abs() >= 256)
-        };
         let moves = place.operands().any(|operand| operand.any(|expr| *expr == index.into()));
-        let miss = if place.dims.iter().enumerate().any(|(at, dim)| moves_far(dim, at == 0)) { LINE_MISS } else { 0.0 };
+        let miss = if moves_far(place, index) { LINE_MISS } else { 0.0 };
         let Some(shapes) = self.shapes else { return cost + miss };
         let shape = shapes.of_address(place);
         match shape.step() {
@@ -196,4 +198,50 @@ fn typical_count(region: &Region, scope: ScopeId) -> Option<Poly> {
     let sum = &least + &most;
     let middle = if least == most { least.to_expr() } else { sum.to_expr().binary(Op::ShrArithmetic, 1) };
     region.is_known_at_entry(&sum).then(|| Poly::of(&middle.binary(Op::Max, 0)))
+}
+
+/// Whether each step of `index` takes `place` to a distant cache line.
+pub fn moves_far(place: &Ref, index: Var) -> bool {
+    place.dims.iter().enumerate().any(|(at, dim)| {
+        dim.index.any(|expr| *expr == index.into()) && dim.stride.as_int().map_or(at > 0, |stride| stride.abs() >= 256)
+    })
+}
+
+/// The cycles that each iteration of `lp`, the innermost loop that `region` consists of, waits for the one before.
+pub fn recurrence_latency(lp: &Loop, region: &Region, costs: &Costs) -> f64 {
+    let stored = region.accesses.iter().filter(|access| access.writes).filter_map(|access| access.place.as_ref());
+    let stored =
+        stored.map(|place| place.address.substitute(&lp.index.into(), &(Poly::from(lp.index) - 1))).collect_vec();
+    let mut loads = region.accesses.iter().filter(|access| !access.writes);
+    // When each value is ready, counted from the end of the iteration before. Only what waits for that has a time.
+    let mut times: FxHashMap<Var, f64> = region.exposed.keys().map(|&var| (var, 0.0)).collect();
+    let mut longest = 0.0f64;
+    walk(&lp.body, &mut |stmt| {
+        let mut pending: Vec<Option<f64>> = Vec::new();
+        for expr in stmt.exprs() {
+            expr.walk(&mut |node| {
+                let mut ready = None;
+                node.for_each_operand(|_| ready = pending.pop().flatten().into_iter().chain(ready).reduce(f64::max));
+                pending.push(match node {
+                    Expr::Var(var) => times.get(var).copied(),
+                    Expr::Load(..) => {
+                        let place = loads.next().and_then(|load| load.place.as_ref());
+                        place.is_some_and(|place| stored.contains(&place.address)).then_some(0.0).or(ready)
+                    }
+                    Expr::Op(Op::Div | Op::Sqrt, ..) => ready.map(|time| time + 4.0 * costs.latency),
+                    Expr::Op(Op::Paren, ..) => ready,
+                    Expr::Op(_, ty, _) => ready.map(|time| time + if ty.is_float() { costs.latency } else { 2.0 }),
+                    _ => None,
+                });
+            });
+        }
+        let ready = pending.pop().flatten();
+        for &var in stmt.assigned() {
+            times.remove(&var);
+            times.extend(ready.map(|time| (var, time)));
+        }
+        let is_handed_on = stmt.assigned().iter().all(|var| region.exposed.contains_key(var));
+        longest = longest.max(ready.filter(|_| is_handed_on).unwrap_or(0.0));
+    });
+    longest
 }

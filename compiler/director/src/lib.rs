@@ -37,8 +37,13 @@ const LOOP_PASSES: &[&Pass<Proc>] = &[
 ];
 
 /// These also run on the procedures that the passes above split off.
-const KERNEL_PASSES: &[&Pass<Proc>] =
-    &[&loops::jam::PASS, &vector::refill::PASS, &vector::invariants::PASS, &vector::kernels::PASS];
+const KERNEL_PASSES: &[&Pass<Proc>] = &[
+    &loops::precompute::PASS,
+    &loops::jam::PASS,
+    &vector::refill::PASS,
+    &vector::invariants::PASS,
+    &vector::kernels::PASS,
+];
 
 /// Optimizes `module`, and says what became of each loop.
 pub fn optimize(module: &mut high::Module, options: &Options) -> Vec<Remark> {

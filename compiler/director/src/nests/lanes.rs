@@ -1,18 +1,20 @@
 //! Whether a parallel loop can run on lanes, and at what price.
 
 use super::explain;
-use farro_analysis::cost::{NOMINAL_LANES, Pricer};
+use farro_analysis::cost::{NOMINAL_LANES, Pricer, assumed_length};
 use farro_analysis::parallel::Parallel;
 use farro_analysis::poly::Poly;
 use farro_analysis::region::{Access, Region};
 use farro_analysis::shapes::{Role, Shape, Shapes};
-use farro_ir::high::{Block, Dim, Expr, Loop, Partials, Pick, Stmt, StmtKind, Var, walk, walk_mut};
+use farro_ir::high::{Dim, Expr, Loop, Partials, Pick, Stmt, StmtKind, Var, walk, walk_mut};
 use farro_ir::{ObjectId, Scalar};
 use farro_passes::Settings;
 use farro_passes::loops::{Writer, arithmetic};
 use farro_passes::normalize::tree::any_stmt;
+use farro_passes::vector::columns::{self, Column};
 use farro_passes::vector::layout::Layout;
 use farro_passes::vector::refill::random_walk;
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 /// The most statements that go on lanes together, since each is compiled several times over.
@@ -31,6 +33,7 @@ pub struct OnLanes {
     pub speedup: f64,
     /// The size of each object that the loop reserves.
     reserved: Vec<(ObjectId, Poly)>,
+    columns: Vec<Column>,
 }
 
 /// `region` consists of `lp`, which is taken to run `count` times.
@@ -57,7 +60,17 @@ pub fn consider(
     let stamp = Var { index: u32::MAX, ty: Scalar::I64 };
     let picks = parallel.picks.iter().map(|(order, vars)| Pick { stamp, vars: vars.clone(), order: *order });
     let partials = Partials { reductions: parallel.reductions.clone(), picks: picks.collect() };
-    let shapes = Shapes::of(lp, partials.vars(), parallel.scratch.iter().map(|scratch| scratch.object));
+    let is_shared = |object| {
+        parallel.scratch.iter().all(|it| it.object != object)
+            && parallel.array_reductions.iter().all(|it| it.object != object)
+    };
+    let columns =
+        columns::find(region).into_iter().filter(|it| is_shared(it.object) && !region.objects.is_target(it.object));
+    let (columns, lp) = (columns.collect_vec(), &mut lp.clone());
+    columns.iter().for_each(|column| _ = column.redirect(&mut lp.body, column.object));
+    let private =
+        parallel.scratch.iter().map(|scratch| scratch.object).chain(columns.iter().map(|column| column.object));
+    let (lp, shapes) = (&*lp, Shapes::of(lp, partials.vars(), private));
     let layout = Layout::of(lp, &shapes, &partials, region.objects)?;
 
     // A load soon after a masked store of the same memory stalls, so short loops are better unrolled.
@@ -90,10 +103,12 @@ pub fn consider(
     });
     // Refilling keeps most of the lanes busy that the price takes to be idle.
     let vector = if random_walk(lp, region.objects).is_some() { 0.6 * vector } else { vector };
+    let transfers = columns.iter().map(|column| (1.0 + f64::from(column.is_written)) * assumed_length(&column.length));
+    let vector = vector + transfers.sum::<f64>() * NOMINAL_LANES * costs.store;
     let groups = (count / (NOMINAL_LANES * 8.0 / layout.widest as f64)).ceil();
     let price =
         groups * vector + ENTRY_COST + COMBINING_COST * (partials.reductions.len() + partials.picks.len()) as f64;
-    Ok(OnLanes { shapes, layout, price, speedup: (count * scalar / price).max(1.0), reserved })
+    Ok(OnLanes { shapes, layout, price, speedup: (count * scalar / price).max(1.0), reserved, columns })
 }
 
 /// The sizes of the objects that the loop reserves, if each lane can have a copy of them and of the scratch arrays.
@@ -113,14 +128,20 @@ fn work_space(parallel: &Parallel, region: &Region) -> Option<Vec<(ObjectId, Pol
 }
 
 impl OnLanes {
-    /// Computes the sizes of the objects that `body` reserves before the loop, where lanes set aside their memory.
-    pub fn fix_reserved_sizes(&self, body: &mut Block, before: &mut Writer) {
+    /// What must hold before the loop, besides its being parallel.
+    pub fn condition(&self) -> Expr {
+        self.columns.iter().fold(true.into(), |all: Expr, column| all & column.condition.to_expr())
+    }
+
+    /// Gives each lane its columns, and computes the sizes of what `lp` reserves where lanes set aside their memory.
+    pub fn prepare(&self, lp: &mut Loop, before: &mut Writer) {
         let sizes = self.reserved.iter().map(|(object, bytes)| (*object, before.fix(bytes.to_expr())));
         let sizes: FxHashMap<ObjectId, Expr> = sizes.collect();
-        walk_mut(body, &mut |stmt| {
+        walk_mut(&mut lp.body, &mut |stmt| {
             if let StmtKind::Reserve { object, bytes } = &mut stmt.kind {
                 *bytes = sizes[object].clone();
             }
         });
+        self.columns.iter().for_each(|column| column.keep_private(lp, before));
     }
 }

@@ -128,7 +128,9 @@ impl Planner<'_> {
             arithmetic::use_vector_math(&mut lp, &lanes.shapes, context.settings);
         }
         lp.count = writer.fix(lp.count);
-        let mut condition = parallel.independence.to_expr() & parallel.assumptions.to_expr();
+        let mut condition = parallel.independence.to_expr()
+            & parallel.assumptions.to_expr()
+            & lanes.as_ref().map_or(true.into(), OnLanes::condition);
         let mut when = Expr::from(true);
         // A region of one piece is the serial loop, unless the loop itself has changed.
         if lanes.is_none() && parallel.scratch.is_empty() && parallel.array_reductions.is_empty() {
@@ -138,7 +140,7 @@ impl Planner<'_> {
             (condition != true.into()).then(|| writer.proc.duplicate(&[StmtKind::Loop(lp.clone()).at(writer.span)]));
         let changed = writer.nested(|writer| {
             if let Some(lanes) = &lanes {
-                lanes.fix_reserved_sizes(&mut lp.body, writer);
+                lanes.prepare(&mut lp, writer);
             }
             parallel.scratch.iter().for_each(|scratch| privatize::privatize(&mut lp, scratch, writer));
             let picks =

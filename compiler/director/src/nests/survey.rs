@@ -2,7 +2,7 @@
 
 use super::explain;
 use super::lanes::{self, OnLanes};
-use farro_analysis::cost::{Pricer, assumed_count};
+use farro_analysis::cost::{Pricer, assumed_count, recurrence_latency};
 use farro_analysis::jumps::IrregularLabels;
 use farro_analysis::liveness::Liveness;
 use farro_analysis::parallel::{self, LOOP, Obstacle, Parallel, Surroundings};
@@ -113,8 +113,8 @@ impl Surveyor<'_> {
         let mut iteration = Pricer::scalar(costs).block(&lp.body, lp.index, &inner_price) + costs.operation;
         let (region, around) = (Region::of(nest, &self.proc.objects), Around { surveyor: self, lp });
         let parallel = parallel::analyze(&region, lp, &around);
-        if region.exposed.keys().any(|var| var.ty.is_float()) {
-            iteration = iteration.max(costs.latency);
+        if !has_inner_loop(lp) {
+            iteration = iteration.max(recurrence_latency(lp, &region, costs));
         }
         let mut candidate =
             Candidate { lanes: Err(""), threads: Err(""), wavefront: None, price: count * iteration, parallel };

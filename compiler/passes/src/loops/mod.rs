@@ -6,6 +6,7 @@ pub mod fuse;
 pub mod interchange;
 pub mod jam;
 pub mod panels;
+pub mod precompute;
 pub mod privatize;
 pub mod products;
 pub mod segments;
@@ -16,9 +17,9 @@ mod distribute;
 use crate::normalize::tree::{any_stmt, assigned_vars, edit_body, is_cycle, rewrite_upwards, walk_exprs_mut};
 use farro_analysis::jumps::IrregularLabels;
 use farro_analysis::poly::Poly;
-use farro_ir::high::{Block, Expr, Loop, LoopKind, Proc, Stmt, StmtKind, Var, walk_mut};
+use farro_ir::high::{Block, Expr, Loop, LoopKind, Proc, Stmt, StmtKind, Var, walk, walk_mut};
 use farro_source::Span;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// Appends generated statements to a block.
 pub struct Writer<'a> {
@@ -162,4 +163,15 @@ pub(crate) fn rename_assigned(block: &mut [Stmt], proc: &mut Proc) -> FxHashMap<
     let renamed: FxHashMap<Var, Var> = assigned.into_iter().map(|var| (var, proc.var_like(var))).collect();
     walk_mut(block, &mut |stmt| stmt.rename_vars(&mut |var| renamed.get(&var).copied().unwrap_or(var)));
     renamed
+}
+
+/// The indices of the loops that run on lanes, and of the loops inside those.
+pub(crate) fn loops_on_lanes(block: &[Stmt]) -> FxHashSet<Var> {
+    let mut indices = FxHashSet::default();
+    walk(block, &mut |stmt| {
+        if as_loop(stmt).is_some_and(|lp| lp.lanes.is_some()) {
+            walk(std::slice::from_ref(stmt), &mut |inner| indices.extend(as_loop(inner).map(|lp| lp.index)));
+        }
+    });
+    indices
 }

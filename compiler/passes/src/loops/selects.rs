@@ -1,10 +1,11 @@
 //! Takes small conditionals out of loop bodies, where they would hide a subscript's form or need masked stores.
 
 use super::rewrite_loops;
-use crate::normalize::tree::{assigned_vars, expr_size, is_steady, rewrite_upwards};
+use crate::normalize::tree::{assigned_vars, expr_size, is_leaf, is_steady, rewrite_upwards};
 use crate::{Context, HighAnalysis, HighFacts, Pass};
 use farro_analysis::region::cannot_trap;
-use farro_ir::high::{Block, Expr, Proc, Stmt, StmtKind};
+use farro_ir::high::{Block, Expr, Proc, Stmt, StmtKind, Var};
+use farro_ir::{Op, Scalar};
 
 /// The largest expression that is computed whether or not it is needed.
 const LARGEST_ARM: usize = 7;
@@ -16,6 +17,7 @@ fn run(proc: &mut Proc, _: &HighFacts, _: &mut Context) -> bool {
     let mut changed = false;
     rewrite_loops(proc, |mut lp, writer| {
         rewrite_upwards(&mut lp.body, &mut |mut stmt, out| {
+            changed |= share_math(&mut stmt, writer.proc, out);
             let (select, store) = (as_select(&stmt, writer.proc), sink_store(&mut stmt, writer.proc));
             changed |= select.is_some() || store.is_some();
             out.extend(std::iter::once(select.unwrap_or(stmt)).chain(store));
@@ -60,4 +62,35 @@ fn sink_store(stmt: &mut Stmt, proc: &mut Proc) -> Option<Stmt> {
         }
     }
     Some(StmtKind::Store(place, stored.into()).at(stmt.span))
+}
+
+/// Where both arms assign the same formula with other constants, and it has a math function, chooses only the constants.
+fn share_math(stmt: &mut Stmt, proc: &mut Proc, before: &mut Block) -> bool {
+    let StmtKind::If { condition, then, otherwise } = &stmt.kind else { return false };
+    let ([Stmt { kind: StmtKind::Assign(var, a), .. }], [Stmt { kind: StmtKind::Assign(other, b), .. }]) =
+        (&then[..], &otherwise[..])
+    else {
+        return false;
+    };
+    if var != other || !a.any(|node| matches!(node, Expr::Op(Op::Math(_), ..))) {
+        return false;
+    }
+    let holds = proc.temp(Scalar::Bool);
+    let Some(shared) = unify(a, b, holds) else { return false };
+    before.push(StmtKind::Assign(holds, condition.clone()).at(stmt.span));
+    stmt.kind = StmtKind::Assign(*var, shared);
+    true
+}
+
+/// An expression that is `a` where `holds` and `b` elsewhere, if they differ only in constants and variables.
+fn unify(a: &Expr, b: &Expr, holds: Var) -> Option<Expr> {
+    match (a, b) {
+        _ if a == b => Some(a.clone()),
+        _ if is_leaf(a) && is_leaf(b) && a.ty() == b.ty() => Some(Expr::from(holds).select(a.clone(), b.clone())),
+        (Expr::Op(op, ty, these), Expr::Op(other, _, those)) if op == other && *ty == b.ty() => {
+            let args = these.iter().zip(those).map(|(a, b)| unify(a, b, holds));
+            Some(Expr::Op(*op, *ty, args.collect::<Option<_>>()?))
+        }
+        _ => None,
+    }
 }

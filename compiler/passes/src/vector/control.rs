@@ -139,7 +139,9 @@ impl Widener<'_> {
                 let count = self.expr(&inner.count, Role::Address).first().expect("a uniform count is a scalar");
                 let (index, zero) = (self.out.variable(inner.index), self.out.int(0));
                 self.out.code.set(index, zero);
+                let outer = self.inner_index.replace(inner.index);
                 emit_loop(self, |widener| widener.out, index, count, 1, |widener| widener.block(&inner.body));
+                self.inner_index = outer;
             }
             StmtKind::Repeat(body) => self.divergent_loop(body, None),
             StmtKind::Goto(label) => {

@@ -17,7 +17,7 @@ pub struct Layout {
     /// The bytes of the widest type that is held in vectors.
     pub widest: i64,
     operations: usize,
-    has_inner_loop: bool,
+    inner_loops: usize,
     has_math: bool,
     /// Whether the order in which lanes update a shared element shows in its bits.
     pub has_shared_floats: bool,
@@ -26,8 +26,7 @@ pub struct Layout {
 impl Layout {
     /// The error completes the sentence "it is not vectorized, since ...".
     pub fn of(lp: &Loop, shapes: &Shapes, partials: &Partials, objects: &Objects) -> Result<Layout, &'static str> {
-        let layout =
-            Layout { widest: 4, operations: 0, has_inner_loop: false, has_math: false, has_shared_floats: false };
+        let layout = Layout { widest: 4, operations: 0, inner_loops: 0, has_math: false, has_shared_floats: false };
         let mut survey = Survey { layout, shapes, objects, element_sizes: Default::default(), refusal: None };
         partials.vars().for_each(|var| survey.hold(var.ty));
         walk(&lp.body, &mut |stmt| survey.stmt(stmt));
@@ -46,12 +45,12 @@ impl Layout {
 
     /// Inner loops are usually recurrences, and math functions are long chains. A second register of lanes overlaps them.
     fn has_long_chains(self) -> bool {
-        (self.has_inner_loop || self.has_math) && self.operations <= LARGE_BODY
+        (self.inner_loops > 0 || self.has_math) && self.operations / self.inner_loops.max(1) <= LARGE_BODY
     }
 
     /// How many partial results a floating-point reduction keeps. No target changes this.
     pub fn fixed_group(self, reductions: usize) -> u32 {
-        let is_light = !self.has_inner_loop && self.operations <= SMALL_BODY && reductions == 1;
+        let is_light = self.inner_loops == 0 && self.operations <= SMALL_BODY && reductions == 1;
         self.register_lanes(Isa::Avx512) * if is_light || self.has_math && self.has_long_chains() { 2 } else { 1 }
     }
 
@@ -63,7 +62,7 @@ impl Layout {
     /// Up to how many iterations scalar code is quicker, since masks, stalled loads and combining lanes take their time.
     pub fn most_scalar_iterations(self, partials: &Partials) -> i64 {
         match partials.vars().count() {
-            _ if self.has_inner_loop || self.operations > SMALL_BODY => 0,
+            _ if self.inner_loops > 0 || self.operations > SMALL_BODY => 0,
             0 if self.operations > TINY_BODY => 0,
             0 => 4,
             _ => 8,
@@ -72,7 +71,7 @@ impl Layout {
 
     /// Whether the loop does so little that memory sets its pace.
     pub fn is_streaming(self) -> bool {
-        !self.has_inner_loop && self.operations <= TINY_BODY
+        self.inner_loops == 0 && self.operations <= TINY_BODY
     }
 }
 
@@ -113,12 +112,12 @@ impl Survey<'_> {
                 self.access(to, value.ty());
             }
             StmtKind::Loop(inner) => {
-                self.layout.has_inner_loop = true;
+                self.layout.inner_loops += 1;
                 if self.shapes.of_expr(&inner.count, Role::Address) != Shape::Uniform {
                     self.hold(Scalar::I64);
                 }
             }
-            StmtKind::Repeat(_) => self.layout.has_inner_loop = true,
+            StmtKind::Repeat(_) => self.layout.inner_loops += 1,
             StmtKind::Call(_) => self.refuse("it calls a procedure"),
             StmtKind::Copy { .. } | StmtKind::Fill { .. } => self.refuse("it copies strings or whole structures"),
             StmtKind::Switch { .. } => self.refuse("it has a multiway branch"),

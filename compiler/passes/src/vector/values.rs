@@ -2,11 +2,14 @@
 
 use super::widen::Widener;
 use crate::flatten::address_arithmetic;
+use farro_analysis::cost::moves_far;
 use farro_analysis::shapes::{Role, Shape};
 use farro_ir::high::{Expr, Ref};
 use farro_ir::low::{Access, InstKind, Spread, Value, Values};
 use farro_ir::{Const, Op, Scalar};
 use smallvec::SmallVec;
+
+const GROUPS_AHEAD: i64 = 2;
 
 /// One vector for each register of a group of lanes.
 pub(super) type Parts = SmallVec<[Value; 4]>;
@@ -168,7 +171,16 @@ impl Widener<'_> {
             let load = InstKind::Load(Access::plain(place.object));
             return Wide::uniform(self.out.code.push(load, &address.collect::<Values>(), &[ty.into()])[0]);
         }
+        let is_far =
+            !self.shapes.is_scattered(place, ty) && self.inner_index.is_some_and(|index| moves_far(place, index));
         let (located, ty) = (self.locate(place, ty), ty.by(self.lanes));
+        // The processor cannot guess that a later group of lanes will come this way too.
+        for part in located.iter().filter(|_| is_far && !self.shapes.is_private(place.object)) {
+            let ahead =
+                self.out.int(GROUPS_AHEAD * self.group * ty.scalar.bytes() * if part.reversed { -1 } else { 1 });
+            let address = self.out.binary(Op::Add, part.operands[0], ahead);
+            self.out.code.push(InstKind::Prefetch, &[address], &[]);
+        }
         let load = |Located { access, operands, reversed }| {
             let value = self.out.code.push(InstKind::Load(access), &operands, &[ty])[0];
             if reversed { self.out.code.op(Op::Reverse, ty, &[value]) } else { value }

@@ -41,6 +41,8 @@ pub(super) struct Widener<'a> {
     pub(super) mask: Option<Parts>,
     /// Whether lanes may be inactive for another reason than that the loop has run out.
     pub(super) divergent: bool,
+    /// The index of the innermost loop around the current statement, other than the loop on lanes.
+    pub(super) inner_index: Option<Var>,
     /// For each label, the lanes that wait there.
     pub(super) waiting: FxHashMap<Label, Vec<Variable>>,
     /// The registers of each varying variable, and the step of each linear one whose step is not a constant.
@@ -61,6 +63,7 @@ pub(crate) fn widen(out: &mut Flattener, lp: &Loop, plan: &Lanes) {
         private: IndexMap::new(),
         mask: None,
         divergent: false,
+        inner_index: None,
         waiting: Default::default(),
         registers: Default::default(),
     };

@@ -7,16 +7,14 @@ mod plan;
 mod streams;
 
 use super::{Writer, as_loop, rename_assigned, restrict, rewrite_all_loops, substitute, tidy_subscripts};
-use crate::normalize::tree::assigned_vars;
 use crate::{Context, HighAnalysis, HighFacts, Pass};
 use farro_analysis::jumps::IrregularLabels;
 use farro_analysis::reductions;
 use farro_ir::Op;
-use farro_ir::high::{Block, Expr, Loop, LoopKind, Proc, Reduction, StmtKind, walk};
+use farro_ir::high::{Block, Expr, Loop, LoopKind, Proc, Reduction, StmtKind};
 use farro_source::{Remark, Verdict};
 use itertools::Itertools;
 use plan::Plan;
-use rustc_hash::FxHashSet;
 
 /// A loop whose count is a multiple of this has no iterations left over.
 pub const ROW_MULTIPLE: i64 = 12;
@@ -25,12 +23,7 @@ pub const PASS: Pass<Proc> =
     Pass { name: "jam", needs: &[HighAnalysis::Liveness], invalidates: &[HighAnalysis::Liveness], after: &[], run };
 
 fn run(proc: &mut Proc, facts: &HighFacts, context: &mut Context) -> bool {
-    let (irregular, mut on_lanes) = (IrregularLabels::of(&proc.body), FxHashSet::default());
-    walk(&proc.body, &mut |stmt| {
-        if as_loop(stmt).is_some_and(|lp| lp.lanes.is_some()) {
-            on_lanes.extend(assigned_vars(std::slice::from_ref(stmt)));
-        }
-    });
+    let (irregular, on_lanes) = (IrregularLabels::of(&proc.body), super::loops_on_lanes(&proc.body));
     let mut changed = false;
     rewrite_all_loops(proc, |lp, writer| {
         let (index, is_free) = (lp.index, !on_lanes.contains(&lp.index) && !irregular.any_in(&lp.body));

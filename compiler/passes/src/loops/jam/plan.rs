@@ -4,17 +4,16 @@ use crate::Settings;
 use crate::loops::fuse::is_plainly_parallel;
 use crate::loops::{as_loop, has_inner_loop};
 use crate::normalize::tree::{any_stmt, size};
-use farro_analysis::cost::Pricer;
+use farro_analysis::cost::{Pricer, recurrence_latency};
 use farro_analysis::parallel::LOOP;
 use farro_analysis::poly::Poly;
 use farro_analysis::reductions;
 use farro_analysis::region::Region;
 use farro_analysis::shapes::escaping_labels;
-use farro_ir::high::{Expr, Loop, Reduction, Stmt, StmtKind, Var};
-use farro_ir::{Objects, Op};
+use farro_ir::Objects;
+use farro_ir::high::{Loop, Reduction, Stmt, StmtKind, Var};
 use farro_targets::Costs;
 use itertools::Itertools;
-use rustc_hash::FxHashMap;
 
 /// The most nodes in all copies of the body.
 const LARGEST_JAMMED: usize = 1200;
@@ -97,42 +96,8 @@ fn idle_factor(stmt: &Stmt, objects: &Objects, costs: &Costs) -> f64 {
     let is_straight = |lp: &&Loop| lp.lanes.is_none() && lp.body.iter().all(|stmt| stmt.blocks().is_empty());
     let Some(lp) = as_loop(stmt).filter(is_straight) else { return 0.0 };
     let region = Region::of(std::slice::from_ref(stmt), objects);
-    let stored = region.accesses.iter().filter(|access| access.writes).filter_map(|access| access.place.as_ref());
-    let stored =
-        stored.map(|place| place.address.substitute(&lp.index.into(), &(Poly::from(lp.index) - 1))).collect_vec();
-    let mut loads = region.accesses.iter().filter(|access| !access.writes);
-    // When each value is ready, counted from the end of the iteration before. Only what waits for that has a time.
-    let mut times: FxHashMap<Var, f64> = region.exposed.keys().map(|&var| (var, 0.0)).collect();
-    let mut longest = 0.0f64;
-    for stmt in &lp.body {
-        let mut pending: Vec<Option<f64>> = Vec::new();
-        for expr in stmt.exprs() {
-            expr.walk(&mut |node| {
-                let mut ready = None;
-                node.for_each_operand(|_| ready = pending.pop().flatten().into_iter().chain(ready).reduce(f64::max));
-                pending.push(match node {
-                    Expr::Var(var) => times.get(var).copied(),
-                    Expr::Load(..) => {
-                        let place = loads.next().and_then(|load| load.place.as_ref());
-                        place.is_some_and(|place| stored.contains(&place.address)).then_some(0.0).or(ready)
-                    }
-                    Expr::Op(Op::Div | Op::Sqrt, ..) => ready.map(|time| time + 4.0 * costs.latency),
-                    Expr::Op(Op::Paren, ..) => ready,
-                    Expr::Op(_, ty, _) => ready.map(|time| time + if ty.is_float() { costs.latency } else { 2.0 }),
-                    _ => None,
-                });
-            });
-        }
-        let ready = pending.pop().flatten();
-        for &var in stmt.assigned() {
-            times.remove(&var);
-            times.extend(ready.map(|time| (var, time)));
-        }
-        let is_handed_on = stmt.assigned().iter().all(|var| region.exposed.contains_key(var));
-        longest = longest.max(ready.filter(|_| is_handed_on).unwrap_or(0.0));
-    }
     // Loads, arithmetic and stores run side by side, so they take about half of their added prices.
-    2.0 * longest / Pricer::scalar(costs).block(&lp.body, lp.index, &|_| None)
+    2.0 * recurrence_latency(lp, &region, costs) / Pricer::scalar(costs).block(&lp.body, lp.index, &|_| None)
 }
 
 /// How many distinct accesses the inner loops make in so many copies of the outer body, and along how many rows.
