@@ -80,27 +80,58 @@ impl Translator<'_> {
     }
 
     fn float_op(&mut self, op: Op, ty: Type, args: &[Value]) -> ir::Value {
-        let [a, b, c] = [0, 1, 2].map(|index| self.value(args[index.min(args.len() - 1)]));
-        if op == Op::CopySign && ty.is_vector() {
-            let sign = self.constant(Const::float(ty.scalar, -0.0), ty);
-            return self.builder.ins().bitselect(sign, b, a);
+        if let Op::Neg | Op::Abs | Op::CopySign = op {
+            return self.sign_op(op, ty, args);
         }
+        let [a, b, c] = [0, 1, 2].map(|index| match args.get(index) {
+            Some(&arg) if let (Op::Fma, Some(opposite)) = (op, self.definitions.operand_of(Op::Neg, arg)) => {
+                let opposite = self.value(opposite);
+                self.builder.ins().fneg(opposite)
+            }
+            Some(&arg) if index + 1 < args.len() => self.in_register(arg),
+            _ => self.value(args[args.len() - 1]),
+        });
         let ins = self.builder.ins();
         match op {
             Op::Add => ins.fadd(a, b),
             Op::Sub => ins.fsub(a, b),
             Op::Mul => ins.fmul(a, b),
             Op::Div => ins.fdiv(a, b),
-            Op::Neg => ins.fneg(a),
-            Op::Abs => ins.fabs(a),
             Op::Fma => ins.fma(a, b, c),
             Op::Sqrt => ins.sqrt(a),
             Op::Floor => ins.floor(a),
             Op::Ceil => ins.ceil(a),
             Op::Trunc => ins.trunc(a),
             Op::RoundEven => ins.nearest(a),
-            Op::CopySign => ins.fcopysign(a, b),
             _ => unreachable!("{op:?} on {ty} is not legal"),
+        }
+    }
+
+    /// Cranelift's own forms build their masks in registers each time. These read them from its pool.
+    fn sign_op(&mut self, op: Op, ty: Type, args: &[Value]) -> ir::Value {
+        let bit = 1 << (ty.scalar.bits() - 1);
+        let [sign, rest] = [bit, bit - 1].map(|bits| self.constant(Const::from_bits(ty.scalar, bits), ty));
+        let (a, b) = (self.in_register(args[0]), self.value(args[args.len() - 1]));
+        if op == Op::Neg {
+            return self.builder.ins().bxor(a, sign);
+        }
+        let magnitude = self.builder.ins().band(a, rest);
+        if op == Op::Abs {
+            return magnitude;
+        }
+        let sign = self.builder.ins().band(b, sign);
+        self.builder.ins().bor(magnitude, sign)
+    }
+
+    /// For an operand that cannot lie in memory. Cranelift would bring a float constant through an integer register.
+    fn in_register(&mut self, value: Value) -> ir::Value {
+        let ty = self.ty(value);
+        match self.definitions.constant(value).filter(|constant| constant.bits() != 0) {
+            Some(constant) if ty == Scalar::F32.into() || ty == Scalar::F64.into() => {
+                let vector = self.constant(constant, ty.scalar.by(2));
+                self.builder.ins().extractlane(vector, 0)
+            }
+            _ => self.value(value),
         }
     }
 
@@ -203,7 +234,7 @@ impl Translator<'_> {
                 // Stray bits in the other lanes of a comparison could raise an exception.
                 let [x, y] = [x, y].map(|value| self.value(value));
                 let [x, y] = [x, y].map(|value| self.builder.ins().splat(vector, value));
-                let [a, b] = [a, b].map(|value| self.builder.ins().scalar_to_vector(vector, value));
+                let [a, b] = [a, b].map(|value| self.builder.ins().splat(vector, value));
                 let mask = self.compare(cond, x, y);
                 let mask = self.reinterpret(vector, mask);
                 let selected = self.builder.ins().bitselect(mask, a, b);
@@ -246,6 +277,9 @@ impl Translator<'_> {
 
     /// Gives the least integer for NaN and whatever is out of range, as the wide kernels' instructions do.
     pub fn float_to_int(&mut self, from: Type, to: Type, value: ir::Value) -> ir::Value {
+        if self.is_x86 && to.scalar == Scalar::I32 {
+            return self.truncate_on_x86(from, value);
+        }
         let saturated = self.builder.ins().fcvt_to_sint_sat(register_type(to), value);
         let limit = self.constant(Const::float(from.scalar, 2f64.powi(to.scalar.bits() as i32 - 1)), from);
         let least = self.constant(Const::from_bits(to.scalar, 1 << (to.scalar.bits() - 1)), to);
@@ -255,5 +289,17 @@ impl Translator<'_> {
         } else {
             self.builder.ins().select(in_range, saturated, least)
         }
+    }
+
+    /// Only the vector instructions come without tests for NaN and overflow.
+    fn truncate_on_x86(&mut self, from: Type, value: ir::Value) -> ir::Value {
+        let vector =
+            if from.is_vector() { value } else { self.builder.ins().splat(register_type(from.scalar.by(2)), value) };
+        let mut words = self.builder.ins().x86_cvtt2dq(register_type(from.scalar.by(2)).as_int(), vector);
+        if from.scalar == Scalar::F64 {
+            let zero = self.vector_constant(types::I64X2, |_| 0);
+            words = self.builder.ins().snarrow(words, zero);
+        }
+        if from.is_vector() { words } else { self.builder.ins().extractlane(words, 0) }
     }
 }

@@ -88,12 +88,9 @@ impl Translator<'_> {
                 let long = self.builder.ins().swiden_low(value);
                 self.builder.ins().fcvt_from_sint(register, long)
             }
-            (F32, I32) if self.is_x86 => self.builder.ins().x86_cvtt2dq(register, value),
             (F32, I32) => self.float_to_int(from, ty, value),
             (F64, I32) => {
-                let long = self.builder.ins().x86_cvtt2dq(types::I64X2, value);
-                let zero = self.vector_constant(types::I64X2, |_| 0);
-                let low = self.builder.ins().snarrow(long, zero);
+                let low = self.float_to_int(from, ty, value);
                 self.shuffle(register, low, LOW_HALF_TWICE)
             }
             _ => unreachable!("converting {from} to {ty} is not legal"),
