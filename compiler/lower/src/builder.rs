@@ -29,6 +29,12 @@ pub struct Frame {
     pub result_lengths: FxHashMap<VarId, Expr>,
     /// The types whose finalization is being written out.
     pub finalizing: Vec<TypeId>,
+    /// Statements that go before all others.
+    pub prologue: Block,
+    /// Set for the procedure that a parallel region becomes.
+    pub region: Option<Box<crate::openmp::Region>>,
+    /// Whether it has OpenMP constructs or locks.
+    pub synchronizes: bool,
     /// Whether the current statement is within a WHERE.
     pub is_masked: bool,
     cleanups: Vec<Cleanup>,
@@ -48,7 +54,7 @@ pub enum ObjectKey {
 }
 
 impl Frame {
-    fn new(proc: Proc) -> Frame {
+    pub fn new(proc: Proc) -> Frame {
         Frame {
             span: proc.span,
             proc,
@@ -59,6 +65,9 @@ impl Frame {
             objects: FxHashMap::default(),
             result_lengths: FxHashMap::default(),
             finalizing: Vec::new(),
+            prologue: Block::new(),
+            region: None,
+            synchronizes: false,
             is_masked: false,
             cleanups: Vec::new(),
         }
@@ -98,8 +107,17 @@ impl Lowerer<'_> {
     pub fn define(&mut self, proc: Proc, build: impl FnOnce(&mut Self)) {
         let outer = std::mem::replace(&mut self.frame, Frame::new(proc));
         self.scoped(build);
-        let Frame { mut proc, block, .. } = std::mem::replace(&mut self.frame, outer);
-        proc.body = block;
+        self.finish_procedure(outer);
+    }
+
+    /// Adds the procedure being built to the module, and goes back to building `outer`.
+    pub fn finish_procedure(&mut self, outer: Frame) {
+        let Frame { mut proc, mut prologue, mut block, synchronizes, .. } = std::mem::replace(&mut self.frame, outer);
+        prologue.append(&mut block);
+        proc.body = prologue;
+        if synchronizes {
+            crate::openmp::expose_parameters(&mut proc);
+        }
         self.module.procs.push(proc);
     }
 

@@ -360,7 +360,8 @@ impl Lowerer<'_> {
             }
             self.when(present, |l| l.deallocate_if_set(&holder));
         }
-        self.emit(StmtKind::Call(Call::new(prepared.callee.clone(), args, results.to_vec(), Effect::Anything)));
+        let call = Call::new(prepared.callee.clone(), args, results.to_vec(), Effect::Anything);
+        self.flushing_around(&self.program[prepared.interface], |l| l.emit(StmtKind::Call(call)));
     }
 }
 

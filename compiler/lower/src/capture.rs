@@ -70,8 +70,13 @@ impl<'a> Lowerer<'a> {
 
     /// The extra arguments in a call of `callee`.
     pub fn captured_arguments(&mut self, callee: ProcId) -> Vec<Arg> {
+        self.arguments_for(self.bodies.get(&callee).map(|body| self.captured_by(body)).into_iter().flatten())
+    }
+
+    /// What [`Self::receive_variable`] expects for each of `variables`.
+    pub fn arguments_for(&mut self, variables: impl IntoIterator<Item = VarId>) -> Vec<Arg> {
         let mut args = Vec::new();
-        for id in self.bodies.get(&callee).map(|body| self.captured_by(body)).into_iter().flatten() {
+        for id in variables {
             for_each_part(&mut self.variable(id), &mut |part| {
                 args.push(match part {
                     Part::Memory(at) => {
@@ -93,37 +98,45 @@ impl<'a> Lowerer<'a> {
         let Some((host_id, host)) = body.host.and_then(|host| self.hosts.remove_entry(&host)) else { return };
         let mut own_objects: FxHashMap<ObjectId, ObjectId> = FxHashMap::default();
         for id in self.captured_by(body) {
-            let mut bound = host.variables[&id].clone();
-            for_each_part(&mut bound, &mut |part| match part {
-                Part::Memory(at) => {
-                    let original = &host.objects[at.object];
-                    let object = Object {
-                        storage: self.next_parameter(),
-                        target: host.objects.is_target(at.object),
-                        readable_bytes: if at.offset == 0 && at.base == Expr::Base(at.object) {
-                            host.objects.readable_bytes(at.object)
-                        } else {
-                            original.readable_bytes
-                        },
-                        lends: None,
-                        ..original.clone()
-                    };
-                    at.object = *own_objects.entry(at.object).or_insert_with(|| self.frame.proc.objects.push(object));
-                    (at.base, at.offset) = (self.parameter(&original.name, Scalar::PTR).into(), 0);
-                }
-                Part::Number(number) => {
-                    let passed = Value::Scalar(self.parameter("", passed_type(number)).into());
-                    *number = if number.ty() == Scalar::Bool { self.pin(passed.truth()) } else { passed.scalar() };
-                }
-            });
-            if let Binding::Held(holder) = &bound.binding
-                && holder.is_pointer
-            {
-                self.mark_pointer(holder, &self.program[id].name);
-            }
-            self.frame.variables.insert(id, bound);
+            self.receive_variable(id, host.variables[&id].clone(), &host.objects, &mut own_objects);
         }
         self.hosts.insert(host_id, host);
+    }
+
+    /// Binds `id` to new parameters. It is `bound` in another procedure, whose `objects` have `own_objects` here.
+    pub fn receive_variable(
+        &mut self,
+        id: VarId,
+        mut bound: Bound,
+        objects: &Objects,
+        own_objects: &mut FxHashMap<ObjectId, ObjectId>,
+    ) -> Bound {
+        for_each_part(&mut bound, &mut |part| match part {
+            Part::Memory(at) => {
+                let original = &objects[at.object];
+                let is_whole = at.offset == 0 && at.base == Expr::Base(at.object);
+                let object = Object {
+                    storage: self.next_parameter(),
+                    target: objects.is_target(at.object),
+                    readable_bytes: if is_whole { objects.readable_bytes(at.object) } else { original.readable_bytes },
+                    lends: None,
+                    ..original.clone()
+                };
+                at.object = *own_objects.entry(at.object).or_insert_with(|| self.frame.proc.objects.push(object));
+                (at.base, at.offset) = (self.parameter(&original.name, Scalar::PTR).into(), 0);
+            }
+            Part::Number(number) => {
+                let passed = Value::Scalar(self.parameter("", passed_type(number)).into());
+                *number = if number.ty() == Scalar::Bool { passed.truth() } else { passed.scalar() };
+            }
+        });
+        if let Binding::Held(holder) = &bound.binding
+            && holder.is_pointer
+        {
+            self.mark_pointer(holder, &self.program[id].name);
+        }
+        self.frame.variables.insert(id, bound.clone());
+        bound
     }
 
     /// Makes the variables of `host`, which are all bound, available to its internal procedures.
@@ -146,7 +159,7 @@ impl<'a> Lowerer<'a> {
 
     fn static_frame(&mut self, procedure: ProcId, slots: usize) -> Ref {
         let name = Symbol::new(format!("{}.frame", self.program[procedure].link_name));
-        self.private_global(name, slots as u64 * SLOT_BYTES as u64)
+        self.zeroed_global(name, typed::Linkage::Private, slots as u64 * SLOT_BYTES as u64)
     }
 
     /// The frame gets its old contents back when the host returns, for the sake of a recursive host.

@@ -67,7 +67,8 @@ impl Lowerer<'_> {
     pub fn check_recursion(&mut self, body: &Body) {
         let procedure = &self.program[body.procedure];
         if self.options.check_recursion && !procedure.is_recursive && procedure.kind != ProcedureKind::Main {
-            let is_active = self.private_global(Symbol::new(format!("{}.active", procedure.link_name)), 8);
+            let is_active =
+                self.zeroed_global(Symbol::new(format!("{}.active", procedure.link_name)), typed::Linkage::Private, 8);
             let message = format!("'{}' is called again before it returns, but is not RECURSIVE", procedure.name);
             self.fail_if(is_active.clone().load(Scalar::I64).compare(Cond::Ne, 0), &message);
             self.write(is_active.clone(), 1);

@@ -58,6 +58,11 @@ impl Range {
         self.after(index).cast(Op::Narrow, self.ty)
     }
 
+    /// The same values, starting with those of the iteration `index`.
+    pub fn from(&self, l: &mut Lowerer, index: Expr) -> Range {
+        Range { start: l.pin(self.after(index.clone())), count: self.count.clone() - index, ..self.clone() }
+    }
+
     /// The variable's value after the loop.
     pub fn last(&self) -> Expr {
         self.after(non_negative(self.count.clone())).convert(self.ty)
@@ -89,6 +94,7 @@ fn nested_bodies(stmt: &Stmt) -> Vec<&[Stmt]> {
         | Named { body, .. }
         | Block { body, .. }
         | Associate { body, .. } => vec![body],
+        OpenMp(construct) => vec![construct.body()],
         _ => Vec::new(),
     }
 }

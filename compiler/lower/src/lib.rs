@@ -25,6 +25,7 @@ mod intrinsics;
 mod io;
 mod lifetime;
 mod masked;
+mod openmp;
 mod overlap;
 mod procedure;
 mod promises;

@@ -26,12 +26,26 @@ impl Statics {
 /// Arrays of this size or more start on a cache line.
 const LARGE_BYTES: u64 = 256;
 
+/// Where the last part of an image that is not zero ends.
+fn written_bytes(image: &typed::Image) -> u64 {
+    let written = image.runs.iter().filter(|run| run.bytes.iter().any(|&byte| byte != 0));
+    let ends = written.map(|run| run.offset + run.bytes.len() as u64 * run.repeat);
+    ends.chain(image.addresses.iter().map(|(offset, _)| offset + 8)).max().unwrap_or(0)
+}
+
 impl Lowerer<'_> {
     /// Defines what other files may use even if this one does not.
     pub fn define_exported_data(&mut self) {
         let program = self.program;
         for &id in &program.statics {
             self.static_location(id);
+        }
+        for (id, variable) in &program.variables {
+            if variable.is_threadprivate
+                && let Some((symbol, _)) = self.static_location(id)
+            {
+                self.initial_copy(id, &symbol);
+            }
         }
         for (id, block) in &program.blocks {
             if matches!(block.linkage, Some(typed::Linkage::Exported | typed::Linkage::Common)) {
@@ -94,9 +108,7 @@ impl Lowerer<'_> {
     }
 
     fn image(&mut self, image: &typed::Image, bytes: u64) -> Image {
-        let written = image.runs.iter().filter(|run| run.bytes.iter().any(|&byte| byte != 0));
-        let ends = written.map(|run| run.offset + run.bytes.len() as u64 * run.repeat);
-        let end = ends.chain(image.addresses.iter().map(|(offset, _)| offset + 8)).max().unwrap_or(0);
+        let end = written_bytes(image);
         let mut resolve = |&(offset, address): &(u64, Address)| {
             let (symbol, addend) = self.resolve(address)?;
             Some((offset, symbol, addend as i64))
@@ -123,12 +135,33 @@ impl Lowerer<'_> {
         }))
     }
 
-    /// Memory that starts as zeros, and that only this file sees.
-    pub fn private_global(&mut self, symbol: Symbol, bytes: u64) -> Ref {
+    pub fn zeroed_global(&mut self, symbol: Symbol, linkage: typed::Linkage, bytes: u64) -> Ref {
         if self.statics.claim(&symbol) {
-            self.define_data(symbol.clone(), typed::Linkage::Private, bytes, 8, None);
+            self.define_data(symbol.clone(), linkage, bytes, 8, None);
         }
         self.global(symbol, bytes, false)
+    }
+
+    /// What each thread's copy of the global `symbol`, which holds `id`, starts as: a count, and that many bytes.
+    pub fn initial_copy(&mut self, id: VarId, symbol: &Symbol) -> Symbol {
+        let (linkage, image) = match &self.program[id].storage {
+            typed::Storage::Static { linkage, image, .. } => (Some(*linkage), image),
+            typed::Storage::InBlock { block, .. } => (self.program[*block].linkage, &self.program[*block].image),
+            _ => unreachable!("a THREADPRIVATE variable is static"),
+        };
+        let name = Symbol::new(format!("{symbol}.initial"));
+        if let Some(linkage) =
+            linkage.filter(|&linkage| linkage != typed::Linkage::Imported && self.statics.claim(&name))
+        {
+            let bytes = image.as_ref().map_or(0, written_bytes);
+            let counted = image.clone().map(|image| {
+                let mut counted = self.program.image_of(&Constant::Integer(bytes.into()), Type::Integer(8)).0;
+                counted.append(image, 8);
+                counted
+            });
+            self.define_data(name.clone(), linkage, 8 + bytes, 8, counted.as_ref());
+        }
+        name
     }
 
     fn constant_symbol(&mut self, image: Image, align: u32) -> Symbol {

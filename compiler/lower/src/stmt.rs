@@ -82,6 +82,7 @@ impl Lowerer<'_> {
             StmtKind::Deallocate { objects, stat, errmsg } => {
                 self.deallocate_statement(objects, stat.as_ref(), errmsg.as_ref());
             }
+            StmtKind::OpenMp(construct) => self.openmp(construct),
             StmtKind::Io(io) => crate::io::statement(self, io),
         }
     }

@@ -50,6 +50,9 @@ impl Lowerer<'_> {
         if let Some(bound) = self.frame.variables.get(&id) {
             return bound.clone();
         }
+        if let Some(bound) = self.shared_variable(id) {
+            return bound;
+        }
         let variable = &self.program[id];
         let at = match &variable.storage {
             typed::Storage::Pointee(pointer) => {
@@ -77,6 +80,9 @@ impl Lowerer<'_> {
     fn fixed_storage(&mut self, id: VarId) -> Ref {
         let (variable, bytes) = (&self.program[id], self.static_bytes(id));
         if let Some((symbol, offset)) = self.static_location(id) {
+            if variable.is_threadprivate {
+                return self.threadprivate(id, symbol, offset);
+            }
             return Ref::start(self.object_for(variable, Storage::Static { symbol, offset, bytes }));
         }
         let typed::Storage::InBlock { block, offset } = variable.storage else {

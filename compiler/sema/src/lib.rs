@@ -43,6 +43,8 @@ pub struct Options {
     pub module_private: bool,
     /// `-fmax-stack-var-size`: the bytes above which a local variable is static.
     pub largest_stack_variable: Option<u64>,
+    /// `-fopenmp`: the names of `omp_lib` mean farro's own procedures.
+    pub openmp: bool,
     /// `-ff2c`
     pub f2c: bool,
     /// `-fno-underscoring`

@@ -79,6 +79,8 @@ pub(crate) struct Scope<'a> {
     pub is_resolved: bool,
     /// Each procedure after CONTAINS, with its entries.
     pub contained: Vec<Vec<ProcId>>,
+    /// The members of each COMMON block, by its name.
+    pub common_blocks: FxHashMap<String, Vec<VarId>>,
     /// Variables in COMMON, which stay `Local` until the blocks are laid out.
     pub common_members: FxHashSet<VarId>,
     /// Index variables and the like, which no declaration names.
@@ -276,13 +278,17 @@ impl<'a> Checker<'a> {
             is_saved: false,
             protected_in: None,
             is_unchecked: false,
+            is_threadprivate: false,
         })
     }
 
     pub fn add_temporary(&mut self, name: &str, span: Span, decl: Declaration) -> VarId {
         let id = self.add_variable(name, span, decl, Storage::Local);
         let unit = self.unit_scope();
-        self.scopes[unit].temporaries.push(id);
+        match self.flow.environments.last_mut() {
+            Some(environment) => environment.variables.push(id),
+            None => self.scopes[unit].temporaries.push(id),
+        }
         id
     }
 

@@ -18,6 +18,9 @@ use farro_source::{Diagnostic, SourceMap};
 use files::Files;
 use std::path::Path;
 
+/// What `include 'omp_lib.h'` reads.
+pub const OPENMP_HEADER: &str = include_str!("omp_lib.h");
+
 /// Parses the file at `path`. It and every file that it includes are added to `sources`.
 pub fn parse_file(path: &Path, options: &Options, sources: &mut SourceMap) -> (ast::File, Vec<Diagnostic>) {
     match files::read(path, Default::default()) {

@@ -20,6 +20,8 @@ pub struct Options {
     /// A backslash in a string starts a C escape.
     pub backslash: bool,
     pub d_lines: DLines,
+    /// Read `!$omp` directives and `!$` lines.
+    pub openmp: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,6 +58,7 @@ impl Default for Options {
             omit_line_markers: false,
             backslash: false,
             d_lines: DLines::default(),
+            openmp: false,
         }
     }
 }

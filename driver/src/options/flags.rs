@@ -106,6 +106,7 @@ const SOURCE: &[Flag] = &[
 
 #[rustfmt::skip]
 const LANGUAGE: &[Flag] = &[
+    flag("-fopenmp", "obey OpenMP directives", Set(openmp)),
     flag("-fdefault-integer-8", "default INTEGER and LOGICAL have 8 bytes", Set(|o| o.sema.default_integer_8 = true)),
     flag("-fdefault-real-8", "default REAL has 8 bytes, DOUBLE PRECISION 16", Set(|o| o.sema.default_real_8 = true)),
     flag("-fdefault-double-8", "DOUBLE PRECISION keeps 8 bytes", Set(|o| o.sema.default_double_8 = true)),
@@ -186,7 +187,7 @@ const COMPATIBILITY: &[Flag] = &[
     // These describe what farro does anyway. A coarray is refused at its line.
     flag("-fcoarray=none -fcoarray=single -fexcess-precision=<style> -fno-common -fno-rounding-math \
           -fno-signaling-nans -fworking-directory -fno-working-directory", "", Ignore),
-    flag("-fopenmp -fopenacc --cluster -fcoarray=<mode> -m32 -mx32 -pg --coverage -fsanitize=<list> -ftrapv \
+    flag("-fopenacc --cluster -fcoarray=<mode> -m32 -mx32 -pg --coverage -fsanitize=<list> -ftrapv \
           -fprofile-arcs -ftest-coverage -fpack-derived -fshort-enums \
           -fdefault-real-10 -fdec -fdec-structure -fdec-format-defaults -fdec-char-conversions -fdec-blank-format-item \
           -fdec-intrinsic-ints -funsigned -fno-pad-source -mfpmath=387 -include[file]", "", Unsupported),
@@ -443,6 +444,11 @@ fn checks(options: &mut Options, list: &str) -> Result<()> {
         switches.iter_mut().filter(|(own, _)| [*own, "all"].contains(&name)).for_each(|(_, switch)| **switch = wanted);
     }
     Ok(())
+}
+
+fn openmp(options: &mut Options) {
+    (options.syntax.openmp, options.sema.openmp, options.sema.recursive) = (true, true, true);
+    options.syntax.macros.push(MacroOption::Define("_OPENMP=201511".into()));
 }
 
 fn unsigned_zero(options: &mut Options) {

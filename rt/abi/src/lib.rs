@@ -105,6 +105,7 @@ pub mod interop;
 pub mod intrinsics;
 pub mod io;
 pub mod memory;
+pub mod openmp;
 pub mod program;
 pub mod stages;
 pub mod threads;

@@ -3,6 +3,7 @@
 mod bell;
 pub(crate) mod float_state;
 mod governor;
+mod openmp;
 mod pipeline;
 mod processor;
 mod share;

@@ -3,7 +3,7 @@
 use std::num::NonZero;
 
 /// More would only exhaust the address space with stacks.
-const MOST_THREADS: usize = 1024;
+pub const MOST_THREADS: usize = 1024;
 
 #[derive(Clone, Copy)]
 pub struct Size {

@@ -14,7 +14,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering, fence};
 use std::time::Duration;
 
 /// Only address space, until it is touched.
-const WORKER_STACK: usize = 256 << 20;
+pub const WORKER_STACK: usize = 256 << 20;
 /// How long a worker stays awake for the next region. Waking it costs the caller several microseconds.
 const WORKER_PATIENCE: Duration = Duration::from_millis(1);
 /// How long a thread stays awake for work that is running elsewhere. An idle CPU can adopt a preempted thread.
@@ -58,6 +58,15 @@ impl Team {
     /// How many of those can run at the same moment.
     pub fn simultaneous_threads(&self) -> usize {
         self.available_threads().min(self.size.cpus)
+    }
+
+    /// Runs `work`, which brings threads of its own, with every region serial meanwhile. `work` learns whether it may.
+    pub fn exclusively(&self, work: impl FnOnce(bool)) {
+        let was_free = !self.caller.busy.swap(true, Ordering::Acquire);
+        work(was_free);
+        if was_free {
+            self.caller.busy.store(false, Ordering::Release);
+        }
     }
 
     /// Makes every later region serial. The child of a `fork` has no workers.

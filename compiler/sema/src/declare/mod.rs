@@ -164,11 +164,16 @@ impl<'a> Checker<'a> {
             };
         }
         self.lay_out_blocks(decls);
+        for decl in decls {
+            if let DeclKind::Threadprivate(items) = &decl.kind {
+                let _ = self.make_threadprivate(items);
+            }
+        }
     }
 
     fn gather_decl(&mut self, decl: &'a ast::Decl, deferred: &mut Deferred<'a>) -> Checked<()> {
         match &decl.kind {
-            DeclKind::Use(_) | DeclKind::Data(_) | DeclKind::Namelist(_) => {}
+            DeclKind::Use(_) | DeclKind::Data(_) | DeclKind::Namelist(_) | DeclKind::Threadprivate(_) => {}
             DeclKind::Import(import) => {
                 let imports = &mut self.current_mut().imports;
                 match import {

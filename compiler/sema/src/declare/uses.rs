@@ -1,7 +1,7 @@
 //! USE statements: brings a module's public names into the current scope.
 
 use crate::checker::{Checker, suggest};
-use crate::modules::{Exports, mpi};
+use crate::modules::{Exports, stand_in};
 use crate::scope::{Symbol, generic_key};
 use crate::typed::ProcedureKind;
 use farro_source::Diagnostic;
@@ -45,7 +45,7 @@ impl Checker<'_> {
         if self.import(exports, &remote, &local) || !matches!(item.remote.kind, ast::GenericKind::Name(_)) {
             return;
         }
-        if module == mpi::NAME && remote.starts_with("mpi_") {
+        if module == stand_in::MPI && remote.starts_with("mpi_") {
             let procedure = self.add_procedure(&remote, item.remote.span, ProcedureKind::External);
             return self.define(&local, Symbol::Procedure(procedure));
         }

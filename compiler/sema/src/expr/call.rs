@@ -386,6 +386,7 @@ impl Checker<'_> {
         let procedure = &self.program[interface];
         let (is_explicit, is_elemental) = (procedure.is_explicit, procedure.is_elemental);
         if !procedure.is_pure {
+            self.flow.effect_count += 1;
             self.require_impure(span, || format!("call `{}`, which is not PURE", procedure.name))?;
         }
         let mut paired: Vec<(Option<VarId>, Option<Actual>)> = if is_explicit {

@@ -38,6 +38,7 @@ impl Checker<'_> {
     }
 
     pub fn use_variable(&mut self, id: VarId, span: Span) -> Expr {
+        let id = self.visible_copy(id, span);
         self.note_variable(id);
         self.program.variable_expr(id, span)
     }

@@ -98,6 +98,7 @@ impl Checker<'_> {
     pub fn intrinsic_subroutine(&mut self, name: &str, actuals: Vec<Actual>, span: Span) -> Checked<StmtKind> {
         match self.intrinsic_reference(name, Usage::Subroutine, actuals, span)? {
             Reference { op: Op::Run(intrinsic), arguments, .. } => {
+                self.flow.effect_count += 1;
                 let unit = self.unit_scope();
                 self.scopes[unit].float_state_uses.extend(intrinsic.uses_float_state().then_some(intrinsic));
                 Ok(StmtKind::Intrinsic(intrinsic, arguments))

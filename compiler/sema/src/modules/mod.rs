@@ -2,8 +2,8 @@
 
 mod contents;
 mod file;
-pub(crate) mod mpi;
 mod relink;
+pub(crate) mod stand_in;
 
 pub use file::write_module_files;
 
@@ -47,6 +47,7 @@ impl Checker<'_> {
         // Another compiler's file for an intrinsic module may lie on the search path.
         let is_defined_here = self.modules.known.contains_key(&format!("{text}.mod"));
         match nature {
+            _ if text == "omp_lib" => self.module_file("omp_lib.mod", name),
             Some(ModuleNature::Intrinsic) if !is_intrinsic => {
                 self.fail(name.span, format!("there is no intrinsic module `{text}`"))
             }
@@ -74,11 +75,7 @@ impl Checker<'_> {
         let path = self.options.module_dirs.iter().map(|dir| dir.join(file_name)).find(|path| path.is_file());
         let (contents, fingerprint) = match path.as_ref().map(|path| (path, file::read(path))) {
             Some((_, Ok(found))) => found,
-            _ if module.text == mpi::NAME
-                && let Some(stand_in) = mpi::from_header(self.options) =>
-            {
-                stand_in
-            }
+            _ if let Some(stand_in) = stand_in::from_header(&module.text, self.options) => stand_in,
             Some((path, Err(problem))) => {
                 let error = Diagnostic::error(module.span, format!("cannot use {}: {problem}", path.display()));
                 return Err(self.report(error.with_help("compile the module's source again with this farro")));

@@ -43,6 +43,7 @@ impl<'a> Checker<'a> {
                 Ok(StmtKind::If { arms: arms?, otherwise })
             }
             Syntax::Do(construct) => self.do_loop(construct, id, stmt.span),
+            Syntax::OpenMp(directive) => self.openmp(directive, stmt.span),
             Syntax::SelectCase { selector, cases } => self.select_case(selector, cases),
             Syntax::SelectType { selector, guards } => self.select_type(selector, guards),
             Syntax::SelectRank { selector, cases } => self.select_rank(selector, cases),
@@ -88,6 +89,15 @@ impl<'a> Checker<'a> {
         match (self.flow.open.iter().rposition(is_meant), name) {
             (Some(at), _) if is_cycle && !is_loop(&self.flow.open[at]) => self.fail(span, "CYCLE must name a DO loop"),
             (Some(at), _) => {
+                // The loop of a directive cannot be left either.
+                let crossed = &self.flow.open[if is_cycle { at } else { at.saturating_sub(1) }..];
+                let is_crossed = |(position, open): &(usize, &Open)| match &open.stmt.kind {
+                    Syntax::OpenMp(directive) => *position > 0 || directive.constructs.iter().any(|it| it.takes_loop()),
+                    _ => false,
+                };
+                if let Some((_, open)) = crossed.iter().enumerate().find(is_crossed) {
+                    return Err(self.leaves_directive(span, open.stmt));
+                }
                 self.flow.open[at].is_exited = true;
                 Ok(self.flow.open[at].id)
             }
@@ -166,6 +176,9 @@ impl<'a> Checker<'a> {
             for name @ &ast::Name { span, .. } in names {
                 let outer = self.variable_named(name)?;
                 let value = self.use_variable(outer, span);
+                if self.is_allocatable(&value) {
+                    return self.fail(span, "an allocatable variable cannot be LOCAL");
+                }
                 let decl = self.declaration_like(&value)?;
                 let is_pointer = decl.is_pointer;
                 let inner = self.add_variable(&name.text, span, decl, Storage::Local);
@@ -184,13 +197,14 @@ impl<'a> Checker<'a> {
     }
 
     /// The declaration of a new variable with the type, length and bounds that `variable` has now.
-    fn declaration_like(&self, variable: &Expr) -> Checked<Declaration> {
+    pub(super) fn declaration_like(&self, variable: &Expr) -> Checked<Declaration> {
         let span = variable.span;
         let mut decl = self.program.declaration_of(variable).cloned().unwrap_or(Declaration::scalar(variable.ty));
-        if decl.is_pointer {
+        if decl.is_indirect() {
             return Ok(decl);
-        } else if decl.is_allocatable || decl.is_assumed_size() || decl.ty.is_polymorphic() {
-            return self.fail(span, "an allocatable, assumed-size or polymorphic variable cannot be LOCAL");
+        } else if decl.is_assumed_size() || decl.ty.is_polymorphic() || self.is_assumed_rank(variable) {
+            return self
+                .fail(span, "a variable of assumed size or rank, or a polymorphic one, cannot have a private copy");
         }
         let ask = |inquiry, dim: Option<usize>| {
             let dim = dim.map(|dim| Expr::integer(dim as i64 + 1, 4, span));
@@ -203,6 +217,7 @@ impl<'a> Checker<'a> {
             };
             decl.dims = Dimensions::Explicit((0..decl.rank()).map(bounds).collect());
         }
+        decl.is_contiguous = false;
         if decl.ty.is_character() && variable.length.is_none() {
             decl.length = Some(Length::Computed(Box::new(ask(Intrinsic::Len, None))));
         }

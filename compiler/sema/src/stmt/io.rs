@@ -32,6 +32,7 @@ fn keywords(verb: IoVerb) -> (IoKind, &'static str) {
 
 impl Checker<'_> {
     pub(super) fn io_statement(&mut self, io: &ast::Io, span: Span) -> Checked<IoStmt> {
+        self.flow.effect_count += 1;
         let (kind, allowed) = keywords(io.verb);
         let allowed = || allowed.split(' ').chain(["unit", "err", "iostat", "iomsg"]);
         let (unit, format) = (IoUnit::Default, IoFormat::Unformatted);
@@ -141,7 +142,8 @@ impl Checker<'_> {
         if let ast::ExprKind::Name(name) = &format.kind
             && let Some(Symbol::Namelist(group, members)) = self.lookup(name)?
         {
-            members.iter().for_each(|(_, id)| self.note_variable(*id));
+            let visible = |(name, id)| (name, self.use_variable(id, format.span).root_variable().unwrap_or(id));
+            let members = members.into_iter().map(visible).collect();
             return Ok(IoFormat::Namelist(group, members));
         } else if must_be_namelist {
             return self.fail(format.span, "expected the name of a namelist group");

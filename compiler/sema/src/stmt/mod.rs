@@ -5,6 +5,8 @@ mod assign;
 mod construct;
 mod directive;
 mod io;
+mod openmp;
+mod privates;
 mod select;
 
 use crate::checker::{Checked, Checker, check_all};
@@ -26,6 +28,10 @@ pub(crate) struct Flow<'a> {
     /// The constructs around the current statement, outermost first.
     open: Vec<construct::Open<'a>>,
     construct_count: u32,
+    /// The data environments of the OpenMP constructs around the current statement, outermost first.
+    pub environments: Vec<privates::Environment>,
+    /// How many things so far could tell one thread from another: impure calls, input and output, and the like.
+    pub effect_count: u32,
 }
 
 fn nested_blocks(stmt: &ast::Stmt) -> Vec<&ast::Block> {
@@ -34,6 +40,7 @@ fn nested_blocks(stmt: &ast::Stmt) -> Vec<&ast::Block> {
             arms.iter().map(|arm| &arm.body).chain(otherwise).collect()
         }
         Syntax::Do(construct) => vec![&construct.body],
+        Syntax::OpenMp(directive) => vec![&directive.body],
         Syntax::SelectCase { cases, .. } => cases.iter().map(|case| &case.body).collect(),
         Syntax::SelectType { guards, .. } => guards.iter().map(|guard| &guard.body).collect(),
         Syntax::SelectRank { cases, .. } => cases.iter().map(|case| &case.body).collect(),
@@ -163,6 +170,9 @@ impl<'a> Checker<'a> {
                 value: self.scalar(value, |ty| ty.is_integer() || ty.is_real(), "INTEGER or REAL")?,
                 targets: [self.jump_target(negative)?, self.jump_target(zero)?, self.jump_target(positive)?],
             },
+            Syntax::Return(_) if let Some(open) = self.innermost_directive() => {
+                return Err(self.leaves_directive(span, open));
+            }
             Syntax::Return(choice) => {
                 StmtKind::Return(choice.as_ref().map(|choice| self.alternate_return(choice)).transpose()?)
             }
@@ -221,6 +231,13 @@ impl<'a> Checker<'a> {
         if matches!(stmt.kind, Syntax::Format(_)) {
             return Err(self
                 .report(Diagnostic::error(label.span, "cannot jump to a FORMAT").with_label(stmt.span, "the FORMAT")));
+        }
+        if let Some(open) = self.innermost_directive() {
+            let mut is_inside = false;
+            each_statement(std::slice::from_ref(open), &mut |inner| is_inside |= std::ptr::eq(inner, stmt));
+            if !is_inside {
+                return Err(self.leaves_directive(label.span, open));
+            }
         }
         Ok(Label(label.value))
     }

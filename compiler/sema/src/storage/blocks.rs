@@ -117,6 +117,7 @@ impl Checker<'_> {
             end = offset + self.block_member_size(id, member.span)?;
             layout.places.insert(id, (index, offset as i64));
             layout.groups[index].members.push(id);
+            self.current_mut().common_blocks.entry(name.into()).or_default().push(id);
         }
         Ok(())
     }

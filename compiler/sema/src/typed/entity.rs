@@ -118,6 +118,8 @@ pub struct Variable {
     pub protected_in: Option<String>,
     /// Any actual argument matches this dummy, which receives its address (`NO_ARG_CHECK`).
     pub is_unchecked: bool,
+    /// Each OpenMP thread has its own copy of this static variable, or of its whole COMMON block.
+    pub is_threadprivate: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -9,6 +9,7 @@ mod entity;
 mod expr;
 mod intrinsic;
 mod io;
+mod openmp;
 mod stmt;
 mod types;
 mod walk;
@@ -18,6 +19,7 @@ pub use entity::*;
 pub use expr::*;
 pub use intrinsic::*;
 pub use io::*;
+pub use openmp::*;
 pub use stmt::*;
 pub use types::*;
 

@@ -145,6 +145,7 @@ pub enum StmtKind {
         errmsg: Option<Expr>,
     },
     Io(Box<IoStmt>),
+    OpenMp(Box<super::OpenMp>),
 }
 
 /// What a directive says of a loop. The expressions are whole variables or components.

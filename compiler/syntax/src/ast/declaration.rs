@@ -59,6 +59,8 @@ pub enum DeclKind {
     Interface(Interface),
     /// `ENUM, BIND(C)`: the enumerators and the values written for them.
     Enum(Vec<(Name, Option<Expr>)>),
+    /// OpenMP's THREADPRIVATE. DECLARE SIMD and DECLARE TARGET, which ask nothing of a host, have no items.
+    Threadprivate(Vec<super::ClauseItem>),
 }
 
 #[derive(Clone, Debug, PartialEq)]

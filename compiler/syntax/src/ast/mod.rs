@@ -5,10 +5,12 @@
 
 mod declaration;
 mod expression;
+mod openmp;
 mod statement;
 
 pub use declaration::*;
 pub use expression::*;
+pub use openmp::*;
 pub use statement::*;
 
 use farro_source::Span;

@@ -122,6 +122,7 @@ pub enum StmtKind {
     /// The text from the opening to the closing parenthesis, in its own case, without blanks outside strings.
     Format(Vec<u8>),
     Entry(Box<Heading>),
+    OpenMp(Box<super::OpenMp>),
 }
 
 /// A branch of IF or WHERE.

@@ -3,7 +3,7 @@
 use super::token::name_length;
 
 /// Each byte of `text` that lies outside all brackets, with its offset. Stops at an unmatched closing bracket.
-fn outer_bytes(text: &[u8]) -> impl Iterator<Item = (usize, u8)> {
+pub fn outer_bytes(text: &[u8]) -> impl Iterator<Item = (usize, u8)> {
     let depths = text.iter().copied().enumerate().scan(0_usize, |depth, (at, byte)| {
         let before = *depth;
         match byte {

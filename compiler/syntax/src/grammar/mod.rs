@@ -10,6 +10,7 @@ mod heading;
 mod io;
 mod literal;
 mod lookahead;
+mod openmp;
 mod operator;
 mod statement;
 mod table;
@@ -30,7 +31,7 @@ use token::*;
 
 /// One error for each statement that does not parse, and the statements that do.
 pub fn parse(scanned: &Scanned, form: Form, options: &Options, diagnostics: &mut Vec<Diagnostic>) -> Vec<Statement> {
-    let grammar = Grammar::new();
+    let grammar = Grammar::new(options.openmp);
     let mut state = SimpleState(State::new(form, options.backslash));
     let mut statements: Vec<Statement> = Vec::with_capacity(scanned.statements.len());
     for (label, range) in &scanned.statements {
@@ -57,7 +58,7 @@ struct Grammar<'a> {
 }
 
 impl<'a> Grammar<'a> {
-    fn new() -> Self {
+    fn new(openmp: bool) -> Self {
         let expressions = Expressions::new();
         let entities = entity::Entities::new(&expressions);
         let mut actions = Table::default();
@@ -71,6 +72,9 @@ impl<'a> Grammar<'a> {
         heading::add_rules(&mut table, &entities);
         table.extend(actions, StatementForm::Action);
         let keywords = table.keywords();
+        if openmp {
+            openmp::add_rules(&mut table, &expressions);
+        }
 
         let construct_name = ahead(lookahead::is_construct_name).ignore_then(name()).then_ignore(lit(":"));
         let body = table.into_rule(assignment.map(StatementForm::Action).boxed());

@@ -35,6 +35,9 @@ pub enum Form {
     ModuleProcedures(Vec<Name>),
     Enum,
     Enumerators(Vec<(Name, Option<Expr>)>),
+    /// With no body yet.
+    OpenMp(Box<OpenMp>),
+    EndOpenMp(Box<OpenMp>),
 }
 
 impl Form {

@@ -11,7 +11,10 @@ type Divider<T> = Option<(T, Option<Name>)>;
 impl Nester<'_> {
     /// Takes a statement or construct into `block`, or DATA or NAMELIST into `decls`. Says whether there was one.
     pub(super) fn statement(&mut self, block: &mut Block, decls: &mut Vec<Decl>) -> Result<bool> {
-        let is_executable = |next: &mut Statement| matches!(next.form, Form::Action(_) | Form::Open(_));
+        let is_executable = |next: &mut Statement| match &next.form {
+            Form::OpenMp(directive) => directive.constructs != [Construct::Section],
+            form => matches!(form, Form::Action(_) | Form::Open(_)),
+        };
         match self.pending.pop_if(is_executable) {
             Some(Statement { label, name, form: Form::Open(opener), span }) => {
                 (self.last_label, self.last_span) = (label, span);
@@ -22,6 +25,11 @@ impl Nester<'_> {
                 if !matches!(closer, Closer::Do | Closer::Block | Closer::Associate) {
                     self.keep_label(block);
                 }
+            }
+            Some(Statement { form: Form::OpenMp(directive), span, .. }) => {
+                (self.last_label, self.last_span) = (None, span);
+                let kind = self.nested(|nester| nester.openmp(directive, span, decls))?;
+                block.push(Stmt { label: None, name: None, kind, span });
             }
             Some(Statement { label, name, form: Form::Action(kind), span }) => {
                 (self.last_label, self.last_span) = (label, span);
@@ -44,7 +52,7 @@ impl Nester<'_> {
         Ok(true)
     }
 
-    fn block(&mut self, decls: &mut Vec<Decl>) -> Result<Block> {
+    pub(super) fn block(&mut self, decls: &mut Vec<Decl>) -> Result<Block> {
         let mut block = Vec::new();
         while self.statement(&mut block, decls)? {}
         Ok(block)

@@ -2,6 +2,7 @@
 
 mod construct;
 mod definition;
+mod openmp;
 
 use crate::ast::*;
 use crate::grammar::{Closer, Statement, StatementForm as Form};

@@ -40,6 +40,7 @@ impl Scanner<'_, '_> {
         if !continues {
             self.builder.end_statement();
             label.for_each(|at| self.builder.push(text[at], line, at));
+            self.begin_statement(line, code_start);
         } else if let Some(at) = label.next() {
             self.files.error(line.span(at..label_end), "a continuation line cannot have a label");
         }

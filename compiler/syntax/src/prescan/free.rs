@@ -17,6 +17,8 @@ impl Scanner<'_, '_> {
             } else if !self.builder.in_literal() && !self.builder.doubles_quote(text[start]) {
                 self.builder.push(b' ', line, start);
             }
+        } else {
+            self.begin_statement(line, start);
         }
         let mut limit = self.files.options.free_line_length;
         for at in start..text.len() {

@@ -6,11 +6,15 @@ mod text;
 
 pub use text::{Character, LITERAL, Scanned, is_name_byte, span_of};
 
-use crate::Form;
 use crate::ast::{Directive, Sentinel};
 use crate::files::{Files, Line};
+use crate::{Form, OPENMP_HEADER};
 use farro_source::{Diagnostic, Span};
+use std::path::Path;
 use text::Builder;
+
+/// The keyword of the statement that an OpenMP directive becomes.
+pub const OPENMP_PREFIX: &str = "omp$";
 
 const SENTINELS: [(&[u8], Sentinel); 5] = [
     (b"gcc$", Sentinel::Gcc),
@@ -22,7 +26,8 @@ const SENTINELS: [(&[u8], Sentinel); 5] = [
 
 pub fn run(lines: &[Line], form: Form, files: &mut Files) -> Scanned {
     let builder = Builder::new(form, files.options.backslash);
-    let mut scanner = Scanner { files, form, builder, clauses: Builder::new(Form::Free, false), ampersand: None };
+    let mut scanner =
+        Scanner { files, form, builder, clauses: Builder::new(Form::Free, false), prefix: "", ampersand: None };
     scanner.lines(lines, 0);
     if let Some(ampersand) = scanner.ampersand {
         scanner.files.error(ampersand, "the file ends after this `&`");
@@ -36,6 +41,8 @@ struct Scanner<'a, 'f> {
     form: Form,
     builder: Builder,
     clauses: Builder,
+    /// What a statement that starts on the current line is taken to begin with.
+    prefix: &'static str,
     /// In free form, the `&` that continues the current statement.
     ampersand: Option<Span>,
 }
@@ -43,11 +50,21 @@ struct Scanner<'a, 'f> {
 impl Scanner<'_, '_> {
     fn lines(&mut self, lines: &[Line], depth: usize) {
         for line in lines {
+            let uncovered = self.uncover(line);
+            let (line, is_directive) =
+                uncovered.as_ref().map_or((line, false), |(line, is_directive)| (line, *is_directive));
+            self.prefix = if is_directive { OPENMP_PREFIX } else { "" };
             if line.text.starts_with(b"#") {
                 let warning = Diagnostic::warning(line.whole(), "this preprocessor directive is ignored");
                 self.files.diagnostics.push(warning.with_help("use -cpp, or a file name ending in .F or .F90"));
             } else if let Some(name) = self.included_name(line) {
-                if let Some((file, text)) = self.files.include(name, line.whole(), depth) {
+                let found = match name {
+                    b"omp_lib.h" => {
+                        Some((self.files.add(Path::new("omp_lib.h"), OPENMP_HEADER.as_bytes()), OPENMP_HEADER.into()))
+                    }
+                    _ => self.files.include(name, line.whole(), depth),
+                };
+                if let Some((file, text)) = found {
                     let lines = self.files.lines(file, &text);
                     self.lines(&lines, depth + 1);
                 }
@@ -57,6 +74,33 @@ impl Scanner<'_, '_> {
                 self.free_line(line);
             }
         }
+    }
+
+    /// `line` with blanks for its OpenMP sentinel, if it has one, and whether it is a directive.
+    fn uncover(&self, line: &Line) -> Option<(Line<'static>, bool)> {
+        self.files.options.openmp.then_some(())?;
+        let start = if self.form == Form::Fixed { 0 } else { line.text.iter().position(|&byte| !is_blank(byte))? };
+        let markers: &[u8] = if self.form == Form::Fixed { b"!cC*" } else { b"!" };
+        let [marker, b'$', rest @ ..] = &line.text[start..] else { return None };
+        let is_directive = rest.get(..3).is_some_and(|word| word.eq_ignore_ascii_case(b"omp"));
+        let is_code = match self.form {
+            Form::Fixed => rest
+                .iter()
+                .take(3)
+                .take_while(|&&byte| byte != b'\t')
+                .all(|&byte| is_blank(byte) || byte.is_ascii_digit()),
+            Form::Free => rest.first().is_none_or(|&byte| is_blank(byte) || byte == b'&' && self.ampersand.is_some()),
+        };
+        (markers.contains(marker) && (is_directive || is_code)).then(|| {
+            let mut line = line.clone().into_owned();
+            line.text.to_mut()[start..][..if is_directive { 5 } else { 2 }].fill(b' ');
+            (line, is_directive)
+        })
+    }
+
+    /// Starts a statement at `index` in `line`.
+    fn begin_statement(&mut self, line: &Line, index: usize) {
+        self.prefix.bytes().chain([b' ']).for_each(|byte| self.builder.push(byte, line, index));
     }
 
     /// The file that `line` names, if it is an INCLUDE line.

@@ -1,0 +1,268 @@
+//! OpenMP. A parallel region becomes a procedure whose parameters are the shared variables, so that the optimizer
+//! knows as much of them as it does of any dummies.
+
+use crate::Lowerer;
+use crate::builder::Frame;
+use crate::control::Destination;
+use crate::descriptor::{HeldLength, Holder};
+use crate::variable::{Binding, Bound};
+use farro_abi::{Entry, openmp as abi};
+use farro_ir::high::{Arg, Call, Callee, Expr, LoopKind, Proc, Ref, StmtKind, walk_mut};
+use farro_ir::{Cond, Effect, Linkage, Object, ObjectId, Op, Scalar, Storage, Symbol};
+use farro_sema::typed::{self, OpenMp, Share, Stmt, VarId};
+use rustc_hash::FxHashMap;
+
+/// A region's frame has a slot of this size for each parameter.
+const SLOT_BYTES: i64 = 16;
+const RUNTIME_PREFIX: &str = "farro_omp_";
+
+/// What a region that is being built knows of the procedure around it.
+pub struct Region {
+    outer: Frame,
+    /// The variables that it has asked for, in the order of its parameters.
+    shared: Vec<VarId>,
+    objects: FxHashMap<ObjectId, ObjectId>,
+}
+
+fn word(value: i32) -> Expr {
+    Expr::int(Scalar::I32, value.into())
+}
+
+/// Other threads may use whatever the parameters lead to, so each synchronization is given all of it.
+pub fn expose_parameters(proc: &mut Proc) {
+    let exposed = |(id, object): (ObjectId, &Object)| match object.storage {
+        Storage::Param(position) if !object.read_only => {
+            Some(Arg { value: Ref::new(id, proc.params[position as usize].into()).address(), writable: true })
+        }
+        _ => None,
+    };
+    let exposed: Vec<Arg> = proc.objects.iter().filter_map(exposed).collect();
+    let synchronizations = [
+        abi::omp_barrier::ENTRY,
+        abi::omp_flush::ENTRY,
+        abi::omp_next_chunk::ENTRY,
+        abi::omp_ordered::ENTRY,
+        abi::omp_take_turn::ENTRY,
+        abi::omp_pass_turn::ENTRY,
+        abi::omp_enter::ENTRY,
+        abi::omp_leave::ENTRY,
+        abi::omp_broadcast::ENTRY,
+    ]
+    .map(|entry| Callee::Direct(Symbol::new(entry.symbol)));
+    walk_mut(&mut proc.body, &mut |stmt| {
+        if let StmtKind::Call(call) = &mut stmt.kind
+            && synchronizations.contains(&call.callee)
+        {
+            call.args.extend(exposed.iter().cloned());
+        }
+    });
+}
+
+impl Lowerer<'_> {
+    pub fn openmp(&mut self, construct: &OpenMp) {
+        self.frame.synchronizes = true;
+        match construct {
+            OpenMp::Parallel { threads, body } => self.parallel(threads.as_ref(), body),
+            OpenMp::Share(share) => self.share(share),
+            OpenMp::Barrier => self.run(abi::omp_barrier::ENTRY, Vec::new()),
+            OpenMp::Flush => self.run(abi::omp_flush::ENTRY, Vec::new()),
+            OpenMp::Master(body) => {
+                let is_master = self.is_master();
+                self.when(is_master, |l| l.statements(body));
+            }
+            OpenMp::Ordered(body) => self.between(abi::omp_ordered::ENTRY, body, abi::omp_flush::ENTRY, Vec::new()),
+            OpenMp::InTurn(body) => {
+                self.between(abi::omp_take_turn::ENTRY, body, abi::omp_pass_turn::ENTRY, Vec::new())
+            }
+            OpenMp::Exclusive(name, body) => {
+                let lock = self.zeroed_global(Symbol::new(format!("farro.{name}")), typed::Linkage::Common, 8);
+                self.between(abi::omp_enter::ENTRY, body, abi::omp_leave::ENTRY, vec![lock.address()]);
+            }
+            OpenMp::Broadcast { variables, is_source } => {
+                let is_source = match is_source {
+                    Some(is_source) => self.condition(is_source),
+                    None => self.is_master(),
+                };
+                let is_source = self.pin(is_source);
+                variables.iter().for_each(|&id| self.broadcast(id, is_source.clone()));
+            }
+        }
+    }
+
+    fn is_master(&mut self) -> Expr {
+        self.ask(abi::omp_is_master::ENTRY, Vec::new()).compare(Cond::Ne, word(0))
+    }
+
+    fn between(&mut self, before: &Entry, body: &[Stmt], after: &Entry, args: Vec<Expr>) {
+        self.run(before, args.clone());
+        self.statements(body);
+        self.run(after, args);
+    }
+
+    /// Emits a call that may set a lock or wait at a barrier, after which shared variables must be read again.
+    pub fn flushing_around(&mut self, callee: &typed::Procedure, call: impl FnOnce(&mut Self)) {
+        let is_lock = callee.link_name.starts_with(RUNTIME_PREFIX) && callee.name.ends_with("_lock");
+        if !is_lock && (self.frame.region.is_none() || callee.is_pure || callee.result.is_some()) {
+            return call(self);
+        }
+        self.frame.synchronizes = true;
+        self.run(abi::omp_flush::ENTRY, Vec::new());
+        call(self);
+        self.run(abi::omp_flush::ENTRY, Vec::new());
+    }
+
+    fn parallel(&mut self, threads: Option<&typed::Expr>, body: &[Stmt]) {
+        let threads = threads.map_or(0.into(), |threads| self.pinned_index(threads));
+        let stem = self.frame.proc.name.clone();
+        let name =
+            (0..).map(|number| Symbol::new(format!("{stem}.region{number}"))).find(|name| self.statics.claim(name));
+        let (name, span) = (name.expect("some number is free"), self.frame.span);
+        let mut proc = Proc::new(name.clone(), Linkage::Internal, span);
+        proc.source_name = self.frame.proc.source_name.clone();
+
+        let outer = std::mem::replace(&mut self.frame, Frame::new(proc));
+        self.frame.region = Some(Box::new(Region { outer, shared: Vec::new(), objects: FxHashMap::default() }));
+        self.scoped(|l| l.region(body));
+        let Region { outer, shared, .. } = *self.frame.region.take().expect("the region is still open");
+        // An associate name arrives apart from its selector, which may arrive too.
+        if shared.iter().any(|&id| matches!(self.program[id].storage, typed::Storage::Associate)) {
+            self.frame.proc.objects.values_mut().for_each(|object| object.target |= !object.name.is_empty());
+        }
+        self.finish_procedure(outer);
+
+        let args = self.arguments_for(shared);
+        let frame = self.scratch((SLOT_BYTES * (args.len() as i64 + 1)).into());
+        for (slot, arg) in (0..).zip(&args) {
+            self.write(frame.clone().field(slot * SLOT_BYTES), arg.value.clone());
+        }
+        let entry = Symbol::new(format!("{name}.entry"));
+        self.define(Proc::new(entry.clone(), Linkage::Internal, span), |l| {
+            let frame = l.pointer_parameter("");
+            let load = |(slot, arg): (i64, &Arg)| Arg {
+                value: frame.clone().field(slot * SLOT_BYTES).load(arg.value.ty()),
+                writable: true,
+            };
+            let args = (0..).zip(&args).map(load).collect();
+            l.emit(StmtKind::Call(Call::new(Callee::Direct(name), args, Vec::new(), Effect::Anything)));
+        });
+        let mut call =
+            Call::runtime(abi::omp_parallel::ENTRY, vec![Expr::Function(entry), frame.address(), threads], None);
+        call.args.extend(args.into_iter().filter(|arg| matches!(arg.value, Expr::Address(_))));
+        self.emit(StmtKind::Call(call));
+    }
+
+    /// Inside a region, makes parameters for a variable of the procedure around it.
+    pub fn shared_variable(&mut self, id: VarId) -> Option<Bound> {
+        self.frame.region.as_ref()?;
+        if matches!(self.program[id].storage, typed::Storage::Constant(_) | typed::Storage::Pointee(_))
+            || self.static_location(id).is_some()
+        {
+            return None;
+        }
+        let mut region = self.frame.region.take()?;
+        std::mem::swap(&mut self.frame, &mut region.outer);
+        let bound = self.variable(id);
+        std::mem::swap(&mut self.frame, &mut region.outer);
+        let bound = self.receive_variable(id, bound, &region.outer.proc.objects, &mut region.objects);
+        region.shared.push(id);
+        self.frame.region = Some(region);
+        Some(bound)
+    }
+
+    fn share(&mut self, share: &Share) {
+        let typed::StmtKind::Do { id, control, promises, body } = &share.work.kind else {
+            unreachable!("only a loop is shared")
+        };
+        let variable = self.place(&self.program.variable_expr(control.variable, self.frame.span)).at;
+        if self.program[control.variable].decl.ty.is_real() {
+            return self.unsupported("a REAL variable in an OpenMP loop");
+        }
+        let range = self.range(control);
+        let chunk = share.chunk.as_ref().map_or(0.into(), |chunk| self.index(chunk));
+        self.run(
+            abi::omp_share::ENTRY,
+            vec![range.count.clone(), word(share.schedule), chunk, word(share.is_ordered.into())],
+        );
+        let limits = self.scratch(16.into());
+        self.frame.span = share.work.span;
+        self.repeat(|l, done| {
+            let has_more = l.ask(abi::omp_next_chunk::ENTRY, vec![limits.clone().address()]);
+            l.jump_if(has_more.compare(Cond::Eq, word(0)), done);
+            let [start, end] = [0, 8].map(|offset| l.pin(limits.clone().field(offset).load(Scalar::I64)));
+            let count = l.pin(end.clone() - start.clone());
+            let chunk = range.from(l, start);
+            l.counted(LoopKind::Counted, count, |l, index| {
+                l.write(variable.clone(), chunk.at(index));
+                l.reset_private_numbers(promises);
+                l.before(Destination::Cycle(*id), |l| l.statements(body));
+            });
+            l.promise(promises, 1);
+            if !share.last.is_empty() {
+                l.when(end.compare(Cond::Eq, range.count.clone()), |l| {
+                    l.write(variable, range.last());
+                    l.statements(&share.last);
+                });
+            }
+        });
+    }
+
+    fn broadcast(&mut self, id: VarId, is_source: Expr) {
+        let (binding, name) = (self.variable(id).binding, &self.program[id].name);
+        let own = match &binding {
+            Binding::Direct(section) => section.start(),
+            Binding::Held(holder) => holder.at.clone(),
+            Binding::Value(_) => return self.unsupported("copying this to other threads"),
+        };
+        let address = self.ask(
+            abi::omp_broadcast::ENTRY,
+            vec![own.clone().address(), is_source.clone().cast(Op::ZeroExtend, Scalar::I32)],
+        );
+        let theirs = Ref::new(self.frame.proc.objects.push(Object::new(name, Storage::Pointee)), address.clone());
+        self.frame.proc.objects[own.object].target = true;
+        self.when(!is_source, |l| match binding {
+            Binding::Direct(to) => {
+                let from = l.packed(crate::value::Place { at: theirs, element: to.element().clone() }, to.bounds());
+                l.assign_array(&to, from.into(), None);
+            }
+            Binding::Held(to) => {
+                let length = match to.length.clone() {
+                    HeldLength::Stored(at) => {
+                        HeldLength::Stored(Ref::new(theirs.object, address + (at.address() - own.address())))
+                    }
+                    fixed => fixed,
+                };
+                let from = Holder { at: theirs, length, ..to.clone() };
+                if to.is_pointer {
+                    return l.copy_holder(&to, &from);
+                }
+                let copy = |l: &mut Self| {
+                    let values = l.target(&from, "").into();
+                    l.assign_allocatable(&to, values, false, name);
+                };
+                l.branch(from.is_set(), copy, |l| l.deallocate_if_set(&to));
+            }
+            Binding::Value(_) => {}
+        });
+        self.run(abi::omp_barrier::ENTRY, Vec::new());
+    }
+
+    /// Where this thread has the variable that lies `offset` bytes into the global `symbol`.
+    pub fn threadprivate(&mut self, id: VarId, symbol: Symbol, offset: u64) -> Ref {
+        let variable = &self.program[id];
+        let bytes = match variable.storage {
+            typed::Storage::InBlock { block, .. } => self.program[block].size,
+            _ => self.static_bytes(id),
+        };
+        let initial = self.initial_copy(id, &symbol);
+        let (original, initial) = (self.global(symbol, bytes, false), self.global(initial, 8, true));
+        self.frame.proc.objects[original.object].target = true;
+        let (mut lookup, address) = self.block(|l| {
+            let copy = l
+                .ask(abi::omp_threadprivate::ENTRY, vec![original.address(), (bytes as i64).into(), initial.address()]);
+            l.pin(copy + offset as i64)
+        });
+        self.frame.prologue.append(&mut lookup);
+        let object = self.object_for(variable, Storage::Pointee);
+        Ref::new(object, address)
+    }
+}

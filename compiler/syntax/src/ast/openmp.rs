@@ -1,0 +1,66 @@
+//! OpenMP directives, which are statements under `-fopenmp`.
+
+use super::{Block, Expr, Name};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct OpenMp {
+    /// Several for a combined construct, outermost first.
+    pub constructs: Vec<Construct>,
+    /// Those of the END directive too.
+    pub clauses: Vec<Clause>,
+    /// For a loop construct, its DO. For SECTIONS, one `Section` after another.
+    pub body: Block,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Construct {
+    Parallel,
+    Do,
+    Simd,
+    Sections,
+    Section,
+    Single,
+    Master,
+    Workshare,
+    Critical,
+    Atomic,
+    Ordered,
+    Barrier,
+    Flush,
+    Task,
+    Taskloop,
+    Taskgroup,
+    Target,
+    TargetData,
+    Teams,
+    Distribute,
+    /// A directive that asks nothing of a host that runs each task at once.
+    Idle,
+}
+
+impl Construct {
+    pub fn takes_loop(self) -> bool {
+        matches!(self, Construct::Do | Construct::Simd | Construct::Taskloop | Construct::Distribute)
+    }
+}
+
+/// `name(modifier: items)`. The list straight after CRITICAL or FLUSH has an empty name.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Clause {
+    pub name: Name,
+    pub modifier: Option<Name>,
+    pub items: Vec<ClauseItem>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum ClauseItem {
+    Expr(Expr),
+    /// `/name/`
+    Common(Name),
+}
+
+impl OpenMp {
+    pub fn clause(&self, name: &str) -> Option<&Clause> {
+        self.clauses.iter().find(|clause| clause.name.text == name)
+    }
+}

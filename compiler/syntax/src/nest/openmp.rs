@@ -1,0 +1,62 @@
+//! Gives each OpenMP directive the statements that it governs.
+
+use super::{Nester, Result, fail, take_if};
+use crate::ast::*;
+use crate::grammar::StatementForm as Form;
+use farro_source::{Diagnostic, Span};
+
+impl Nester<'_> {
+    pub(super) fn openmp(&mut self, mut directive: Box<OpenMp>, span: Span, decls: &mut Vec<Decl>) -> Result<StmtKind> {
+        let innermost = directive.constructs[directive.constructs.len() - 1];
+        let needs_end = match innermost {
+            Construct::Barrier | Construct::Flush | Construct::Idle => return Ok(StmtKind::OpenMp(directive)),
+            Construct::Ordered if directive.clause("depend").is_some() => return Ok(StmtKind::OpenMp(directive)),
+            Construct::Sections => {
+                directive.body = self.sections(span, decls)?;
+                true
+            }
+            Construct::Atomic if directive.clause("capture").is_none() => {
+                self.statement(&mut directive.body, decls)?;
+                if !matches!(directive.body[..], [Stmt { kind: StmtKind::Assign { .. }, .. }]) {
+                    return fail(span, "an assignment must follow this directive");
+                }
+                false
+            }
+            _ if innermost.takes_loop() => {
+                self.statement(&mut directive.body, decls)?;
+                if !matches!(&directive.body[..], [Stmt { kind: StmtKind::Do(it), .. }] if matches!(it.kind, DoKind::Counted(_)))
+                {
+                    return fail(span, "a counted DO loop must follow this directive");
+                }
+                false
+            }
+            _ => {
+                directive.body = self.block(decls)?;
+                true
+            }
+        };
+        if matches!(self.peek(), Some(Form::EndOpenMp(end)) if end.constructs == directive.constructs) {
+            directive.clauses.extend(take_if!(self, Form::EndOpenMp(end) => end.clauses).unwrap_or_default());
+        } else if needs_end {
+            let found = self.pending.last().map_or(span, |next| next.span);
+            let error = Diagnostic::error(found, "expected the END of an OpenMP construct before this");
+            return Err(Box::new(error.with_label(span, "this is still open")));
+        }
+        Ok(StmtKind::OpenMp(directive))
+    }
+
+    fn sections(&mut self, span: Span, decls: &mut Vec<Decl>) -> Result<Block> {
+        let mut sections = Vec::new();
+        loop {
+            let section =
+                OpenMp { constructs: vec![Construct::Section], clauses: Vec::new(), body: self.block(decls)? };
+            if !section.body.is_empty() {
+                sections.push(Stmt { label: None, name: None, kind: StmtKind::OpenMp(Box::new(section)), span });
+            }
+            // Any other directive would have joined the block.
+            if take_if!(self, Form::OpenMp(_) => ()).is_none() {
+                return Ok(sections);
+            }
+        }
+    }
+}

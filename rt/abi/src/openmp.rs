@@ -1,0 +1,37 @@
+//! OpenMP's constructs. The procedures of `omp_lib` are called as Fortran externals, named `farro_` and their own name.
+//!
+//! Compiled code passes the addresses of shared variables as further arguments, which only the optimizer looks at.
+
+/// The values of `omp_sched_kind`.
+pub const STATIC: i32 = 1;
+pub const DYNAMIC: i32 = 2;
+pub const GUIDED: i32 = 3;
+pub const AUTO: i32 = 4;
+/// Whatever `OMP_SCHEDULE` or `omp_set_schedule` chose.
+pub const RUNTIME: i32 = 0;
+
+pub type Region = unsafe extern "C" fn(frame: *mut u8);
+
+entry_points! {
+    /// Calls the [`Region`] at `region` on each thread of a team. With `threads` of 0 the team has the default size.
+    Anything fn omp_parallel(region: *const u8, frame: *mut u8, threads: i64);
+    Anything fn omp_barrier();
+    Anything fn omp_flush();
+    Ordered fn omp_is_master() -> i32;
+    /// Begins to share `count` iterations. A `chunk` of 0 is the schedule's default.
+    Ordered fn omp_share(count: i64, schedule: i32, chunk: i64, is_ordered: i32);
+    /// Writes the start and end of this thread's next chunk, or returns 0 if it has none.
+    Anything fn omp_next_chunk(range: *mut i64) -> i32;
+    /// Waits until all earlier chunks are done.
+    Anything fn omp_ordered();
+    /// Between these two, the threads run one at a time, in the order of their numbers.
+    Anything fn omp_take_turn();
+    Anything fn omp_pass_turn();
+    /// `lock` is 8 bytes that start as zeros. A thread may enter again while it is inside.
+    Anything fn omp_enter(lock: *mut i64);
+    Anything fn omp_leave(lock: *mut i64);
+    /// Returns the `address` of the one thread that is the source. A barrier must follow its use.
+    Anything fn omp_broadcast(address: *mut u8, is_source: i32) -> *mut u8;
+    /// This thread's copy of a variable. `initial` leads to a count, and then that many of the variable's first bytes.
+    ReadsArguments fn omp_threadprivate(original: *const u8, bytes: i64, initial: *const i64) -> *mut u8;
+}

@@ -1,0 +1,164 @@
+//! OpenMP. Its threads must all run at once and keep their numbers, which the automatic team does not promise, so
+//! they are a crew of their own. A region inside another has one thread.
+
+/// Defines entry points that `farro_abi::openmp` declares.
+macro_rules! entries {
+    ($(fn $name:ident($($param:ident: $ty:ty),*) $(-> $result:ty)? $body:block)*) => {$(
+        const _: farro_abi::openmp::$name::Signature = {
+            #[unsafe(export_name = concat!("farro_", stringify!($name)))]
+            unsafe extern "C" fn entry($($param: $ty),*) $(-> $result)? $body
+            entry
+        };
+    )*};
+}
+
+mod crew;
+mod library;
+mod locks;
+mod sharing;
+mod threadprivate;
+
+use super::bell::Bell;
+use crossbeam::utils::CachePadded;
+use farro_abi::openmp::Region;
+use std::cell::Cell;
+use std::sync::atomic::{AtomicI64, AtomicPtr, Ordering::SeqCst};
+use std::time::Duration;
+
+/// How long a waiting thread stays awake.
+const PATIENCE: Duration = Duration::from_millis(1);
+
+/// What the threads of one region share. Each counter only grows, so that a thread may run ahead of the others.
+#[derive(Default)]
+struct Team {
+    size: i64,
+    bell: CachePadded<Bell>,
+    /// Arrivals at barriers.
+    arrivals: CachePadded<AtomicI64>,
+    /// Iterations handed out, over all loops with a dynamic schedule.
+    claimed: CachePadded<AtomicI64>,
+    /// Iterations finished, over all ordered loops.
+    finished: CachePadded<AtomicI64>,
+    turns: CachePadded<AtomicI64>,
+    broadcast: AtomicPtr<u8>,
+}
+
+impl Team {
+    fn wait(&self, counter: &AtomicI64, least: i64) {
+        self.bell.wait_until(PATIENCE, || counter.load(SeqCst) >= least);
+    }
+
+    fn advance(&self, counter: &AtomicI64, by: i64) {
+        counter.fetch_add(by, SeqCst);
+        self.bell.ring();
+    }
+}
+
+/// One thread's part in a region.
+struct Member<'a> {
+    team: &'a Team,
+    number: i64,
+    /// The member that started the region.
+    parent: Option<&'a Member<'a>>,
+    settings: Cell<library::Settings>,
+    barriers: Cell<i64>,
+    turns: Cell<i64>,
+    share: Cell<sharing::Share>,
+}
+
+thread_local! {
+    static CURRENT: Cell<*const Member<'static>> = const { Cell::new(std::ptr::null()) };
+}
+
+/// A thread outside every region is the only member of a team that lasts for ever.
+fn current() -> &'static Member<'static> {
+    if CURRENT.get().is_null() {
+        let team = Box::leak(Box::new(Team { size: 1, ..Team::default() }));
+        CURRENT.set(Box::leak(Box::new(Member::new(team, 0, None, library::Settings::from_environment()))));
+    }
+    // SAFETY: `Member::run` keeps the member alive while it is current, and no caller keeps the reference.
+    unsafe { &*CURRENT.get() }
+}
+
+impl<'a> Member<'a> {
+    fn new(team: &'a Team, number: i64, parent: Option<&'a Member<'a>>, settings: library::Settings) -> Self {
+        Member {
+            team,
+            number,
+            parent,
+            settings: Cell::new(settings),
+            barriers: Cell::new(0),
+            turns: Cell::new(0),
+            share: Cell::default(),
+        }
+    }
+
+    fn run(&self, work: impl FnOnce()) {
+        let outer = CURRENT.replace(std::ptr::from_ref(self).cast());
+        work();
+        CURRENT.set(outer);
+    }
+
+    /// This member and those that started the regions around it.
+    fn lineage(&self) -> impl Iterator<Item = &Member<'a>> {
+        std::iter::successors(Some(self), |member| member.parent)
+    }
+
+    fn barrier(&self) {
+        self.barriers.set(self.barriers.get() + 1);
+        self.team.advance(&self.team.arrivals, 1);
+        self.team.wait(&self.team.arrivals, self.barriers.get() * self.team.size);
+    }
+}
+
+entries! {
+    fn omp_parallel(region: *const u8, frame: *mut u8, threads: i64) {
+        // SAFETY: compiled code passes a region.
+        let region = unsafe { std::mem::transmute::<*const u8, Region>(region) };
+        let (parent, settings) = (current(), current().settings.get());
+        let wanted = if threads > 0 { threads } else { settings.threads };
+        let run_on = |threads: i64| {
+            let team = Team { size: crew::hire(threads), ..Team::default() };
+            // SAFETY: the frame is the region's own.
+            let work = |number| Member::new(&team, number, Some(parent), settings).run(|| unsafe { region(frame) });
+            // SAFETY: with several threads this is the only region, and they only read the parent's constant fields.
+            unsafe { crew::run(team.size, &work) };
+        };
+        if wanted > 1 && settings.most_active_levels > 0 {
+            super::TEAM.exclusively(|is_free| run_on(if is_free { wanted } else { 1 }));
+        } else {
+            run_on(1);
+        }
+    }
+
+    fn omp_barrier() {
+        current().barrier();
+    }
+
+    fn omp_flush() {
+        std::sync::atomic::fence(SeqCst);
+    }
+
+    fn omp_is_master() -> i32 {
+        (current().number == 0).into()
+    }
+
+    fn omp_take_turn() {
+        let Member { team, number, turns, .. } = current();
+        team.wait(&team.turns, turns.replace(turns.get() + 1) * team.size + number);
+    }
+
+    fn omp_pass_turn() {
+        let team = current().team;
+        team.advance(&team.turns, 1);
+    }
+
+    fn omp_broadcast(address: *mut u8, is_source: i32) -> *mut u8 {
+        let member = current();
+        if is_source != 0 {
+            member.team.broadcast.store(address, SeqCst);
+        }
+        member.barrier();
+        member.team.broadcast.load(SeqCst)
+    }
+}

@@ -1,0 +1,80 @@
+//! Hands out the iterations of a loop. SINGLE and SECTIONS are loops too.
+
+use super::{Member, current};
+use farro_abi::openmp::{DYNAMIC, GUIDED, RUNTIME, STATIC};
+use std::sync::atomic::Ordering::SeqCst;
+
+/// What one member knows of its newest loop.
+#[derive(Clone, Copy, Default)]
+pub struct Share {
+    count: i64,
+    schedule: i32,
+    chunk: i64,
+    is_ordered: bool,
+    /// The chunks that this member has had.
+    taken: i64,
+    /// The newest of them.
+    range: (i64, i64),
+    /// Where this loop ends on the team's counters of claimed and of finished iterations.
+    claimed_end: i64,
+    finished_end: i64,
+}
+
+impl Member<'_> {
+    /// Empty when none is left.
+    fn next_chunk(&self, share: &Share) -> (i64, i64) {
+        let (size, Share { count, chunk, taken, .. }) = (self.team.size, *share);
+        if share.schedule == STATIC {
+            if chunk > 0 {
+                let start = (taken * size + self.number).saturating_mul(chunk).min(count);
+                return (start, start.saturating_add(chunk).min(count));
+            }
+            let start = |number: i64| number * (count / size) + number.min(count % size);
+            return if taken == 0 { (start(self.number), start(self.number + 1)) } else { (count, count) };
+        }
+        let length =
+            |left: i64| left.min(if share.schedule == GUIDED { (left + size - 1) / size } else { 1 }.max(chunk));
+        let claim = |claimed: i64| (claimed < share.claimed_end).then(|| claimed + length(share.claimed_end - claimed));
+        let left =
+            self.team.claimed.fetch_update(SeqCst, SeqCst, claim).map_or(0, |claimed| share.claimed_end - claimed);
+        (count - left, count - left + length(left))
+    }
+
+    fn wait_for_earlier_chunks(&self, share: &Share) {
+        if share.is_ordered {
+            self.team.wait(&self.team.finished, share.finished_end - share.count + share.range.0);
+        }
+    }
+}
+
+entries! {
+    fn omp_share(count: i64, schedule: i32, chunk: i64, is_ordered: i32) {
+        let member = current();
+        let (count, is_ordered, old) = (count.max(0), is_ordered != 0, member.share.get());
+        let (schedule, chunk) = match if schedule == RUNTIME { member.settings.get().schedule } else { (schedule, chunk) } {
+            (schedule @ (STATIC | DYNAMIC | GUIDED), chunk) if member.team.size > 1 => (schedule, chunk),
+            _ => (STATIC, 0),
+        };
+        let claimed_end = old.claimed_end + if schedule == STATIC { 0 } else { count };
+        let finished_end = old.finished_end + if is_ordered { count } else { 0 };
+        member.share.set(Share { count, schedule, chunk, is_ordered, taken: 0, range: (0, 0), claimed_end, finished_end });
+    }
+
+    fn omp_next_chunk(range: *mut i64) -> i32 {
+        let member = current();
+        let share = member.share.get();
+        if share.is_ordered && share.taken > 0 {
+            member.wait_for_earlier_chunks(&share);
+            member.team.advance(&member.team.finished, share.range.1 - share.range.0);
+        }
+        let (start, end) = member.next_chunk(&share);
+        member.share.set(Share { taken: share.taken + 1, range: (start, end), ..share });
+        // SAFETY: compiled code passes room for two numbers.
+        unsafe { range.cast::<[i64; 2]>().write([start, end]) };
+        (start < end).into()
+    }
+
+    fn omp_ordered() {
+        current().wait_for_earlier_chunks(&current().share.get());
+    }
+}

@@ -1,0 +1,16 @@
+! flags: -fopenmp
+subroutine leaving(n, a, flag)
+  integer :: n, i
+  real :: a(n), s
+  logical :: flag
+  !$omp parallel do reduction(+:flag)   !~ error: that `+` can reduce
+  do i = 1, n
+    if (a(i) < 0) exit   !~ error: would leave an OpenMP construct
+    if (a(i) > 1) cycle
+  end do
+  !$omp parallel reduction(avg:s)   !~ error: expected one of
+  if (n < 0) return   !~ error: would leave an OpenMP construct
+  if (n > 9) goto 10   !~ error: would leave an OpenMP construct
+  !$omp end parallel
+10 continue
+end subroutine
