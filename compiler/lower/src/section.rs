@@ -82,6 +82,7 @@ impl Section {
 
     pub fn add_axis(&mut self, lower: Expr, extent: Expr, units: Expr, span: Expr, stride: Expr) {
         let dim = self.first.at.dims.len();
+        self.first.at.axes = 0;
         self.first.at.dims.push(farro_ir::high::Dim { index: 0.into(), stride });
         self.axes.push(Axis { dim, step: 1.into(), vector: None, lower, extent, units, span });
     }
@@ -99,6 +100,8 @@ impl Section {
         let is_whole = self.axes.iter().all(|axis| axis.dim >= own && at.dims[axis.dim].index.as_int() == Some(0));
         if is_whole {
             at.dims.truncate(own);
+        } else if self.axes.iter().all(|axis| axis.step.as_int() == Some(1) && axis.vector.is_none() && axis.dim < 32) {
+            at.axes = self.axes.iter().map(|axis| 1 << axis.dim).sum();
         }
         at
     }

@@ -65,7 +65,7 @@ pub fn consider(
             && parallel.array_reductions.iter().all(|it| it.object != object)
     };
     let columns =
-        columns::find(region).into_iter().filter(|it| is_shared(it.object) && !region.objects.is_target(it.object));
+        columns::find(lp, region).into_iter().filter(|it| is_shared(it.object) && !region.objects.is_target(it.object));
     let (columns, lp) = (columns.collect_vec(), &mut lp.clone());
     columns.iter().for_each(|column| _ = column.redirect(&mut lp.body, column.object));
     let private =

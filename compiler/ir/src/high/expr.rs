@@ -61,12 +61,15 @@ pub struct Ref {
     pub dims: Vec<Dim>,
     /// The position of a component in its element. Subscripts are never folded into it.
     pub offset: i64,
+    /// Set in the address of a section, with a bit for each of `dims` that it runs along. A view of that address with
+    /// just those strides stays inside those dimensions.
+    pub axes: u32,
     pub origin: Origin,
 }
 
 impl Ref {
     pub fn new(object: ObjectId, base: Expr) -> Ref {
-        Ref { object, base, dims: Vec::new(), offset: 0, origin: Origin::default() }
+        Ref { object, base, dims: Vec::new(), offset: 0, axes: 0, origin: Origin::default() }
     }
 
     /// The start of a `Static` or `Local` object.
@@ -85,7 +88,7 @@ impl Ref {
     }
 
     pub fn load(self, ty: Scalar) -> Expr {
-        Expr::Load(ty, Box::new(self))
+        Expr::Load(ty, Box::new(Ref { axes: 0, ..self }))
     }
 
     pub fn address(self) -> Expr {

@@ -54,9 +54,11 @@ fn bracketed<'a, T: 'a>(inner: Rule<'a, T>) -> Rule<'a, T> {
 
 fn place<'a>(expr: Rule<'a, Expr>) -> Rule<'a, Ref> {
     let dim = expr.clone().then_ignore(sign(":")).then(expr.clone()).map(|(index, stride)| Dim { index, stride });
+    let axes = just('^').ignore_then(integer());
     let offset = just('.').ignore_then(integer());
-    group((object_id(), bracketed(expr).or_not(), list("[", dim.boxed(), "]").or_not(), offset.or_not()))
-        .map(|(object, base, dims, offset)| Ref {
+    group((object_id(), bracketed(expr).or_not(), list("[", dim.boxed(), "]").or_not(), axes.or_not(), offset.or_not()))
+        .map(|(object, base, dims, axes, offset)| Ref {
+            axes: axes.unwrap_or(0) as u32,
             dims: dims.unwrap_or_default(),
             offset: offset.unwrap_or(0),
             ..Ref::new(object, base.unwrap_or(Expr::Base(object)))

@@ -105,6 +105,9 @@ impl Printer<'_> {
                     place.dims.iter().map(|dim| format!("{} : {}", self.expr(&dim.index), self.expr(&dim.stride)));
                 write!(f, "[{}]", dims.format(", "))?;
             }
+            if place.axes != 0 {
+                write!(f, "^{}", place.axes)?;
+            }
             if place.offset == 0 { Ok(()) } else { write!(f, ".{}", place.offset) }
         })
     }

@@ -1,13 +1,15 @@
 //! Local rewrites of one expression node or reference whose operands are already simple. None regroups floats.
 
 use super::linear::{shortened, widen};
+use farro_analysis::poly::Poly;
 use farro_ir::high::{Expr, Ref};
 use farro_ir::{Cond, Objects, Op, Scalar, Storage};
 
 /// Returns whether the node changed.
 pub fn simplify_node(expr: &mut Expr, objects: &Objects) -> bool {
     match expr {
-        Expr::Address(place) | Expr::Load(_, place) => simplify_place(place, objects),
+        Expr::Address(place) => simplify_reference(place, true, objects),
+        Expr::Load(_, place) => simplify_place(place, objects),
         Expr::Op(op, ty, args) => {
             let (op, ty, operands) = (*op, *ty, args.as_ptr());
             *expr = Expr::op(op, ty, std::mem::take(args));
@@ -88,6 +90,10 @@ fn is_never_null(address: &Expr) -> bool {
 
 /// Widens the subscripts, and merges a base that is itself a reference.
 pub fn simplify_place(place: &mut Ref, objects: &Objects) -> bool {
+    simplify_reference(place, false, objects)
+}
+
+fn simplify_reference(place: &mut Ref, is_address: bool, objects: &Objects) -> bool {
     let mut changed = false;
     for dim in &mut place.dims {
         changed |= widen(&mut dim.index) | widen(&mut dim.stride);
@@ -108,7 +114,15 @@ pub fn simplify_place(place: &mut Ref, objects: &Objects) -> bool {
     }
     while let Expr::Address(whole) = &mut place.base {
         let in_element = |dim: &farro_ir::high::Dim| dim.stride.as_int().is_none_or(|size| place.offset < size.abs());
-        if place.dims.is_empty() && whole.dims.iter().all(in_element) {
+        let axes: Vec<usize> = (0..whole.dims.len().min(32)).filter(|at| whole.axes >> at & 1 == 1).collect();
+        let is_same_view = axes.len() == place.dims.len()
+            && axes.iter().zip(&place.dims).all(|(&at, dim)| Poly::of(&whole.dims[at].stride) == Poly::of(&dim.stride));
+        if (place.dims.is_empty() || is_same_view) && whole.dims.iter().all(in_element) {
+            for (&at, dim) in axes.iter().zip(&mut place.dims) {
+                whole.dims[at].index = whole.dims[at].index.take() + dim.index.take();
+            }
+            let own_axes = axes.iter().enumerate().map(|(own, at)| (place.axes >> own & 1) << at).sum();
+            place.axes = if place.dims.is_empty() && is_address { whole.axes } else { own_axes };
             place.dims = std::mem::take(&mut whole.dims);
         } else if !whole.dims.iter().all(|dim| dim.index.as_int() == Some(0)) {
             break;

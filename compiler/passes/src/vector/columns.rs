@@ -4,13 +4,16 @@
 
 use crate::loops::privatize::for_each_access;
 use crate::loops::{Writer, tidy_subscripts};
+use crate::normalize::tree::defined_labels;
 use farro_analysis::condition::Condition;
 use farro_analysis::parallel::LOOP;
 use farro_analysis::poly::Poly;
-use farro_analysis::region::{Access, Place, Region, ScopeKind};
-use farro_ir::high::{Block, Expr, Loop, Ref, StmtKind};
+use farro_analysis::region::{Access, Place, Region, ScopeId};
+use farro_analysis::shapes::escaping_labels;
+use farro_ir::high::{Block, Expr, Loop, Ref, Stmt, StmtKind};
 use farro_ir::{Object, ObjectId, Scalar, Storage};
 use itertools::Itertools;
+use std::ops::Range;
 
 /// The rows `first..first + length` of the column that an iteration works on.
 pub struct Column {
@@ -24,10 +27,35 @@ pub struct Column {
     ty: Scalar,
 }
 
-/// The columns worth copying in the one loop of `region`.
-pub fn find(region: &Region) -> Vec<Column> {
+/// The columns worth copying in `lp`, which `region` consists of.
+pub fn find(lp: &Loop, region: &Region) -> Vec<Column> {
     let objects = region.accesses.iter().map(|access| access.object).unique();
-    objects.filter(|&object| !region.is_temporary(object)).filter_map(|object| column(object, region)).collect()
+    let columns = objects.filter(|&object| !region.is_temporary(object)).filter_map(|object| column(object, region));
+    let has_one_way_through = |column: &Column| {
+        let mut body = lp.body.clone();
+        let (block, users) = users(&mut body, column.object);
+        escaping_labels(&block[users.clone()]).is_empty()
+            && escaping_labels(&block[..users.start])
+                .iter()
+                .all(|label| !defined_labels(&block[users.clone()]).contains(label))
+    };
+    columns.filter(has_one_way_through).collect()
+}
+
+/// The shortest run of statements, outside inner loops, that holds all accesses to `object`.
+fn users(block: &mut Block, object: ObjectId) -> (&mut Block, Range<usize>) {
+    let uses = |block: &mut [Stmt]| {
+        let mut uses = 0;
+        for_each_access(block, object, &mut |_, _| uses += 1);
+        uses
+    };
+    let positions = block.chunks_mut(1).map(uses).positions(|uses| uses > 0).collect_vec();
+    let (first, last, all) = (positions[0], positions[positions.len() - 1], uses(block));
+    let is_branch = matches!(block[first].kind, StmtKind::If { .. });
+    match block[first].blocks_mut().into_iter().position(|arm| is_branch && uses(arm) == all) {
+        Some(arm) => users(block[first].blocks_mut().swap_remove(arm), object),
+        None => (block, first..last + 1),
+    }
 }
 
 fn column(object: ObjectId, region: &Region) -> Option<Column> {
@@ -60,26 +88,28 @@ fn column(object: ObjectId, region: &Region) -> Option<Column> {
     };
     let all_rows: Vec<(Poly, Poly)> = accesses.iter().map(rows).collect::<Option<_>>()?;
     // Copying touches only rows that the iteration is sure to touch itself.
-    let is_sure = |(access, place): &(&Access, &Place)| {
-        let scope = &region.scopes[access.scope];
-        let ScopeKind::Counted { index, .. } = scope.kind else { return false };
-        let step = place.indices[0].linear_in(index).and_then(|(step, _)| step.as_constant());
-        scope.parent == LOOP && !scope.has_exit && step.is_some_and(|step| step.abs() == 1)
+    let counts_if_sure = |(access, place): &(&Access, &Place)| {
+        let (step, _) = place.indices[0].linear_in(region.scopes[access.scope].counted()?.0)?;
+        let is_plain_loop = |&scope: &ScopeId| {
+            scope != LOOP && !region.scopes[scope].has_exit && region.scopes[scope].counted().is_some()
+        };
+        let loops = region.enclosing(access.scope).take_while(is_plain_loop).collect_vec();
+        let around = region.scopes[*loops.last()?].parent;
+        let is_sure = step.as_constant()?.abs() == 1
+            && region.loop_of(around) == LOOP
+            && accesses.iter().all(|(other, _)| region.is_within(other.scope, around));
+        is_sure.then(|| loops.into_iter().filter_map(|scope| Some(region.scopes[scope].counted()?.1 - 1)).collect_vec())
     };
-    accesses.iter().zip(&all_rows).filter(|(access, _)| is_sure(access)).find_map(|(_, (first, last))| {
-        let mut condition = Condition::default();
-        for gap in all_rows.iter().unique().flat_map(|(least, most)| [least - first, last - most]) {
-            condition.and(vec![region.require(&gap, 0)?]);
+    accesses.iter().zip(&all_rows).find_map(|(access, (first, last))| {
+        let (mut condition, counts) = (Condition::default(), counts_if_sure(access)?);
+        let gaps = all_rows.iter().unique().flat_map(|(least, most)| [least - first, last - most]);
+        // A subscript that moves with an outer loop too could skip rows.
+        (last - first == counts[0]).then_some(())?;
+        for gap in gaps.chain(counts) {
+            condition.and(vec![region.require(&gap, 0).filter(|_| region.is_invariant(&gap))?]);
         }
-        Some(Column {
-            object,
-            is_written,
-            condition,
-            length: last - first + 1,
-            first: first.clone(),
-            place: model.clone(),
-            ty,
-        })
+        let (length, first, place) = (last - first + 1, first.clone(), model.clone());
+        Some(Column { object, is_written, condition, length, first, place, ty })
     })
 }
 
@@ -115,15 +145,11 @@ impl Column {
                 writer.push(StmtKind::Store(to, Expr::Load(ty, Box::new(from))));
             });
         };
-        let body = std::mem::take(&mut lp.body);
-        lp.body = before.nested(|writer| {
-            writer.push(StmtKind::Reserve { object: copy, bytes });
-            transfer(writer, true);
-            writer.block.extend(body);
-            if self.is_written {
-                transfer(writer, false);
-            }
-            writer.push(StmtKind::Release(copy));
-        });
+        let [inward, outward] = [true, false].map(|is_inward| before.nested(|writer| transfer(writer, is_inward)));
+        let (block, users) = users(&mut lp.body, copy);
+        block.splice(users.end..users.end, outward.into_iter().filter(|_| self.is_written));
+        block.splice(users.start..users.start, inward);
+        lp.body.insert(0, StmtKind::Reserve { object: copy, bytes }.at(before.span));
+        lp.body.push(StmtKind::Release(copy).at(before.span));
     }
 }
