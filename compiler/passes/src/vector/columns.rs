@@ -52,7 +52,8 @@ fn users(block: &mut Block, object: ObjectId) -> (&mut Block, Range<usize>) {
     let positions = block.chunks_mut(1).map(uses).positions(|uses| uses > 0).collect_vec();
     let (first, last, all) = (positions[0], positions[positions.len() - 1], uses(block));
     let is_branch = matches!(block[first].kind, StmtKind::If { .. });
-    match block[first].blocks_mut().into_iter().position(|arm| is_branch && uses(arm) == all) {
+    let arm = block[first].blocks_mut().into_iter().position(|arm| is_branch && uses(arm) == all);
+    match arm {
         Some(arm) => users(block[first].blocks_mut().swap_remove(arm), object),
         None => (block, first..last + 1),
     }
