@@ -136,10 +136,17 @@ impl Region<'_> {
         }
         let is_in_a_count = |atom: &Atom| {
             let mut counts = self.scopes.iter().filter_map(|scope| scope.counted());
-            self.is_nonnegative_atom(atom) || counts.any(|(_, count)| count.atoms().any(|other| other == atom))
+            // A lower bound, which counts subtract, is usually small.
+            let adds =
+                |count: &Poly| count.terms().iter().any(|(monomial, factor)| *factor > 0 && monomial.contains(atom));
+            self.is_nonnegative_atom(atom) || counts.any(|(_, count)| adds(count))
         };
-        let limits_counts =
-            least.terms().iter().all(|(monomial, coefficient)| *coefficient < 0 && monomial.iter().all(is_in_a_count));
+        let is_travel =
+            |atom: &Atom| matches!(as_extremum(atom), Some((Op::Min, [_, zero])) if zero.as_int() == Some(0));
+        let limits_counts = least.terms().iter().all(|(monomial, coefficient)| match &monomial[..] {
+            [atom] if is_travel(atom) => *coefficient > 0,
+            atoms => *coefficient < 0 && atoms.iter().all(is_in_a_count),
+        });
         let is_hopeless = limits_counts && least.constant() < 64
             || self.is_plainly_nonnegative(&(-least.clone() - 1), scope)
             || self

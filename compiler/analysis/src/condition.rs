@@ -28,6 +28,11 @@ impl Condition {
         if clause.iter().any(Vec::is_empty) {
             return;
         }
+        if let [tests] = &clause[..]
+            && tests.len() > 1
+        {
+            return tests.iter().for_each(|test| self.and(vec![vec![test.clone()]]));
+        }
         let is_alike = |other: &&mut Clause| {
             other.iter().map(Vec::len).eq(clause.iter().map(Vec::len))
                 && other.iter().flatten().zip(clause.iter().flatten()).all(|(a, b)| a.terms() == b.terms())

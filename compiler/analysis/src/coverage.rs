@@ -3,17 +3,21 @@
 //! Accesses become boxes of subscripts. A read is covered when the boxes surely written before it, in the same
 //! iteration, contain its own. Sizes that only the running program knows become conditions.
 
+mod boxes;
+mod search;
+
 use crate::bounds::Interval;
 use crate::condition::Condition;
 use crate::poly::Poly;
-use crate::region::{Access, Place, Region, ScopeId, ScopeKind};
-use farro_ir::ObjectId;
+use crate::region::{Access, Agent, Place, Region, ScopeId, ScopeKind};
+use boxes::{Cuboid, Written, are_plainly_apart};
+use farro_ir::high::Expr;
+use farro_ir::{ObjectId, Op};
 use itertools::Itertools;
+use search::Search;
 
-/// The comparisons that one array may cost.
-const BUDGET: u32 = 20_000;
-
-type Cuboid = Vec<Interval>;
+/// The largest array that is copied whole because the part in use is not known.
+const LARGEST_COPY: i64 = 1 << 18;
 
 /// An array of which each iteration can have a copy of its own.
 #[derive(Clone, Debug)]
@@ -24,46 +28,59 @@ pub struct Scratch {
     /// Whether every iteration writes the same elements, so that the last one decides what the array holds afterwards.
     pub last_iteration_wins: Option<Condition>,
     pub condition: Condition,
+    /// Whether reads are covered even where `condition` fails.
+    pub is_always_covered: bool,
 }
 
-struct Coverage<'a> {
+/// The accesses to one array.
+pub(crate) struct Coverage<'a> {
     region: &'a Region<'a>,
-    /// Each access to the array, with its subscripts and the part of an element that it touches.
+    /// Each with its subscripts and the part of an element that it touches.
     accesses: Vec<(&'a Access, Cuboid)>,
-    budget: u32,
+    /// The writes that do not just update what was read.
+    written: Vec<Written>,
+    search: Search<'a>,
 }
 
 impl Region<'_> {
     /// Whether `object` is scratch space for `lp`, the region's one loop.
     pub fn as_scratch(&self, object: ObjectId, lp: ScopeId) -> Option<Scratch> {
-        let accesses = self.accesses.iter().filter(|access| self.objects.may_overlap(access.object, object));
-        let places: Vec<(&Access, &Place)> = accesses
-            .map(|access| Some((access, access.place.as_ref().filter(|_| access.object == object)?)))
-            .collect::<Option<_>>()?;
-        let mut coverage = Coverage { region: self, accesses: self.cuboids(&places)?, budget: BUDGET };
-        let mut condition = Condition::default();
-        for position in (0..places.len()).filter(|&position| !places[position].0.writes) {
-            let (read, cuboid) = coverage.accesses[position].clone();
-            let written = coverage.written_before(position, &cuboid, lp);
-            condition.and(vec![coverage.covers(&written, &cuboid, read.scope)?]);
-        }
-        let extent = self.extent(places.iter().copied().filter(|(access, _)| access.writes), &mut condition)?;
-        Some(Scratch { object, extent, last_iteration_wins: coverage.overwrites_all(lp), condition })
-    }
-
-    /// Subscripts where all places have one shape, and otherwise addresses.
-    fn cuboids<'b>(&self, places: &[(&'b Access, &Place)]) -> Option<Vec<(&'b Access, Cuboid)>> {
-        let (_, first) = places.first()?;
-        let has_one_shape = places.iter().all(|(_, place)| self.have_one_shape(first, place));
-        let cuboid = |place: &Place| {
-            let bytes = |from: Poly| Interval { most: &from + &place.bytes - 1, least: from };
-            if has_one_shape {
-                place.indices.iter().map(Interval::point).chain([bytes(place.offset.into())]).collect()
-            } else {
-                vec![bytes(place.address.clone())]
+        let places = self.movable_places(object)?;
+        // Most arrays fail here. A read under a condition, though, may follow a write of an earlier inner iteration.
+        places.first().filter(|(access, _)| access.writes || self.loop_of(access.scope) != access.scope)?;
+        let mut coverage = Coverage::of(self, &places)?;
+        let mut condition = coverage.covers_reads(lp)?;
+        let is_always_covered = condition.is_true();
+        let first_writes =
+            places.iter().enumerate().filter(|(at, _)| coverage.written.iter().any(|it| it.position == *at));
+        let mut needs = Condition::default();
+        let hull = self.extent(first_writes.map(|(_, place)| *place), &mut needs);
+        let whole = self.whole(object);
+        let small = whole.clone().filter(|_| self.objects.size(object) <= Some(LARGEST_COPY));
+        // Only a hull of sure writes is known to lie inside the array, as one that is copied back must.
+        let (extent, last_iteration_wins) = match (hull, coverage.overwrites_all(lp)) {
+            (Some(hull), wins) if wins.is_some() || small.is_none() || !coverage.writes_alike(lp) => {
+                condition.and_all(needs);
+                (hull, wins)
+            }
+            (_, wins) => {
+                (whole?, wins.or(coverage.writes_alike(lp).then(Condition::default)).filter(|_| small.is_some()))
             }
         };
-        Some(places.iter().map(|&(access, place)| (access, cuboid(place))).collect())
+        Some(Scratch { object, extent, last_iteration_wins, condition, is_always_covered })
+    }
+
+    /// All accesses that may reach `object`, if each names it and could be pointed at a copy instead.
+    pub fn movable_places(&self, object: ObjectId) -> Option<Vec<(&Access, &Place)>> {
+        let accesses = self.accesses.iter().filter(|access| self.objects.may_overlap(access.object, object));
+        let is_movable = |access: &Access| access.object == object && access.agent != Agent::Callee;
+        accesses.map(|access| Some((access, access.place.as_ref().filter(|_| is_movable(access))?))).collect()
+    }
+
+    /// The addresses of an object of fixed size.
+    pub fn whole(&self, object: ObjectId) -> Option<Interval> {
+        let start = Poly::atom(Expr::Base(object));
+        Some(Interval { most: &start + (self.objects.size(object)? - 1), least: start })
     }
 
     /// The hull of the addresses of `places` over the whole region, valid where `condition` holds.
@@ -80,8 +97,10 @@ impl Region<'_> {
                     condition.and(vec![self.require(&(count - 1), 0)?]);
                 }
             }
-            let least = self.least(&place.address, access.scope, 0)?;
-            let most = self.most(&(&place.address + &place.bytes - 1), access.scope, 0)?;
+            if self.is_invariant(&place.bytes) {
+                condition.and(vec![self.require(&(&place.bytes - 1), 0)?]);
+            }
+            let Interval { least, most } = self.sweep(&place.bytes_touched(), access.scope, 0)?;
             for (candidates, end) in ends.iter_mut().zip([-least, most]) {
                 if !candidates.iter().any(|other| self.is_nonnegative(&(other - &end), 0)) {
                     candidates.retain(|other| !self.is_nonnegative(&(&end - other), 0));
@@ -92,7 +111,7 @@ impl Region<'_> {
         let [least, most] = ends.map(|candidates| {
             let (first, others) = candidates.split_first()?;
             let beyond = others.iter().map(|other| (other - first).to_expr());
-            let beyond = beyond.fold(farro_ir::high::Expr::from(0), |most, one| one.binary(farro_ir::Op::Max, most));
+            let beyond = beyond.fold(Expr::from(0), |most, one| one.binary(Op::Max, most));
             candidates.iter().all(|end| self.is_known_at_entry(end)).then(|| first + Poly::of(&beyond))
         });
         let extent = Interval { least: -least?, most: most? };
@@ -101,135 +120,133 @@ impl Region<'_> {
     }
 }
 
-impl Coverage<'_> {
+impl<'a> Coverage<'a> {
+    pub(crate) fn of(region: &'a Region<'a>, places: &[(&'a Access, &Place)]) -> Option<Coverage<'a>> {
+        Some(Coverage::of_boxes(region, places, boxes::of_places(region, places)?))
+    }
+
+    /// Like `of`, with addresses in place of subscripts.
+    pub(crate) fn by_address(region: &'a Region<'a>, places: &[(&'a Access, &Place)]) -> Coverage<'a> {
+        Coverage::of_boxes(region, places, places.iter().map(|(_, place)| vec![place.bytes_touched()]).collect())
+    }
+
+    fn of_boxes(region: &'a Region<'a>, places: &[(&'a Access, &Place)], cuboids: Vec<Cuboid>) -> Coverage<'a> {
+        let accesses = places.iter().map(|(access, _)| *access).zip(cuboids).collect_vec();
+        Coverage { region, written: boxes::first_writes(region, &accesses), accesses, search: Search::new(region) }
+    }
+
+    /// The condition under which each iteration of `lp`, or with 0 the region, reads only what it has written.
+    pub(crate) fn covers_reads(&mut self, lp: ScopeId) -> Option<Condition> {
+        let mut condition = Condition::default();
+        let reads = self.accesses.iter().enumerate().filter(|(_, (access, _))| !access.writes);
+        for (position, (read, cuboid)) in reads.unique_by(|(_, (access, cuboid))| (access.scope, cuboid)) {
+            match self.search.covers(&self.written_before(position, Some(cuboid), lp), cuboid, read.scope) {
+                Some(tests) => condition.and(vec![tests]),
+                None if self.written_before(position, None, lp).iter().any(|it| self.is_whole_array(it)) => {}
+                None => return None,
+            }
+        }
+        Some(condition)
+    }
+
+    /// Whether `cuboid` has as many bytes as its array, and so holds any element at all.
+    fn is_whole_array(&self, cuboid: &Cuboid) -> bool {
+        let mut sides = cuboid.iter().map(|side| (&side.most - &side.least + 1).as_constant().filter(|&it| it > 0));
+        let bytes = sides.try_fold(1i64, |bytes, side| bytes.checked_mul(side?));
+        bytes.is_some() && bytes == self.region.objects.size(self.accesses[0].0.object)
+    }
+
     /// The boxes that may meet `wanted` and are surely written, in this iteration of `lp`, before access `position`.
-    fn written_before(&self, position: usize, wanted: &Cuboid, lp: ScopeId) -> Vec<Cuboid> {
-        let region = self.region;
-        let scope = self.accesses[position].0.scope;
-        let mut written = Vec::new();
-        for (at, (write, cuboid)) in self.accesses.iter().enumerate().rev() {
-            if !write.writes || are_plainly_apart(cuboid, wanted) {
+    fn written_before(&self, position: usize, wanted: Option<&Cuboid>, lp: ScopeId) -> Vec<Cuboid> {
+        let (region, scope) = (self.region, self.accesses[position].0.scope);
+        let mut boxes = Vec::new();
+        for write in self.written.iter().rev().filter(|write| write.matters_to(position)) {
+            if wanted.is_some_and(|wanted| are_plainly_apart(&write.cuboid, wanted)) {
                 continue;
             }
-            let mut levels = region.enclosing(write.scope);
-            let mut cuboid = Some(cuboid.clone());
+            let mut levels = region.enclosing(write.scope).chain([0]);
+            let mut cuboid = Some(write.cuboid.clone());
             while let Some((level, inner)) = levels.next().zip(cuboid.take()) {
                 let is_shared = region.is_within(scope, level);
-                if is_shared && at < position {
-                    written.push(inner.clone());
+                if is_shared && write.position < position {
+                    boxes.push(inner.clone());
                 }
-                let Some((index, count)) = region.scopes[level].counted().filter(|_| level != lp) else { break };
-                if is_shared {
-                    written.extend(self.over_iterations(&inner, level, &index.into()));
-                } else if !region.scopes[level].has_exit {
-                    cuboid = self.over_iterations(&inner, level, count);
+                match region.scopes[level].counted() {
+                    _ if level == lp => {}
+                    Some((index, _)) if is_shared => boxes.extend(boxes::swept(region, &inner, level, &index.into())),
+                    _ if is_shared || region.scopes[level].has_exit => {}
+                    Some((_, count)) => cuboid = boxes::swept(region, &inner, level, count),
+                    None => cuboid = self.is_implied(level, scope, lp).then_some(inner),
                 }
             }
         }
-        written
+        boxes
     }
 
-    /// What the first `count` iterations of the loop `level` write, where each writes `cuboid` and they leave no gap.
-    fn over_iterations(&self, cuboid: &Cuboid, level: ScopeId, count: &Poly) -> Option<Cuboid> {
+    /// Whether the conditional scope `level` has run if `scope` does, since one condition guards both.
+    fn is_implied(&self, level: ScopeId, scope: ScopeId, lp: ScopeId) -> bool {
         let region = self.region;
-        let (index, _) = region.scopes[level].counted()?;
-        let ends = || cuboid.iter().flat_map(|interval| [&interval.least, &interval.most]);
-        if ends().flat_map(Poly::atoms).any(|atom| region.unknown(atom).is_some_and(|unknown| unknown.home == level)) {
-            return None;
-        }
-        let mut moving = cuboid.iter().positions(|side| side.least.mentions(index) || side.most.mentions(index));
-        let mut swept = cuboid.clone();
-        let Some(dim) = moving.next() else {
-            return region.is_nonnegative(&(count - 1), region.scopes[level].parent).then_some(swept);
-        };
-        let ((step, least), (other_step, most)) =
-            (cuboid[dim].least.linear_in(index)?, cuboid[dim].most.linear_in(index)?);
-        let (width, travel) = (&most - &least + 1, &step * (count - 1));
-        swept[dim] = match moving.next().is_none() && step == other_step {
-            // A count below one gives an empty interval, as it should.
-            true if step == width && region.is_nonnegative(&width, level) => Interval { least, most: most + travel },
-            true if -step == width && region.is_nonnegative(&width, level) => Interval { least: least + travel, most },
-            _ => return None,
-        };
-        Some(swept)
+        let Some(guard) = &region.scopes[level].guard else { return false };
+        !guard.any(|node| region.home(node).is_some_and(|home| home != lp))
+            && region.enclosing(scope).any(|other| region.scopes[other].guard.as_ref() == Some(guard))
     }
 
-    /// The tests under which `written` covers `wanted`, a box in `scope`. It prefers to need none.
-    fn covers(&mut self, written: &[Cuboid], wanted: &Cuboid, scope: ScopeId) -> Option<Vec<Poly>> {
-        [false, true].into_iter().find_map(|may_test| self.search(written.iter().collect(), wanted, scope, may_test))
-    }
-
-    fn search(&mut self, written: Vec<&Cuboid>, wanted: &Cuboid, scope: ScopeId, may_test: bool) -> Option<Vec<Poly>> {
-        let mut partial = Vec::new();
-        for (position, cuboid) in written.iter().enumerate() {
-            let (mut tests, mut rest) = (Vec::new(), Vec::new());
-            for (dim, (have, want)) in cuboid.iter().zip(wanted).enumerate() {
-                self.budget = self.budget.checked_sub(1)?;
-                let below = Interval { least: want.least.clone(), most: &have.least - 1 };
-                let above = Interval { least: &have.most + 1, most: want.most.clone() };
-                for side in [below, above] {
-                    match self.region.require(&(&side.least - &side.most - 1), scope) {
-                        Some(test) if may_test || test.is_empty() => tests.extend(test),
-                        _ => rest.push((dim, side)),
-                    }
-                }
-                if rest.len() > 2 {
-                    break;
-                }
-            }
-            match rest[..] {
-                [] => return Some(tests),
-                [_] => partial.push((position, tests, rest)),
-                [(first, _), (second, _)] if first == second && cuboid[first].least != cuboid[first].most => {
-                    partial.push((position, tests, rest));
-                }
-                _ => {}
-            }
-        }
-        partial.into_iter().take(3).find_map(|(position, mut tests, rest)| {
-            let mut others = written.clone();
-            others.remove(position);
-            for (dim, side) in rest {
-                let mut part = wanted.clone();
-                part[dim] = side;
-                tests.extend(self.search(others.clone(), &part, scope, may_test)?);
-            }
-            Some(tests)
+    /// All that `write` surely covers in one iteration of `lp`, or with 0 in the region, if that is always the same box.
+    fn sure_box(&self, write: &Written, lp: ScopeId) -> Option<Cuboid> {
+        let region = self.region;
+        let mut levels = region.enclosing(write.scope).take_while(|&level| level != lp);
+        let whole = levels.try_fold(write.cuboid.clone(), |cuboid, level| {
+            let (_, count) = region.scopes[level].counted().filter(|_| !region.scopes[level].has_exit)?;
+            boxes::swept(region, &cuboid, level, count)
+        });
+        whole.filter(|whole| {
+            whole.iter().all(|side| region.is_invariant(&side.least) && region.is_invariant(&side.most))
         })
+    }
+
+    pub(crate) fn sure_boxes(&self, lp: ScopeId) -> Vec<Cuboid> {
+        self.written
+            .iter()
+            .filter(|write| write.is_final())
+            .filter_map(|write| self.sure_box(write, lp))
+            .unique()
+            .collect()
+    }
+
+    /// Whether `write` touches the same elements on every iteration of `lp`. `is_fit` may refuse a scope around it.
+    fn is_repeated(&self, write: &Written, lp: ScopeId, is_fit: impl Fn(ScopeId) -> bool) -> bool {
+        let region = self.region;
+        let Some((index, _)) = region.scopes[lp].counted() else { return false };
+        let runs_alike = |level: ScopeId| match &region.scopes[level].kind {
+            ScopeKind::Counted { count, .. } => !region.scopes[level].has_exit && region.ignores(count, index),
+            ScopeKind::Conditional => {
+                region.scopes[level].guard.as_ref().is_some_and(|guard| !guard.any(|node| *node == index.into()))
+            }
+            ScopeKind::Repeat => false,
+        };
+        write.cuboid.iter().all(|side| region.ignores(&side.least, index) && region.ignores(&side.most, index))
+            && region.enclosing(write.scope).take_while(|&level| level != lp).all(|it| runs_alike(it) && is_fit(it))
+    }
+
+    fn writes_alike(&self, lp: ScopeId) -> bool {
+        self.written.iter().all(|write| self.is_repeated(write, lp, |_| true))
     }
 
     /// The condition under which all that any iteration of `lp` may write is surely written by each of them.
     fn overwrites_all(&mut self, lp: ScopeId) -> Option<Condition> {
         let region = self.region;
-        let is_fixed = |side: &Interval| region.is_invariant(&side.least) && region.is_invariant(&side.most);
-        let (mut surely, mut maybe) = (Vec::new(), Vec::new());
-        for (write, cuboid) in self.accesses.iter().filter(|(access, _)| access.writes) {
-            let whole = region.enclosing(write.scope).take_while(|&level| level != lp).try_fold(
-                cuboid.clone(),
-                |cuboid, level| match &region.scopes[level].kind {
-                    ScopeKind::Counted { count, .. } if !region.scopes[level].has_exit => {
-                        self.over_iterations(&cuboid, level, count)
-                    }
-                    _ => None,
-                },
-            );
-            match whole.filter(|whole| whole.iter().all(is_fixed)) {
-                Some(whole) => surely.push(whole),
-                None => maybe.push((write.scope, cuboid.clone())),
+        let is_rectangular =
+            |level: ScopeId| region.scopes[level].counted().is_some_and(|it| region.is_invariant(it.1));
+        let (surely, mut condition) = (self.sure_boxes(lp), Condition::default());
+        for write in self.written.iter().filter(|write| write.is_final()) {
+            let is_affine = !write.cuboid.iter().any(|side| region.has_unknown(&side.least));
+            if !(is_affine && self.is_repeated(write, lp, is_rectangular)) {
+                let near = surely.iter().filter(|sure| !are_plainly_apart(sure, &write.cuboid)).cloned().collect_vec();
+                if !surely.iter().any(|sure| self.is_whole_array(sure)) {
+                    condition.and(vec![self.search.covers(&near, &write.cuboid, write.scope)?]);
+                }
             }
-        }
-        let mut condition = Condition::default();
-        for (scope, cuboid) in maybe {
-            let near: Vec<Cuboid> = surely.iter().filter(|sure| !are_plainly_apart(sure, &cuboid)).cloned().collect();
-            condition.and(vec![self.covers(&near, &cuboid, scope)?]);
         }
         Some(condition)
     }
-}
-
-fn are_plainly_apart(a: &Cuboid, b: &Cuboid) -> bool {
-    let is_below = |low: &Interval, high: &Interval| {
-        low.most.as_constant().zip(high.least.as_constant()).is_some_and(|(low, high)| low < high)
-    };
-    a.iter().zip(b).any(|(a, b)| is_below(a, b) || is_below(b, a))
 }

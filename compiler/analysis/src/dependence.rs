@@ -6,8 +6,10 @@
 
 use crate::bounds::Interval;
 use crate::condition::Clause;
-use crate::poly::Poly;
+use crate::poly::{Atom, Poly, gcd};
 use crate::region::{Access, Place, Region, ScopeId};
+use farro_ir::high::Expr;
+use itertools::Itertools;
 
 /// When two accesses touch the same memory, in terms of one loop around each.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -19,7 +21,7 @@ pub enum Meeting {
 }
 
 impl Place {
-    fn bytes_touched(&self) -> Interval {
+    pub(crate) fn bytes_touched(&self) -> Interval {
         Interval { least: self.address.clone(), most: &self.address + &self.bytes - 1 }
     }
 }
@@ -83,13 +85,16 @@ impl Region<'_> {
         let is_own_element = |(x, y): &(Interval, Interval)| {
             x == y && x.least == x.most && self.steps_with(&x.least, lp).is_some_and(|(step, _)| step != 0)
         };
-        if pairs.iter().any(|pair| is_own_element(pair) || self.are_interleaved(&pair.0, &pair.1)) {
+        if pairs.iter().any(|pair| is_own_element(pair) || self.are_interleaved(&pair.0, &pair.1))
+            || self.differ_in_colour(&pairs)
+        {
             return always;
         }
         let mut clause = Clause::new();
         for (x, y) in &pairs {
             clause.extend(self.apart_overall((x, a.scope), (y, b.scope)));
             clause.extend(self.apart_by_iteration((x, a.scope), (y, b.scope), lp));
+            clause.extend(self.apart_by_row(x, y, lp));
         }
         if clause.iter().any(Vec::is_empty) {
             return always;
@@ -124,6 +129,59 @@ impl Region<'_> {
         offset > width_x.into() && step - offset > width_y.into()
     }
 
+    /// Whether, where some subscripts agree, another differs by a modulus. So it is in a red-black sweep, whose inner
+    /// loop starts at `mod(j, 2)`.
+    fn differ_in_colour(&self, pairs: &[(Interval, Interval)]) -> bool {
+        let points = || pairs.iter().filter(|(x, y)| x.least == x.most && y.least == y.most);
+        let points = || points().map(|(x, y)| (&x.least, &y.least));
+        // For some loops, how far the second access's index must be ahead of the first's.
+        let distances = points().filter_map(|(x, y)| {
+            let index = x.atoms().find_map(|atom| self.scopes[self.home(atom)?].counted())?.0;
+            let (step, start) = x.linear_in(index).filter(|(_, start)| self.is_invariant(start))?;
+            let (_, other) = y.linear_in(index).filter(|(other, _)| *other == step)?;
+            Some((index, (start - other).divide_exactly(step.as_constant()?)?.as_constant()?))
+        });
+        points().any(|(x, y)| {
+            let Some((_, modulus)) = x.atoms().find_map(|atom| self.unknown(atom)?.residue.as_ref()) else {
+                return false;
+            };
+            let [x, mut y] = [x, y].map(|poly| {
+                poly.atoms().fold(poly.clone(), |poly, atom| {
+                    match self.unknown(atom).and_then(|it| it.residue.as_ref()) {
+                        Some((value, own)) if own == modulus => poly.substitute(atom, value),
+                        _ => poly,
+                    }
+                })
+            });
+            let distances: Vec<_> = distances.clone().unique_by(|(index, _)| *index).collect();
+            for &(index, distance) in &distances {
+                y = y.substitute(&index.into(), &(Poly::from(index) + distance));
+            }
+            let is_shared =
+                |atom: &Atom| self.home(atom).is_none() || distances.iter().any(|(it, _)| **atom == (*it).into());
+            let modulus = i128::from(*modulus);
+            let mut terms = x.terms().iter().chain(y.terms());
+            let gap = &x - &y;
+            terms.all(|(monomial, factor)| factor % modulus == 0 || monomial.iter().all(is_shared))
+                && gap.step() % modulus == 0
+                && gap.constant() % modulus != 0
+        })
+    }
+
+    /// `interval` doubled, with exact halves multiplied out.
+    fn doubled(&self, interval: Interval) -> Interval {
+        let double = |poly: &Poly| {
+            poly.atoms().fold(poly * 2, |sum, atom| match self.unknown(atom).and_then(|it| it.double.as_ref()) {
+                Some(double) => {
+                    let (factor, rest) = sum.split(atom);
+                    factor.divide_exactly(2).map_or(sum, |half| half * double + rest)
+                }
+                None => sum,
+            })
+        };
+        Interval { least: double(&interval.least), most: double(&interval.most) }
+    }
+
     /// Alternatives under which all that one interval sweeps in the region lies beside all that the other does.
     fn apart_overall(&self, (x, x_scope): (&Interval, ScopeId), (y, y_scope): (&Interval, ScopeId)) -> Clause {
         let below = |low: &Interval, low_scope: ScopeId, high: &Interval, high_scope: ScopeId| {
@@ -133,15 +191,31 @@ impl Region<'_> {
         below(x, x_scope, y, y_scope).into_iter().chain(below(y, y_scope, x, x_scope)).collect()
     }
 
+    /// For subscripts like `i + j * n`, where `lp` runs along `i`: the test that it stays within `n`.
+    fn apart_by_row(&self, x: &Interval, y: &Interval, lp: ScopeId) -> Option<Vec<Poly>> {
+        let (_, count) = self.scopes[lp].counted()?;
+        let width = (&x.most - &x.least).as_constant().filter(|&width| &y.most - &y.least == width.into())?;
+        let mut products = x.least.terms().iter().filter(|(monomial, _)| monomial.len() > 1);
+        let length = products.find_map(|(monomial, _)| monomial.iter().find(|atom| self.home(atom).is_none()))?;
+        let [(columns, row), (other_columns, other_row)] = [x, y].map(|it| it.least.split(length));
+        let (step, _) = self.steps_with(&row, lp).filter(|(step, _)| row == other_row && step.abs() > width)?;
+        let unit = [columns, other_columns].iter().fold(0, |unit, it| gcd(gcd(unit, it.step()), it.constant().abs()));
+        self.require(&(Poly::atom(Expr::clone(length)) * unit as i64 - count * step.abs()), 0)
+    }
+
     /// The range test: alternatives under which each iteration of `lp` works beyond all that earlier ones touched.
     fn apart_by_iteration(&self, x: (&Interval, ScopeId), y: (&Interval, ScopeId), lp: ScopeId) -> Clause {
         let Some((index, _)) = self.scopes[lp].counted() else { return Clause::new() };
-        let per_iteration = |(interval, scope): (&Interval, ScopeId)| {
-            let swept = self.sweep(interval, scope, lp)?;
-            let mut atoms = swept.least.atoms().chain(swept.most.atoms());
-            atoms.all(|atom| self.unknown(atom).is_none()).then(|| swept.clone())
-        };
-        let (Some(x), Some(y)) = (per_iteration(x), per_iteration(y)) else { return Clause::new() };
+        let per_iteration = |(interval, scope): (&Interval, ScopeId)| self.sweep(interval, scope, lp);
+        let (Some(mut x), Some(mut y)) = (per_iteration(x), per_iteration(y)) else { return Clause::new() };
+        let has_unknown =
+            |both: [&Interval; 2]| both.iter().any(|it| self.has_unknown(&it.least) || self.has_unknown(&it.most));
+        if has_unknown([&x, &y]) {
+            (x, y) = (self.doubled(x), self.doubled(y));
+            if has_unknown([&x, &y]) {
+                return Clause::new();
+            }
+        }
         let next = |poly: &Poly| poly.substitute(&index.into(), &(Poly::from(index) + 1));
         let rising = |x: &Interval, y: &Interval| {
             let gaps = [next(&y.least) - &x.most - 1, next(&x.least) - &y.most - 1];
@@ -156,6 +230,13 @@ impl Region<'_> {
         };
         let mirror = |interval: &Interval| Interval { least: -interval.most.clone(), most: -interval.least.clone() };
         rising(&x, &y).into_iter().chain(rising(&mirror(&x), &mirror(&y))).collect()
+    }
+
+    /// Whether the two are proven to touch no memory in common, anywhere in the region.
+    pub fn never_meet(&self, a: &Access, b: &Access) -> bool {
+        let (Some(place_a), Some(place_b)) = (&a.place, &b.place) else { return false };
+        let Coordinates::Pairs(pairs) = self.coordinates(place_a, place_b) else { return true };
+        pairs.iter().any(|(x, y)| self.apart_overall((x, a.scope), (y, b.scope)).iter().any(Vec::is_empty))
     }
 
     /// When `a`, inside the loop `a_loop`, and `b`, inside `b_loop`, meet. The loops may be the same.
@@ -179,8 +260,4 @@ impl Region<'_> {
         }
         meeting
     }
-}
-
-fn gcd(a: i128, b: i128) -> i128 {
-    if b == 0 { a } else { gcd(b, a % b) }
 }

@@ -8,9 +8,9 @@ use crate::coverage::Scratch;
 use crate::dependence::Meeting;
 use crate::poly::Poly;
 use crate::reductions;
-use crate::region::{Access, Region, ScopeId};
-use farro_ir::high::{Expr, Loop, LoopKind, Reduction, Var};
-use farro_ir::{Cond, ObjectId, Op, Scalar, Storage};
+use crate::region::{Access, Agent, Place, Region, ScopeId};
+use farro_ir::high::{Assertion, Loop, LoopKind, Reduction, Var};
+use farro_ir::{Cond, ObjectId, Op, Scalar};
 use farro_source::Span;
 use indexmap::IndexMap;
 use itertools::Itertools;
@@ -22,6 +22,8 @@ pub const LOOP: ScopeId = 1;
 const MOST_PAIRS: usize = 60_000;
 /// The comparisons that a test before a loop may take.
 const MOST_TESTS: usize = 96;
+/// The largest array that is copied whole for a reduction that may use only a little of it.
+const LARGEST_WHOLE: i64 = 1 << 18;
 
 #[derive(Clone, Debug)]
 pub enum Obstacle {
@@ -45,7 +47,8 @@ pub struct ArrayReduction {
     pub object: ObjectId,
     pub op: Op,
     pub ty: Scalar,
-    pub extent: Interval,
+    /// It may reach beyond the array. With none, each share of the iterations finds its own as it runs.
+    pub extent: Option<Interval>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -62,13 +65,45 @@ pub struct Parallel {
     pub picks: Vec<(Option<Cond>, Vec<Var>)>,
     /// A dependence that runs forward through the body. Lanes in lockstep keep it; threads would not.
     pub lockstep: Option<Obstacle>,
+    /// The arrays that only an assertion shows to be free of dependences.
+    pub trusted: Vec<ObjectId>,
+    /// The arrays whose dependences are left for an inspector to look for. `analyze` leaves none.
+    pub doubtful: Vec<ObjectId>,
 }
 
 /// What the rest of the procedure needs from a loop.
 pub trait Surroundings {
     fn reads_variable(&self, var: Var) -> bool;
+    /// Whether code outside the loop may read what the loop leaves in `object`.
     fn may_read_object(&self, object: ObjectId) -> bool;
     fn allows_regrouping(&self) -> bool;
+
+    /// Whether the loop may run again while `object` keeps its contents.
+    fn may_rerun(&self, _: ObjectId) -> bool {
+        true
+    }
+
+    /// The size of the heap block that always starts at this address.
+    fn allocated_bytes(&self, _: &Poly) -> Option<i64> {
+        None
+    }
+}
+
+/// For asking only whether iterations are independent.
+pub struct Unconstrained;
+
+impl Surroundings for Unconstrained {
+    fn reads_variable(&self, _: Var) -> bool {
+        false
+    }
+
+    fn may_read_object(&self, _: ObjectId) -> bool {
+        true
+    }
+
+    fn allows_regrouping(&self) -> bool {
+        true
+    }
 }
 
 /// `region` consists of `lp`.
@@ -76,6 +111,18 @@ pub fn analyze(region: &Region, lp: &Loop, around: &impl Surroundings) -> Result
     if let Some(span) = region.ordered {
         return Err(Obstacle::Ordered(span));
     }
+    examine(region, lp, around, false)
+}
+
+/// Like `analyze`, but lets input and output wait their turn, or else leaves doubts for an inspector.
+pub fn analyze_for_threads(region: &Region, lp: &Loop, around: &impl Surroundings) -> Result<Parallel, Obstacle> {
+    if let Some(span) = region.opaque {
+        return Err(Obstacle::Ordered(span));
+    }
+    examine(region, lp, around, region.ordered.is_none())
+}
+
+fn examine(region: &Region, lp: &Loop, around: &impl Surroundings, may_doubt: bool) -> Result<Parallel, Obstacle> {
     if let Some(span) = region.exit {
         return Err(Obstacle::Exit(span));
     }
@@ -88,24 +135,84 @@ pub fn analyze(region: &Region, lp: &Loop, around: &impl Surroundings) -> Result
     for (position, (&object, accesses)) in by_object.iter().enumerate() {
         let mut pairs = Pairs { region, condition: Condition::default(), lockstep: None, budget: &mut budget };
         let later = by_object[position + 1..].iter().filter(|(other, _)| region.objects.may_overlap(object, **other));
-        for (_, others) in later {
-            accesses.iter().cartesian_product(others).try_for_each(|(a, b)| pairs.test(a, b))?;
+        let mut verdict = Ok(());
+        for (&other, others) in later {
+            if lp.assertions.contains(&Assertion::Apart(object, other))
+                || lp.assertions.contains(&Assertion::Apart(other, object))
+            {
+                continue;
+            }
+            verdict = verdict
+                .and_then(|()| accesses.iter().cartesian_product(others).try_for_each(|(a, b)| pairs.test(a, b)));
         }
         let mut within = accesses.iter().enumerate().flat_map(|(at, a)| accesses[at..].iter().map(move |b| (a, b)));
-        let within = within.try_for_each(|(a, b)| pairs.test(a, b));
+        let verdict = verdict.and_then(|()| within.try_for_each(|(a, b)| pairs.test(a, b)));
         let Pairs { condition, lockstep, .. } = pairs;
-        let is_plain = within.is_ok() && lockstep.is_none() && condition.is_true();
-        if is_plain || within.is_err() && privatize(region, lp, object, around, &mut parallel) {
-            continue;
+        match verdict {
+            Ok(()) => {
+                parallel.independence.and_all(condition);
+                parallel.lockstep = parallel.lockstep.or(lockstep);
+            }
+            Err(_) if privatize(region, lp, object, around, &mut parallel) => {}
+            Err(_) if lp.assertions.contains(&Assertion::Independent) && moves_on(region, object) => {
+                parallel.trusted.push(object)
+            }
+            Err(obstacle)
+                if lp.assertions.contains(&Assertion::Forward) && moves_on(region, object) && is_flat(region) =>
+            {
+                parallel.trusted.push(object);
+                parallel.lockstep.get_or_insert(obstacle);
+            }
+            Err(_) if lp.assertions.is_empty() && may_doubt && is_worth_inspecting(region, object) => {
+                parallel.doubtful.push(object)
+            }
+            Err(obstacle) => return Err(obstacle),
         }
-        within?;
-        parallel.independence.and_all(condition);
-        parallel.lockstep = parallel.lockstep.or(lockstep);
     }
     if parallel.independence.size() + parallel.assumptions.size() > MOST_TESTS {
         return Err(Obstacle::TooLarge);
     }
     Ok(parallel)
+}
+
+fn is_flat(region: &Region) -> bool {
+    (0..region.scopes.len()).all(|scope| region.loop_of(scope) <= LOOP)
+}
+
+/// False if all iterations plainly write the same part of `object`, so that no assertion can have it in mind.
+pub fn moves_on(region: &Region, object: ObjectId) -> bool {
+    let Some((index, _)) = region.scopes[LOOP].counted() else { return false };
+    let is_scalar = region.objects.size(object).is_some_and(|bytes| bytes <= 16);
+    let mut stores =
+        region.accesses.iter().filter(|it| it.object == object && it.writes && it.agent == Agent::Statement);
+    !is_scalar && stores.all(|store| store.place.as_ref().is_some_and(|place| !region.ignores(&place.address, index)))
+}
+
+/// Whether only data, or subscripts too intricate to reason about, stand between `object` and a verdict.
+pub fn is_worth_inspecting(region: &Region, object: ObjectId) -> bool {
+    let accesses = region.accesses.iter().filter(|access| region.objects.may_overlap(access.object, object));
+    let places = accesses.map(|it| Some((it, it.place.as_ref().filter(|_| it.agent == Agent::Statement)?)));
+    let (Some(places), Some((index, _))) = (places.collect::<Option<Vec<_>>>(), region.scopes[LOOP].counted()) else {
+        return false;
+    };
+    let is_intricate = |(access, place): &&(&Access, &Place)| {
+        let is_linearized = |it: &Poly| it.terms().iter().any(|(monomial, _)| monomial.len() > 1);
+        let mut counts = region.enclosing(access.scope).filter_map(|level| region.scopes[level].counted());
+        region.has_unknown(&place.address)
+            || place.indices.iter().any(is_linearized)
+            || counts.any(|(_, count)| region.has_unknown(count)) && !place.address.mentions(index)
+    };
+    let stays = |(_, place): &(&Access, &Place)| !region.has_unknown(&place.address) && !place.address.mentions(index);
+    let (reads_first, updates_in_place) = (!places[0].0.writes, places.iter().any(|it| it.0.writes && stays(it)));
+    let mut writes = places.iter().filter(|(access, _)| access.writes);
+    let is_recurrence = |write: &Access| {
+        let is_apart =
+            |meeting| matches!(meeting, Meeting::Apart(distance) if distance.as_constant().is_some_and(|it| it != 0));
+        places.iter().any(|(other, _)| is_apart(region.meeting(write, LOOP, other, LOOP)))
+    };
+    writes.clone().any(|it| is_intricate(&it))
+        && !(reads_first && updates_in_place)
+        && !writes.any(|(write, _)| is_recurrence(write))
 }
 
 /// The part of `analyze` that concerns variables.
@@ -196,45 +303,62 @@ impl Pairs<'_> {
 
 /// Tries to remove all dependences on `object` by giving iterations their own copies.
 fn privatize(region: &Region, lp: &Loop, object: ObjectId, around: &impl Surroundings, into: &mut Parallel) -> bool {
-    if let Some(mut scratch) = region.as_scratch(object, LOOP) {
-        if !around.may_read_object(object) {
-            scratch.last_iteration_wins = None;
-        } else if let Some(condition) = &scratch.last_iteration_wins {
-            into.assumptions.and_all(condition.clone());
-        } else {
-            return false;
-        }
+    let is_asserted = lp.assertions.contains(&Assertion::Private(object));
+    let scratch = if is_asserted { asserted_scratch(region, object) } else { proven_scratch(region, object, around) };
+    if let Some(scratch) = scratch {
         into.assumptions.and_all(scratch.condition.clone());
+        into.assumptions.and_all(scratch.last_iteration_wins.clone().unwrap_or_default());
         into.scratch.push(scratch);
         return true;
     }
-    let reduction = as_array_reduction(region, lp, object, &mut into.assumptions);
-    let reduction = reduction.filter(|reduction| !reduction.ty.is_float() || around.allows_regrouping());
+    let is_trusted = lp.assertions.contains(&Assertion::Independent) && moves_on(region, object);
+    let reduction =
+        if is_trusted { None } else { as_array_reduction(region, lp, object, around, &mut into.assumptions) };
     reduction.map(|reduction| into.array_reductions.push(reduction)).is_some()
 }
 
-fn as_array_reduction(region: &Region, lp: &Loop, object: ObjectId, needs: &mut Condition) -> Option<ArrayReduction> {
-    let (op, ty) = reductions::of_array(&lp.body, object)?;
-    reductions::identity(op, ty)?;
-    let accesses = region.accesses.iter().filter(|access| region.objects.may_overlap(access.object, object));
-    let places: Vec<_> = accesses
-        .map(|access| Some((access, access.place.as_ref().filter(|_| access.object == object)?)))
-        .collect::<Option<_>>()?;
-    let start = Poly::atom(Expr::Base(object));
-    let is_element = |place: &crate::region::Place| (&place.address - &start).divide_exactly(ty.bytes()).is_some();
-    let extent = match region.objects[object].storage {
-        Storage::Static { bytes, .. } | Storage::Local { bytes: Some(bytes) }
-            if places.iter().all(|(_, place)| is_element(place)) && bytes as i64 % ty.bytes() == 0 =>
-        {
-            Interval { most: &start + (bytes as i64 - 1), least: start }
-        }
-        // Under a condition, a bound may lie beyond the array.
-        _ if places.iter().all(|(access, _)| region.loop_of(access.scope) == access.scope) => {
-            let is_affine = |place: &crate::region::Place| place.address.atoms().all(|a| region.unknown(a).is_none());
-            places.iter().all(|(_, place)| is_affine(place)).then_some(())?;
-            region.extent(places.into_iter(), needs)?
-        }
-        _ => return None,
+fn proven_scratch(region: &Region, object: ObjectId, around: &impl Surroundings) -> Option<Scratch> {
+    let mut scratch = region.as_scratch(object, LOOP)?;
+    // A later run that fails the condition may read what this one wrote.
+    let is_read = around.may_read_object(object) || !scratch.is_always_covered && around.may_rerun(object);
+    if !is_read {
+        scratch.last_iteration_wins = None;
+    }
+    (!is_read || scratch.last_iteration_wins.is_some()).then_some(scratch)
+}
+
+fn asserted_scratch(region: &Region, object: ObjectId) -> Option<Scratch> {
+    let (places, mut condition) = (region.movable_places(object)?, Condition::default());
+    let writes = places.into_iter().filter(|(access, _)| access.writes);
+    let extent = region.whole(object).or_else(|| region.extent(writes, &mut condition))?;
+    Some(Scratch { object, extent, last_iteration_wins: None, condition, is_always_covered: true })
+}
+
+fn as_array_reduction(
+    region: &Region,
+    lp: &Loop,
+    object: ObjectId,
+    around: &impl Surroundings,
+    needs: &mut Condition,
+) -> Option<ArrayReduction> {
+    let (op, ty) = reductions::of_array(&lp.body, object).filter(|(_, ty)| ty.bytes() <= 8)?;
+    reductions::identity(op, ty).filter(|_| !ty.is_float() || around.allows_regrouping())?;
+    let places = region.movable_places(object)?;
+    let start = region.whole(object).map_or(places[0].1.base.clone(), |whole| whole.least);
+    // Elements must not straddle each other.
+    let is_element = |place: &Place| {
+        let is_whole = |stride: &Poly| stride.as_constant().is_none_or(|stride| stride % ty.bytes() == 0);
+        (&place.base + place.offset - &start).divide_exactly(ty.bytes()).is_some() && place.strides.iter().all(is_whole)
     };
+    if !places.iter().all(|(access, place)| access.agent == Agent::Statement && is_element(place)) {
+        return None;
+    }
+    let bytes = region.objects.size(object).or_else(|| around.allocated_bytes(&start));
+    let whole = bytes.filter(|&bytes| bytes <= LARGEST_WHOLE && bytes % ty.bytes() == 0);
+    let whole = whole.map(|bytes| Interval { most: &start + (bytes - 1), least: start.clone() });
+    let extent = whole.or_else(|| {
+        let mut own = Condition::default();
+        region.extent(places.into_iter(), &mut own).inspect(|_| needs.and_all(own))
+    });
     Some(ArrayReduction { object, op, ty, extent })
 }

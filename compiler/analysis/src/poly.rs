@@ -160,6 +160,20 @@ impl Poly {
         Some(Poly { terms: terms.collect::<Option<_>>()?, constant: divide(self.constant)? })
     }
 
+    /// Whether the value is even for all values of the atoms.
+    pub fn is_always_even(&self) -> bool {
+        // By two, any power of an atom equals the atom.
+        let reduced = self.terms.iter().fold(Poly::default(), |sum, (monomial, coefficient)| {
+            sum + Poly::term(itertools::Itertools::dedup(monomial.iter().cloned()).collect(), *coefficient)
+        });
+        self.constant % 2 == 0 && reduced.divide_exactly(2).is_some()
+    }
+
+    /// The greatest common divisor of the coefficients, without the constant.
+    pub fn step(&self) -> i128 {
+        self.terms.iter().fold(0, |step, (_, coefficient)| gcd(step, coefficient.abs()))
+    }
+
     fn plus(&self, other: &Poly, sign: i128) -> Poly {
         let merged = itertools::merge_join_by(&self.terms, &other.terms, |a, b| -> Ordering { a.0.cmp(&b.0) });
         let terms = merged.filter_map(|pair| {
@@ -181,6 +195,10 @@ impl Poly {
         }
         product
     }
+}
+
+pub(crate) fn gcd(a: i128, b: i128) -> i128 {
+    if b == 0 { a } else { gcd(b, a % b) }
 }
 
 macro_rules! arithmetic {

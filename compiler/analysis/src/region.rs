@@ -4,7 +4,9 @@
 //! An atom of these polynomials is a loop index, an *unknown* (a value that the region computes in some other way), or
 //! *invariant*: an expression with the same value at the region's start as everywhere in it.
 
+mod calls;
 mod scan;
+mod values;
 
 use crate::effects::Effects;
 use crate::poly::Poly;
@@ -24,6 +26,10 @@ pub struct Scope {
     pub kind: ScopeKind,
     /// Whether a jump leaves it.
     pub has_exit: bool,
+    /// The condition under which it runs, in terms of invariants and loop indices, where that is known.
+    pub guard: Option<Expr>,
+    /// What its condition shows not to be negative.
+    pub facts: Vec<Poly>,
 }
 
 #[derive(Clone, Debug)]
@@ -34,6 +40,10 @@ pub enum ScopeKind {
 }
 
 impl Scope {
+    fn new(parent: ScopeId, kind: ScopeKind) -> Scope {
+        Scope { parent, kind, has_exit: false, guard: None, facts: Vec::new() }
+    }
+
     pub fn counted(&self) -> Option<(Var, &Poly)> {
         match &self.kind {
             ScopeKind::Counted { index, count } => Some((*index, count)),
@@ -54,19 +64,37 @@ pub struct Place {
     pub bytes: Poly,
 }
 
+impl Place {
+    /// A run of bytes with no subscripts.
+    fn span(address: Poly, bytes: Poly) -> Place {
+        Place { base: address.clone(), indices: Vec::new(), strides: Vec::new(), offset: 0, address, bytes }
+    }
+}
+
+/// Who makes an access.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Agent {
+    Statement,
+    /// A callee, through an address that the region computes for it, so it can be given a copy instead.
+    Argument,
+    /// A callee that finds the memory by itself.
+    Callee,
+}
+
 #[derive(Clone, Debug)]
 pub struct Access {
     pub object: ObjectId,
     pub writes: bool,
     /// `None` when a callee may touch any part of the object.
     pub place: Option<Place>,
+    pub agent: Agent,
     pub scope: ScopeId,
     /// Which of the region's own statements holds it.
     pub statement: usize,
     pub span: Span,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Unknown {
     /// It may change on each iteration of this loop.
     pub home: ScopeId,
@@ -74,6 +102,10 @@ pub struct Unknown {
     pub most: Option<Poly>,
     /// Its value in terms of invariants and loop indices, where it has one that is safe to compute at `home`.
     pub formula: Option<Expr>,
+    /// A value that it differs from by a multiple of a modulus, and that modulus.
+    pub residue: Option<(Poly, i64)>,
+    /// Twice its value, where it is an exact half such as `i*(i-1)/2`.
+    pub double: Option<Poly>,
 }
 
 pub struct Region<'a> {
@@ -89,10 +121,14 @@ pub struct Region<'a> {
     pub inputs: IndexSet<Var, FxBuildHasher>,
     /// Objects whose whole life lies in the region, each with its size where that is always the same.
     pub reserved: IndexMap<ObjectId, Option<Poly>, FxBuildHasher>,
-    /// A jump or return out of the region.
+    /// A jump or return out of the region. Stopping the program does not count.
     pub exit: Option<Span>,
     /// A statement that must keep its order, or whose effects are not known.
     pub ordered: Option<Span>,
+    /// One of those that does more than input, output or stopping, so that it is not enough to let it wait its turn.
+    pub opaque: Option<Span>,
+    /// The estimated cycles of each call that has a digest.
+    pub calls: Vec<(ScopeId, Poly)>,
     unknowns: Vec<Unknown>,
     indices: FxHashMap<Var, ScopeId>,
 }
@@ -140,6 +176,19 @@ impl<'a> Region<'a> {
     /// Whether code placed before the region can compute `poly`, with no risk of a trap.
     pub fn is_known_at_entry(&self, poly: &Poly) -> bool {
         self.is_invariant(poly) && poly.atoms().all(|atom| cannot_trap(atom, self.objects))
+    }
+
+    pub fn has_unknown(&self, poly: &Poly) -> bool {
+        poly.atoms().any(|atom| self.unknown(atom).is_some())
+    }
+
+    /// Whether `poly` takes the same values on every iteration of the loop with this index.
+    pub fn ignores(&self, poly: &Poly, index: Var) -> bool {
+        let is_free = |expr: &Expr| !expr.any(|node| *node == index.into());
+        poly.atoms().all(|atom| match self.unknown(atom) {
+            Some(unknown) => unknown.formula.as_ref().is_some_and(is_free),
+            None => is_free(atom),
+        })
     }
 
     /// Whether `object` is created afresh inside the region, or belongs to one that is.

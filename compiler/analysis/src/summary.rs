@@ -97,6 +97,15 @@ impl Summary {
         self
     }
 
+    /// The positions in `Way::Reach` count these.
+    pub fn reaches(&self) -> &[Reach] {
+        &self.reaches
+    }
+
+    pub fn effect(&self) -> Effect {
+        self.effect
+    }
+
     /// Tightens `call`, a call of `callee` that matches its signature.
     pub fn apply(&self, callee: &Proc, call: &mut Call, caller: &mut Interner) {
         call.args.iter_mut().zip(&self.written_params).for_each(|(arg, written)| arg.writable &= written);

@@ -18,6 +18,7 @@ use runner::run_table;
 
 /// What becomes of the loops of a procedure in normal form.
 const LOOP_PASSES: &[&Pass<Proc>] = &[
+    &threads::assertions::PASS,
     &loops::selects::PASS,
     &loops::arithmetic::CONTRACT,
     &loops::products::PASS,
@@ -30,11 +31,14 @@ const LOOP_PASSES: &[&Pass<Proc>] = &[
     &loops::accumulate::PASS,
     &loops::fuse::PASS,
     &loops::segments::PASS,
+    &threads::speculate::PASS,
     &DEAD,
     &PROMOTE_ELEMENTS,
     &nests::PASS,
-    &threads::tasks::PASS,
 ];
+
+/// These need to know which procedures use the team.
+const TASK_PASSES: &[&Pass<Proc>] = &[&threads::tasks::PASS];
 
 /// These also run on the procedures that the passes above split off.
 const KERNEL_PASSES: &[&Pass<Proc>] = &[
@@ -67,7 +71,15 @@ pub fn plan_loops(module: &mut high::Module, options: &Options) -> Vec<Remark> {
         module.procs.extend(outlined.into_iter().flatten());
         remarks.concat()
     };
-    [LOOP_PASSES, KERNEL_PASSES].into_iter().flat_map(|table| run(table, module)).collect()
+    let written = module.procs.len();
+    let mut remarks = run(LOOP_PASSES, module);
+    let parts = module.procs.split_off(written);
+    threads::whole_module::discount_threaded_callees(module, parts.iter().map(|part| part.name.clone()).collect());
+    remarks.extend(run(TASK_PASSES, module));
+    module.procs.extend(parts);
+    threads::whole_module::finish(module);
+    remarks.extend(run(KERNEL_PASSES, module));
+    remarks
 }
 
 pub fn to_low(module: high::Module, options: &Options) -> farro_ir::low::Module {

@@ -12,7 +12,8 @@ use std::collections::BTreeSet;
 const STRUCTURE: &[&Pass<Proc>] = &[&REPEATS, &BRANCHES];
 /// Coalescing comes straight after promotion, while the copies that it looks for are whole.
 const VARIABLES: &[&Pass<Proc>] = &[&PROMOTE_LOCALS, &BRANCHES, &COALESCE, &PROPAGATE, &DEAD];
-const LOOPS: &[&Pass<Proc>] = &[&UNROLL, &WORK_SPACE, &HOIST, &PROMOTE_SCALARS, &COUNTED, &INDUCTION];
+const LOOPS: &[&Pass<Proc>] =
+    &[&UNROLL, &WORK_SPACE, &HOIST, &PROMOTE_SCALARS, &COUNTED, &INDUCTION, &SEARCHES, &LOGICAL];
 
 /// Each round builds on the last, and few procedures need more than three.
 const MOST_ROUNDS: usize = 8;
@@ -26,6 +27,7 @@ pub fn normalize(module: &mut Module, settings: &Settings) -> Vec<Remark> {
     let mut remarks = callees_first(module, settings);
     drop_unreachable(module);
     remarks.extend(callers_first(module, settings));
+    mark_unshared(module);
 
     let explained: BTreeSet<Span> = remarks.iter().map(|remark| remark.span).chain(user_loops(&module.procs)).collect();
     let removed = loops.difference(&explained);
@@ -78,13 +80,13 @@ fn absorb_callees(proc: &mut Proc, usage: Usage, callees: &Callees, constants: &
     run_table(STRUCTURE, proc, context);
     pass_by_value(proc, callees);
     inline_calls(proc, usage, callees);
-    apply_summaries(proc, callees);
+    apply_summaries(proc, callees, &context.settings.machine.costs);
     run_table(&[&LOAD_ARGUMENTS], proc, context);
     let indirect = indirect_calls(proc);
     simplify(proc, constants, context);
     if indirect_calls(proc) < indirect {
         inline_calls(proc, usage, callees);
-        apply_summaries(proc, callees);
+        apply_summaries(proc, callees, &context.settings.machine.costs);
         simplify(proc, constants, context);
     }
 }
@@ -123,7 +125,7 @@ fn callers_first(module: &mut Module, settings: &Settings) -> Vec<Remark> {
             if (usage.callers_known && arguments.apply(proc)) | constants.fold_loads(proc) {
                 simplify(proc, &constants, &mut context);
             }
-            if run_table(&[&QUIET], proc, &mut context) {
+            if run_table(&[&STEADY_SHAPES, &QUIET], proc, &mut context) {
                 simplify(proc, &constants, &mut context);
             }
             run_table(&[&UNIT_STRIDE], proc, &mut context);

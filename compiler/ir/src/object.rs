@@ -45,6 +45,8 @@ pub struct Object {
     /// Set when the address stored at the start of this object leads, not to memory that it owns, but into another
     /// object, at this `Ref::offset`. Descriptors of array arguments lend in this way.
     pub lends: Option<(ObjectId, i64)>,
+    /// Set on static storage, and what it owns, once it is known that no other code reads what this procedure leaves there.
+    pub unshared: bool,
     /// Set on the record through which a debugger finds the procedure's variables. The text form leaves it out.
     pub describes: Option<Arc<Scope>>,
 }
@@ -60,6 +62,7 @@ impl Object {
             read_only: false,
             readable_bytes: 0,
             lends: None,
+            unshared: false,
             describes: None,
         }
     }
@@ -129,6 +132,14 @@ impl Objects {
         self.is_target(id)
             && self.is_target(pointer)
             && matches!(self[self.root(pointer)].storage, Storage::Pointee | Storage::Param(_))
+    }
+
+    /// The bytes of a static or local object, where they are fixed.
+    pub fn size(&self, id: ObjectId) -> Option<i64> {
+        match self[id].storage {
+            Storage::Static { bytes, .. } | Storage::Local { bytes: Some(bytes) } => bytes.try_into().ok(),
+            _ => None,
+        }
     }
 
     /// How many bytes from its start may always be read.

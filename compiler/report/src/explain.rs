@@ -1,7 +1,7 @@
 //! `--explain`: one line for each loop, saying what became of it and why.
 
 use crate::place::Place;
-use farro_source::{Remark, SourceMap, Span};
+use farro_source::{Remark, SourceMap, Span, Verdict};
 use serde::Serialize;
 use std::fmt;
 
@@ -40,10 +40,14 @@ pub fn merge_remarks(remarks: &[Remark], sources: &SourceMap) -> Vec<LoopReport>
 
 fn merge(remarks: &[&Remark], sources: &SourceMap) -> Option<LoopReport> {
     let place = Place::of(remarks[0].span, sources)?;
+    // The other dimensions of an array statement, and the versions kept for rare cases, would only muddle the verdict.
+    let is_parallel = remarks.iter().any(|remark| matches!(remark.verdict, Verdict::Threaded | Verdict::Vectorized));
+    let remarks: Vec<_> = remarks.iter().filter(|remark| !is_parallel || remark.verdict != Verdict::Serial).collect();
     let mut verdicts: Vec<_> = remarks.iter().map(|remark| remark.verdict.name()).collect();
     verdicts.dedup();
     let mut reasons = Vec::new();
-    for reason in remarks.iter().map(|remark| fill_in(remark, sources)) {
+    let texts: Vec<String> = remarks.iter().map(|remark| fill_in(remark, sources)).collect();
+    for reason in texts.iter().flat_map(|text| text.split("; ")) {
         if !reason.is_empty() && !reasons.contains(&reason) {
             reasons.push(reason);
         }
@@ -51,19 +55,27 @@ fn merge(remarks: &[&Remark], sources: &SourceMap) -> Option<LoopReport> {
     Some(LoopReport { place, verdict: verdicts[0], verdicts, reason: reasons.join("; ") })
 }
 
-/// Replaces each `{n}` in one pass, so braces in the quoted source stay text.
+/// Replaces each `{n}` and `{@n}` in one pass, so braces in the quoted source stay text.
 fn fill_in(remark: &Remark, sources: &SourceMap) -> String {
     let mut parts = remark.reason.split('{');
     let mut text = parts.next().unwrap_or_default().to_owned();
     for part in parts {
-        let quoted =
-            part.split_once('}').and_then(|(n, rest)| Some((remark.quotes.get(n.parse::<usize>().ok()?)?, rest)));
-        match quoted {
+        let number = |n: &str| n.trim_start_matches('@').parse::<usize>().ok();
+        match part.split_once('}').and_then(|(n, rest)| Some((remark.quotes.get(number(n)?)?, rest))) {
+            Some((&span, rest)) if part.starts_with('@') => text.extend([&line(span, remark.span, sources), rest]),
             Some((&span, rest)) => text.extend([&quote(span, sources), rest]),
             None => text.extend(["{", part]),
         }
     }
     text
+}
+
+/// Where `span` lies, as seen from `remark`.
+fn line(span: Span, remark: Span, sources: &SourceMap) -> String {
+    match Place::of(span, sources).filter(|_| span.file != remark.file) {
+        Some(place) => format!("line {} of {}", span.start.line, place.file),
+        None => format!("line {}", span.start.line),
+    }
 }
 
 /// The source text, cut at the end of its first line.
@@ -82,7 +94,6 @@ fn quote(span: Span, sources: &SourceMap) -> String {
 mod tests {
     use super::*;
     use crate::place::span;
-    use farro_source::Verdict;
 
     fn reports() -> Vec<LoopReport> {
         let mut sources = SourceMap::default();

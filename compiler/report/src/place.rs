@@ -6,7 +6,7 @@ use std::fmt;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Place {
-    file: String,
+    pub file: String,
     line: u32,
     /// In characters, not bytes.
     column: usize,

@@ -34,7 +34,8 @@ impl Verdict {
 pub struct Remark {
     pub span: Span,
     pub verdict: Verdict,
-    /// A sentence without its full stop. `{0}`, `{1}` and so on stand for the source text of `quotes`.
+    /// A sentence without its full stop. `{0}`, `{1}` and so on stand for the source text of `quotes`, and `{@0}` for
+    /// the line of the first.
     pub reason: String,
     pub quotes: Vec<Span>,
 }

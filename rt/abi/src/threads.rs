@@ -20,9 +20,69 @@ impl Passed for Cell {
 pub const LEVEL_AVX2: i32 = 1;
 pub const LEVEL_AVX512: i32 = 2;
 
+/// The copy in which one piece of a loop accumulates into part of an array. It starts as all zeros.
+#[repr(C)]
+pub struct Window {
+    /// An update at an address in these bytes goes `shift` bytes further on. Any other must widen the window.
+    pub start: usize,
+    pub bytes: usize,
+    pub shift: usize,
+    /// From `allocate`, with the part of the array that it stands for.
+    pub copy: *mut u8,
+    pub copy_start: usize,
+    pub copy_bytes: usize,
+}
+
+/// What an inspector must show of an array: that iterations keep to their own elements,
+pub const WATCH_DISJOINT: i32 = 0;
+/// that they do so if each touches what the first does, a step further on each time,
+pub const WATCH_SHIFTED: i32 = 1;
+/// or that the first writes each element before it reads it.
+pub const WATCH_PRIVATE: i32 = 2;
+/// An array that the inspector itself reads.
+pub const WATCH_INPUT: i32 = 3;
+
+/// What a check follows: that no access conflicts with one of an earlier turn at the same or a later position,
+pub const RULE_ORDER: i32 = 0;
+/// that each turn writes before it reads,
+pub const RULE_PRIVATE: i32 = 1;
+/// or that turns 0 and 1 never conflict.
+pub const RULE_APART: i32 = 2;
+
 entry_points! {
     /// Calls `task` once for each piece in `0..pieces`, in any order and on any threads, and returns when all are done.
     Anything fn team_run(task: Task, context: *mut u8, pieces: i64);
+    /// Like `team_run`, but a piece may call `await_turn`.
+    Anything fn team_run_in_turn(task: Task, context: *mut u8, pieces: i64);
+    /// Returns when all pieces before the caller's are done. Outside such a region it does nothing.
+    Ordered fn await_turn();
+    /// Widens the window to hold `address`, filling it with the low `size` bytes of `identity`. If it would pass
+    /// `most_bytes`, waits for the piece's turn instead and lets all further updates go to the array itself.
+    WritesArguments fn window_reach(window: *mut Window, address: i64, size: i64, identity: i64, most_bytes: i64);
+    /// Waits until the piece may take its copy into the array.
+    Anything fn window_close(window: *mut Window);
+    /// Whether the dry run `inspector`, called with `context` and a shadow, finds nothing wrong. With a `price` in
+    /// cycles, it says no until the loop's runs, of `work` cycles each, are worth that. For each private array it
+    /// stores the start and the end of the part in use in `extents`.
+    Anything fn inspect(inspector: Task, context: *mut u8, bytes: i64, work: i64, price: i64, extents: *mut i64) -> i32;
+    /// Adds the next slot to a shadow, for a loop of `count` iterations whose accesses are multiples of `granule`.
+    WritesArguments fn shadow_watch(shadow: *mut u8, role: i32, granule: i64, step: i64, count: i64);
+    /// Notes `count` accesses, `stride` bytes apart. `kind` is twice their slot, plus one if they write.
+    WritesArguments fn shadow_touch(
+        shadow: *mut u8, iteration: i64, kind: i32, address: i64, bytes: i64, count: i64, stride: i64,
+    );
+    /// Starts to follow one `RULE_` through a loop.
+    Ordered fn check_begin(rule: i32) -> *mut u8;
+    /// Whether this access breaks the rule. Positions count from one.
+    Ordered fn check_touch(check: *mut u8, turn: i64, position: i32, writes: i32, address: i64, bytes: i64) -> i32;
+    Ordered fn check_end(check: *mut u8);
+    /// A hash of some memory.
+    Ordered fn check_sum(start: *const u8, bytes: i64) -> i64;
+    /// Whether all these bytes can be read without a fault. It may say no in doubt.
+    ReadsArguments fn is_readable(start: i64, bytes: i64) -> i32;
+    /// The thread's floating-point exception flags, and a way to put them back.
+    Ordered fn float_flags() -> i64;
+    Ordered fn restore_float_flags(flags: i64);
     /// Calls `cell` once for each row and column, after the cell before it in its row and the one above it.
     Anything fn team_pipeline(cell: Cell, context: *mut u8, rows: i64, columns: i64);
     /// How many threads a region entered now would get. It may steer schedules, never arithmetic.

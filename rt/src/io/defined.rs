@@ -75,3 +75,11 @@ pub fn outcome(arguments: &ChildArguments) -> Result {
         iostat => Err(Error::new(iostat, String::from_utf8_lossy(arguments.iomsg.trim_ascii_end()).into_owned())),
     }
 }
+
+/// Whether this thread is inside the procedure of a defined transfer.
+pub fn is_lending_a_unit() -> bool {
+    let loan = exchange(None);
+    let is_lending = loan.is_some();
+    exchange(loan);
+    is_lending
+}

@@ -18,6 +18,8 @@ mod statement;
 mod text;
 mod transfer;
 
+pub(crate) use defined::is_lending_a_unit;
+
 use std::io::SeekFrom;
 
 use farro_abi::program::{

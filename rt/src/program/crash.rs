@@ -35,7 +35,7 @@ pub fn install() {
         }
         let mut action: libc::sigaction = std::mem::zeroed();
         action.sa_sigaction = handle as *const () as usize;
-        action.sa_flags = libc::SA_SIGINFO | libc::SA_ONSTACK | libc::SA_RESETHAND;
+        action.sa_flags = libc::SA_SIGINFO | libc::SA_ONSTACK;
         for (signal, _) in SIGNALS {
             libc::sigaction(signal, &action, null_mut());
         }
@@ -57,6 +57,8 @@ fn arithmetic_fault(code: c_int) -> Option<&'static str> {
 }
 
 extern "C" fn handle(signal: c_int, information: *mut libc::siginfo_t, _context: *mut c_void) {
+    // An earlier iteration may yet stop the program, and then this one would never have run.
+    crate::threads::turns::await_turn_after_fault();
     // SAFETY: `alarm` is always safe, and the kernel passes valid information.
     let (signal, code) = unsafe {
         libc::alarm(REPORT_SECONDS);

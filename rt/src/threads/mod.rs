@@ -1,15 +1,21 @@
 //! The thread team, and the entry points that run parallel regions on it.
 
 mod bell;
+mod checks;
 pub(crate) mod float_state;
 mod governor;
+mod inspect;
 mod openmp;
 mod pipeline;
 mod processor;
+mod shadow;
 mod share;
 mod size;
+mod speculation;
 mod stages;
 mod team;
+pub(crate) mod turns;
+mod windows;
 
 pub use processor::processor_level;
 

@@ -1,15 +1,12 @@
 //! Builds a [`Region`] in one walk, evaluating integer variables symbolically.
 
-use super::{Access, Place, Region, Scope, ScopeId, ScopeKind, Unknown};
+use super::{Access, Agent, Place, Region, Scope, ScopeId, ScopeKind};
 use crate::effects::Effects;
 use crate::poly::Poly;
-use farro_ir::high::{Block, Expr, Label, Ref, Stmt, StmtKind, Var, walk};
+use farro_ir::high::{Assertion, Block, Expr, Label, Ref, Stmt, StmtKind, Var, walk};
 use farro_ir::{ObjectId, Objects, Op, Scalar};
 use farro_source::Span;
 use rustc_hash::{FxHashMap, FxHashSet};
-
-/// Formulas nest, so without a limit they could double with each statement.
-const LARGEST_FORMULA: usize = 200;
 
 /// The variables assigned on every path to here. `None` where no path leads.
 type Defined = Option<FxHashSet<Var>>;
@@ -22,28 +19,32 @@ struct Jumps {
     span: Span,
 }
 
-struct Scanner<'a> {
-    region: Region<'a>,
-    scope: ScopeId,
+pub(super) struct Scanner<'a> {
+    pub region: Region<'a>,
+    pub scope: ScopeId,
     statement: usize,
-    span: Span,
-    values: FxHashMap<Var, Poly>,
+    pub span: Span,
+    pub values: FxHashMap<Var, Poly>,
     /// Each variable given a value, in order, so that values can be forgotten where paths join.
-    log: Vec<Var>,
+    pub log: Vec<Var>,
     defined: Defined,
     jumps: FxHashMap<Label, Jumps>,
     /// The label of each jump, in order. A return has none.
     jump_log: Vec<Option<Label>>,
     seen_reserves: FxHashSet<ObjectId>,
     /// The unknown that stands for each formula.
-    formulas: FxHashMap<Expr, Poly>,
+    pub formulas: FxHashMap<Expr, Poly>,
+    /// The asserted bounds of the integers in some arrays.
+    pub ranges: FxHashMap<ObjectId, (i64, i64)>,
+    /// What was stored at each offset of the temporaries that lend memory to a callee.
+    pub fields: FxHashMap<(ObjectId, i64), Place>,
 }
 
 pub(super) fn scan<'a>(block: &[Stmt], objects: &'a Objects) -> Region<'a> {
     let mut region = Region {
         objects,
         effects: Effects::of_block(block, objects),
-        scopes: vec![Scope { parent: 0, kind: ScopeKind::Conditional, has_exit: false }],
+        scopes: vec![Scope::new(0, ScopeKind::Conditional)],
         accesses: Vec::new(),
         assigned: Default::default(),
         exposed: Default::default(),
@@ -51,6 +52,8 @@ pub(super) fn scan<'a>(block: &[Stmt], objects: &'a Objects) -> Region<'a> {
         reserved: Default::default(),
         exit: None,
         ordered: None,
+        opaque: None,
+        calls: Vec::new(),
         unknowns: Vec::new(),
         indices: Default::default(),
     };
@@ -63,6 +66,16 @@ pub(super) fn scan<'a>(block: &[Stmt], objects: &'a Objects) -> Region<'a> {
             StmtKind::Reserve { object, .. } if !released.contains(&object) => _ = region.reserved.insert(object, None),
             StmtKind::Release(object) => _ = released.insert(object),
             _ => {}
+        }
+        // Stopping the program ends lives too.
+        for block in stmt.blocks().into_iter().filter(|block| stops(block)) {
+            let lives = block.iter().filter_map(|stmt| match stmt.kind {
+                StmtKind::Reserve { object, .. } => Some(object),
+                _ => None,
+            });
+            for object in lives.filter(|&object| released.insert(object)) {
+                region.reserved.insert(object, None);
+            }
         }
     });
     region.reserved.retain(|object, _| released.contains(object));
@@ -78,11 +91,17 @@ pub(super) fn scan<'a>(block: &[Stmt], objects: &'a Objects) -> Region<'a> {
         jump_log: Vec::new(),
         seen_reserves: Default::default(),
         formulas: Default::default(),
+        ranges: Default::default(),
+        fields: Default::default(),
     };
     scanner.block(block, true);
     let mut region = scanner.region;
     region.exit = region.exit.or(scanner.jumps.values().map(|jumps| jumps.span).min());
     region
+}
+
+fn stops(block: &[Stmt]) -> bool {
+    block.last().is_some_and(|last| last.kind == StmtKind::Unreachable)
 }
 
 fn meet(a: Defined, b: Defined) -> Defined {
@@ -96,8 +115,11 @@ fn meet(a: Defined, b: Defined) -> Defined {
 }
 
 impl Scanner<'_> {
-    fn open(&mut self, parent: ScopeId, kind: ScopeKind) -> ScopeId {
-        self.region.scopes.push(Scope { parent, kind, has_exit: false });
+    pub fn open(&mut self, parent: ScopeId, kind: ScopeKind) -> ScopeId {
+        if let ScopeKind::Counted { index, .. } = kind {
+            self.region.indices.insert(index, self.region.scopes.len());
+        }
+        self.region.scopes.push(Scope::new(parent, kind));
         self.region.scopes.len() - 1
     }
 
@@ -133,7 +155,6 @@ impl Scanner<'_> {
             walk(block, &mut |stmt| stmt.assigned().iter().for_each(|var| _ = self.values.remove(var)));
         }
         if let Some((index, _)) = self.region.scopes[self.scope].counted() {
-            self.region.indices.insert(index, self.scope);
             self.assign(index, Some(index.into()));
         }
         self.block(block, false);
@@ -150,15 +171,22 @@ impl Scanner<'_> {
 
     fn stmt(&mut self, stmt: &Stmt) {
         self.span = stmt.span;
-        for expr in stmt.exprs() {
-            self.read(expr);
+        let operands = match &stmt.kind {
+            StmtKind::Call(call) if call.digest.is_some() => call.args.len(),
+            _ => usize::MAX,
+        };
+        for (position, expr) in stmt.exprs().into_iter().enumerate() {
+            self.read(expr, position < operands);
         }
         match &stmt.kind {
             StmtKind::Assign(var, value) => {
                 let value = matches!(var.ty, Scalar::I32 | Scalar::I64).then(|| self.poly(value));
                 self.assign(*var, value);
             }
-            StmtKind::Store(to, value) => self.access(to, true, value.ty().bytes().into()),
+            StmtKind::Store(to, value) => {
+                self.note_field(to, value);
+                self.access(to, true, value.ty().bytes().into());
+            }
             StmtKind::Copy { to, from, bytes } => {
                 let bytes = self.poly(bytes);
                 self.access(from, false, bytes.clone());
@@ -169,21 +197,13 @@ impl Scanner<'_> {
                 self.access(to, true, bytes);
             }
             StmtKind::Call(call) => {
-                let effects = Effects::of_call(call, self.region.objects);
-                if effects.ordered || effects.unknown {
-                    self.region.ordered.get_or_insert(stmt.span);
-                }
-                let (scope, statement, span) = (self.scope, self.statement, stmt.span);
-                for object in self.region.objects.keys().filter(|&id| effects.may_touch(id, self.region.objects)) {
-                    let writes = effects.may_write(object, self.region.objects);
-                    self.region.accesses.push(Access { object, writes, place: None, scope, statement, span });
-                }
+                self.call(call);
                 call.results.iter().for_each(|&var| self.assign(var, None));
             }
             StmtKind::Reserve { object, .. } | StmtKind::Release(object)
                 if !self.region.reserved.contains_key(object) =>
             {
-                self.region.ordered.get_or_insert(stmt.span);
+                self.forbid(stmt.span);
             }
             StmtKind::Reserve { object, bytes } => {
                 let bytes = Some(self.poly(bytes)).filter(|bytes| self.region.is_known_at_entry(bytes));
@@ -194,9 +214,16 @@ impl Scanner<'_> {
             StmtKind::Release(_) => {}
             StmtKind::If { .. } | StmtKind::Switch { .. } => self.branches(stmt),
             StmtKind::Loop(lp) => {
+                let outer_ranges = self.ranges.clone();
+                for assertion in &lp.assertions {
+                    if let Assertion::Range { object, least, most } = *assertion {
+                        self.ranges.insert(object, (least, most));
+                    }
+                }
                 let count = self.poly(without_clamp(&lp.count));
                 let runs = count.as_constant().is_some_and(|count| count > 0);
                 let defined = self.nested(&lp.body, ScopeKind::Counted { index: lp.index, count });
+                self.ranges = outer_ranges;
                 if runs {
                     self.defined = defined;
                 }
@@ -217,7 +244,11 @@ impl Scanner<'_> {
                 jumps.defined = meet(jumps.defined.take(), self.defined.take());
                 self.jump_log.push(Some(*label));
             }
-            StmtKind::Return(_) | StmtKind::Unreachable => {
+            StmtKind::Unreachable => {
+                self.region.ordered.get_or_insert(stmt.span);
+                self.defined = None;
+            }
+            StmtKind::Return(_) => {
                 self.region.exit.get_or_insert(stmt.span);
                 self.jump_log.push(None);
                 self.defined = None;
@@ -229,9 +260,16 @@ impl Scanner<'_> {
     fn branches(&mut self, stmt: &Stmt) {
         let mut defined = None;
         let mut stored_by_all: Option<Vec<Access>> = None;
-        for block in stmt.blocks() {
+        let guards = match &stmt.kind {
+            StmtKind::If { condition, .. } => vec![self.guard(condition), self.guard(&!condition.clone())],
+            _ => Vec::new(),
+        };
+        for (block, guard) in
+            stmt.blocks().into_iter().zip(guards.into_iter().chain(std::iter::repeat_with(Default::default)))
+        {
             let (first_access, scope) = (self.region.accesses.len(), self.region.scopes.len());
             defined = meet(defined, self.nested(block, ScopeKind::Conditional));
+            (self.region.scopes[scope].guard, self.region.scopes[scope].facts) = guard;
             let stores = self.region.accesses[first_access..].iter();
             let stores = stores.filter(|access| access.writes && access.place.is_some() && access.scope == scope);
             let is_common = |store: &&Access| {
@@ -256,7 +294,8 @@ impl Scanner<'_> {
         }
     }
 
-    fn read(&mut self, expr: &Expr) {
+    /// The loads in a digest only describe a callee, so they are not `performed`.
+    fn read(&mut self, expr: &Expr, performed: bool) {
         expr.walk(&mut |expr| match expr {
             Expr::Var(var) if self.region.assigned.contains_key(var) => {
                 if self.defined.as_ref().is_some_and(|defined| !defined.contains(var)) {
@@ -265,114 +304,39 @@ impl Scanner<'_> {
                 }
             }
             Expr::Var(var) => _ = self.region.inputs.insert(*var),
-            Expr::Load(ty, place) => self.access(place, false, ty.bytes().into()),
+            Expr::Load(ty, place) if performed => self.access(place, false, ty.bytes().into()),
             _ => {}
         });
     }
 
-    fn access(&mut self, place: &Ref, writes: bool, bytes: Poly) {
+    pub fn forbid(&mut self, span: Span) {
+        self.region.ordered.get_or_insert(span);
+        self.region.opaque.get_or_insert(span);
+    }
+
+    pub fn place(&mut self, place: &Ref, bytes: Poly) -> Place {
         let base = self.poly(&place.base);
         let (indices, strides): (Vec<_>, Vec<_>) =
             place.dims.iter().map(|dim| (self.poly(&dim.index), self.poly(&dim.stride))).unzip();
         let address = indices.iter().zip(&strides).fold(&base + place.offset, |sum, (at, stride)| sum + at * stride);
+        Place { base, indices, strides, offset: place.offset, address, bytes }
+    }
+
+    fn access(&mut self, place: &Ref, writes: bool, bytes: Poly) {
         let span = if place.origin.0.is_generated() { self.span } else { place.origin.0 };
-        if self.region.objects[place.object].volatile {
-            self.region.ordered.get_or_insert(span);
+        let (object, place) = (place.object, Some(self.place(place, bytes)));
+        self.record(Access { span, ..self.here(object, writes, place, Agent::Statement) });
+    }
+
+    pub fn here(&self, object: ObjectId, writes: bool, place: Option<Place>, agent: Agent) -> Access {
+        Access { object, writes, place, agent, scope: self.scope, statement: self.statement, span: self.span }
+    }
+
+    pub fn record(&mut self, access: Access) {
+        if self.region.objects[access.object].volatile {
+            self.forbid(access.span);
         }
-        self.region.accesses.push(Access {
-            object: place.object,
-            writes,
-            place: Some(Place { base, indices, strides, offset: place.offset, address, bytes }),
-            scope: self.scope,
-            statement: self.statement,
-            span,
-        });
-    }
-
-    fn poly(&mut self, expr: &Expr) -> Poly {
-        Poly::of_leaves(expr, &mut |leaf| self.leaf(leaf))
-    }
-
-    fn leaf(&mut self, expr: &Expr) -> Poly {
-        if let Expr::Var(var) = expr
-            && self.region.assigned.contains_key(var)
-        {
-            if !self.values.contains_key(var) {
-                let unknown = self.new_unknown(Unknown {
-                    home: self.region.loop_of(self.scope),
-                    least: None,
-                    most: None,
-                    formula: None,
-                });
-                self.values.insert(*var, unknown);
-                self.log.push(*var);
-            }
-            return self.values[var].clone();
-        }
-        let formula = self.formula(expr);
-        let mut home = if formula.is_some() { 0 } else { self.region.loop_of(self.scope) };
-        let mut loads = false;
-        if let Some(formula) = &formula {
-            formula.walk(&mut |node| {
-                home = home.max(self.region.home(node).unwrap_or(0));
-                loads |= matches!(node, Expr::Load(..));
-            });
-            if home == 0 {
-                return Poly::atom(formula.clone());
-            }
-            if let Some(known) = self.formulas.get(formula) {
-                return known.clone();
-            }
-        }
-        let (least, most) = self.bounds_of(expr);
-        let safe_formula = formula.clone().filter(|_| !loads || self.scope == home);
-        let unknown = self.new_unknown(Unknown { home, least, most, formula: safe_formula });
-        self.formulas.extend(formula.map(|formula| (formula, unknown.clone())));
-        unknown
-    }
-
-    /// `expr` in terms of loop indices and of what holds at the region's start.
-    fn formula(&self, expr: &Expr) -> Option<Expr> {
-        let region = &self.region;
-        let (mut formula, mut is_known, mut nodes) = (expr.clone(), true, 0);
-        formula.walk_mut(&mut |node| match node {
-            Expr::Var(var) if region.assigned.contains_key(var) => match self.values.get(var) {
-                Some(value) => *node = value.to_expr().convert(var.ty),
-                None => is_known = false,
-            },
-            Expr::Load(_, place) => is_known &= !region.effects.may_write(place.object, region.objects),
-            _ => {}
-        });
-        formula.walk_mut(&mut |node| match region.unknown(node).map(|unknown| &unknown.formula) {
-            Some(Some(inner)) if is_known => *node = inner.clone(),
-            Some(_) => is_known = false,
-            None => {}
-        });
-        formula.walk(&mut |_| nodes += 1);
-        (is_known && nodes <= LARGEST_FORMULA).then_some(formula)
-    }
-
-    /// The least and the most that an operation can give, where one of its operands shows that.
-    fn bounds_of(&mut self, expr: &Expr) -> (Option<Poly>, Option<Poly>) {
-        let Expr::Op(op @ (Op::Min | Op::Max | Op::And | Op::Rem), _, args) = expr else { return (None, None) };
-        let operands = [self.poly(&args[0]), self.poly(&args[1])];
-        let has_no_unknown = |poly: &&Poly| poly.atoms().all(|atom| self.region.unknown(atom).is_none());
-        let known =
-            operands.iter().find(|poly| self.region.is_invariant(poly)).or(operands.iter().find(has_no_unknown));
-        let positive = operands[1].as_constant().filter(|&value| value > 0);
-        match (op, positive) {
-            (Op::Min, _) => (None, known.cloned()),
-            (Op::Max, _) => (known.cloned(), None),
-            (Op::And, Some(mask)) => (Some(0.into()), Some(mask.into())),
-            (Op::Rem, Some(divisor)) => (Some((1 - divisor).into()), Some((divisor - 1).into())),
-            _ => (None, None),
-        }
-    }
-
-    fn new_unknown(&mut self, unknown: Unknown) -> Poly {
-        let index = u32::MAX - self.region.unknowns.len() as u32;
-        self.region.unknowns.push(unknown);
-        Var { index, ty: Scalar::I64 }.into()
+        self.region.accesses.push(access);
     }
 }
 

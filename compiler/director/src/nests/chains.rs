@@ -58,7 +58,7 @@ impl Finder<'_> {
             let candidate = as_loop(stmt).map(|lp| &self.candidates[&lp.index]);
             match candidate {
                 Some(candidate) if candidate.parallel.is_ok() => _ = self.sweep(stmt, candidate),
-                Some(candidate) if candidate.wavefront.is_some() => {}
+                Some(candidate) if candidate.wavefront.is_some() || candidate.guarded.is_some() => {}
                 _ => stmt.blocks().into_iter().for_each(|inner| self.block(inner)),
             }
         }

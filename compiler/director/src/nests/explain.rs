@@ -1,5 +1,6 @@
 //! The words in which plans for loops are reported.
 
+use super::guarded::Guards;
 use super::survey::Candidate;
 use farro_analysis::parallel::{Obstacle, Parallel};
 use farro_ir::high::{Proc, Stmt, StmtKind, Var, walk};
@@ -28,6 +29,7 @@ pub const OUTER_LOOP_HAS_THREADS: &str = "a loop around it is already parallel";
 pub const THREADS_ARE_OFF: &str = "threads are turned off";
 pub const TOO_LITTLE_WORK: &str = "it does too little work";
 pub const TOO_MUCH_CODE: &str = "its body is too long";
+pub const WINDOW_ON_LANES: &str = "it would keep a loop inside it, which accumulates into an array, from its lanes";
 pub const UNFIT_WORK_SPACE: &str = "its work arrays are too large or change size";
 
 fn variable(proc: &Proc, var: Var) -> &str {
@@ -56,6 +58,9 @@ pub fn is_reported(stmt: &Stmt) -> bool {
 /// Why `stmt`, if it is a loop, is serial.
 pub fn serial(stmt: &Stmt, candidate: Option<&Candidate>, proc: &Proc) -> Option<Remark> {
     match (&stmt.kind, candidate) {
+        (StmtKind::Loop(_), Some(Candidate { guarded: Some(_), .. })) => {
+            Some(Remark::new(stmt.span, Verdict::Serial, format!("not threaded, since {OUTER_LOOP_HAS_THREADS}")))
+        }
         (StmtKind::Loop(_), Some(candidate)) => Some(blocked(stmt.span, candidate.parallel.as_ref().err()?, proc)),
         (StmtKind::Loop(_), None) => Some(Remark::new(stmt.span, Verdict::Serial, IRREGULAR_JUMPS)),
         (StmtKind::Repeat(_), _) => Some(Remark::new(stmt.span, Verdict::Serial, NO_COUNT)),
@@ -81,48 +86,56 @@ pub fn chain(stmt: &Stmt, chain: &Chain, candidates: &FxHashMap<Var, Candidate>,
 }
 
 fn blocked(span: Span, obstacle: &Obstacle, proc: &Proc) -> Remark {
-    let reason = match *obstacle {
-        Obstacle::Exit(at) => format!("it may end early, on line {}", at.start.line),
+    let (reason, quotes) = match *obstacle {
+        Obstacle::Exit(at) => ("it may end early, on {@0}".to_owned(), vec![at]),
         Obstacle::Ordered(at) => {
-            format!(
-                "line {} does input or output, stops, or calls code whose effects must keep their order",
-                at.start.line
-            )
+            ("{@0} does input or output, stops, or calls code whose effects must keep their order".to_owned(), vec![at])
         }
-        Obstacle::Variable(var) => format!("{} carries a value from one iteration to the next", variable(proc, var)),
+        Obstacle::Variable(var) => {
+            (format!("{} carries a value from one iteration to the next", variable(proc, var)), Vec::new())
+        }
         Obstacle::Rounding(var) => {
-            format!("strict arithmetic forbids regrouping the reduction into {}", variable(proc, var))
+            (format!("strict arithmetic forbids regrouping the reduction into {}", variable(proc, var)), Vec::new())
         }
-        Obstacle::TooLarge => "it has too many references to prove them independent".to_owned(),
+        Obstacle::TooLarge => ("it has too many references to prove them independent".to_owned(), Vec::new()),
         Obstacle::Memory { write, other, object: array } => {
-            let (name, lines) = (object(proc, array), [write, other].map(|span| span.start.line));
+            let name = object(proc, array);
             let reason = if write == other {
-                format!("several iterations may write the same part of {name} through {{0}} on line {}", lines[0])
+                format!("several iterations may write the same part of {name} through {{0}} on {{@0}}")
             } else {
-                format!(
-                    "{{1}} on line {} may touch what another iteration writes to {name} through {{0}} on line {}",
-                    lines[1], lines[0]
-                )
+                format!("{{1}} on {{@1}} may touch what another iteration writes to {name} through {{0}} on {{@0}}")
             };
-            return Remark { quotes: vec![write, other], ..Remark::new(span, Verdict::Serial, reason) };
+            (reason, vec![write, other])
         }
     };
-    Remark::new(span, Verdict::Serial, reason)
+    Remark { quotes, ..Remark::new(span, Verdict::Serial, reason) }
 }
 
-/// The remarks on a loop with independent iterations, given why it does not use threads, or lanes.
-pub fn parallel(
-    span: Span,
-    parallel: &Parallel,
-    no_threads: Option<&&str>,
-    no_lanes: Option<&&str>,
-    proc: &Proc,
-) -> Vec<Remark> {
+/// The remark on a loop that goes to threads with the runtime's help.
+pub fn guarded(span: Span, parallel: &Parallel, guards: &Guards, proc: &Proc) -> Remark {
+    let mut reason = facts(parallel, proc);
+    let private =
+        guards.inspectors.iter().flat_map(|it| it.private_arrays()).map(|array| object(proc, array)).join(", ");
+    if !private.is_empty() {
+        reason += &format!("; private {private}");
+    }
+    if guards.in_turn {
+        reason += "; input, output and stops wait their turn";
+    }
+    Remark::new(span, Verdict::Threaded, reason)
+}
+
+fn facts(parallel: &Parallel, proc: &Proc) -> String {
+    let names = |arrays: &[ObjectId]| arrays.iter().map(|&array| object(proc, array)).unique().join(", ");
     let mut facts = vec![match (&parallel.lockstep, parallel.independence.is_true()) {
         (Some(_), _) => "its dependences all run forward through the body".to_owned(),
+        _ if !parallel.doubtful.is_empty() => {
+            format!("its iterations are independent when an inspector clears {}", names(&parallel.doubtful))
+        }
         (None, true) => "its iterations are independent".to_owned(),
         (None, false) => "its iterations are independent when a test before the loop passes".to_owned(),
     }];
+    facts.extend((!parallel.trusted.is_empty()).then(|| format!("asserted for {}", names(&parallel.trusted))));
     let scalars = parallel.reductions.iter().map(|reduction| (reduction.op, variable(proc, reduction.var)));
     let arrays = parallel.array_reductions.iter().map(|reduction| (reduction.op, object(proc, reduction.object)));
     facts.extend(scalars.chain(arrays).map(|(op, name)| format!("{} into {name}", operation(op))));
@@ -136,7 +149,18 @@ pub fn parallel(
             parallel.scratch.iter().map(|scratch| object(proc, scratch.object)).join(", ")
         ));
     }
-    let facts = facts.into_iter().unique().join("; ");
+    facts.into_iter().unique().join("; ")
+}
+
+/// The remarks on a loop with independent iterations, given why it does not use threads, or lanes.
+pub fn parallel(
+    span: Span,
+    parallel: &Parallel,
+    no_threads: Option<&&str>,
+    no_lanes: Option<&&str>,
+    proc: &Proc,
+) -> Vec<Remark> {
+    let facts = facts(parallel, proc);
     if let (Some(no_threads), Some(no_lanes)) = (no_threads, no_lanes) {
         let reason = format!("{facts}; not threaded, since {no_threads}; not vectorized, since {no_lanes}");
         return vec![Remark::new(span, Verdict::Serial, reason)];

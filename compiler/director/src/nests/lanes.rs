@@ -91,7 +91,7 @@ pub fn consider(
         }
         _ => false,
     };
-    if any_stmt(&lp.body, &is_unclear) {
+    if any_stmt(&lp.body, &is_unclear) || parallel.array_reductions.iter().any(|array| array.extent.is_none()) {
         return Err(explain::ACCUMULATES_INTO_ARRAY);
     }
 

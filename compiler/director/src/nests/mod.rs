@@ -6,6 +6,7 @@
 
 mod chains;
 mod explain;
+mod guarded;
 mod lanes;
 mod survey;
 
@@ -16,6 +17,7 @@ use farro_passes::threads::doall::{Doall, run_on_team};
 use farro_passes::threads::{pipeline, stages};
 use farro_passes::{Context, HighAnalysis, HighFacts, Pass, Reads};
 use farro_source::{Remark, Verdict};
+use guarded::{Guarded, Guards};
 use lanes::OnLanes;
 use rustc_hash::FxHashMap;
 use survey::Candidate;
@@ -43,6 +45,7 @@ struct Plan {
     lanes: Option<OnLanes>,
     /// Set when the loop goes to threads.
     work: Option<Expr>,
+    guards: Guards,
 }
 
 struct Planner<'a> {
@@ -84,7 +87,19 @@ impl Planner<'_> {
                 report(explain::parallel(span, &parallel, threads.as_ref().err(), lanes.as_ref().err(), writer.proc));
                 return self.parallel(
                     lp,
-                    Plan { parallel, lanes: lanes.ok(), work: threads.ok() },
+                    Plan { parallel, lanes: lanes.ok(), work: threads.ok(), guards: Guards::default() },
+                    taken,
+                    writer,
+                    context,
+                );
+            }
+            (StmtKind::Loop(lp), Some(Candidate { guarded: Some(Guarded { parallel, work, guards }), .. }))
+                if is_free =>
+            {
+                report(vec![explain::guarded(span, &parallel, &guards, writer.proc)]);
+                return self.parallel(
+                    lp,
+                    Plan { parallel, lanes: None, work: Some(work), guards },
                     taken,
                     writer,
                     context,
@@ -117,8 +132,24 @@ impl Planner<'_> {
         writer.block.push(stmt);
     }
 
+    /// The body of `lp` as it would be planned if `lp` itself were serial. It earns no remarks.
+    fn fallback(
+        &self,
+        lp: &Loop,
+        candidates: FxHashMap<Var, Candidate>,
+        taken: Taken,
+        proc: &mut Proc,
+        context: &mut Context,
+    ) -> Block {
+        let (mut body, remarks) = (lp.body.clone(), context.remarks.len());
+        Planner { candidates, reads: self.reads }.block(&mut body, Taken { stages: true, ..taken }, proc, context);
+        context.remarks.truncate(remarks);
+        body
+    }
+
     fn parallel(&mut self, mut lp: Loop, plan: Plan, taken: Taken, writer: &mut Writer, context: &mut Context) {
-        let Plan { parallel, lanes, work } = plan;
+        let Plan { mut parallel, lanes, work, guards: Guards { in_turn, inspectors, fallback } } = plan;
+        let fallback = (!fallback.is_empty()).then(|| self.fallback(&lp, fallback, taken, writer.proc, context));
         let inside = Taken { threads: taken.threads || work.is_some(), lanes: taken.lanes || lanes.is_some(), ..taken };
         self.block(&mut lp.body, inside, writer.proc, context);
         if lanes.is_none() && work.is_none() {
@@ -131,13 +162,22 @@ impl Planner<'_> {
         let mut condition = parallel.independence.to_expr()
             & parallel.assumptions.to_expr()
             & lanes.as_ref().map_or(true.into(), OnLanes::condition);
-        let mut when = Expr::from(true);
+        let (mut when, mut is_safe) = (Expr::from(true), Expr::from(true));
+        for (inspector, work) in inspectors.into_iter().zip(work.iter().cycle()) {
+            let tested = if inspector.is_brief() { &mut condition } else { &mut is_safe };
+            let (verdict, scratch) = inspector.run(&lp, work, writer, context);
+            *tested = tested.take() & verdict;
+            parallel.scratch.extend(scratch);
+        }
         // A region of one piece is the serial loop, unless the loop itself has changed.
-        if lanes.is_none() && parallel.scratch.is_empty() && parallel.array_reductions.is_empty() {
+        if lanes.is_none() && fallback.is_none() && parallel.scratch.is_empty() && parallel.array_reductions.is_empty()
+        {
             std::mem::swap(&mut when, &mut condition);
         }
-        let serial =
-            (condition != true.into()).then(|| writer.proc.duplicate(&[StmtKind::Loop(lp.clone()).at(writer.span)]));
+        let serial = (condition != true.into()).then(|| {
+            let serial = Loop { body: fallback.unwrap_or_else(|| lp.body.clone()), ..lp.clone() };
+            writer.proc.duplicate(&[StmtKind::Loop(serial).at(writer.span)])
+        });
         let changed = writer.nested(|writer| {
             if let Some(lanes) = &lanes {
                 lanes.prepare(&mut lp, writer);
@@ -155,7 +195,8 @@ impl Planner<'_> {
             }
             match work {
                 Some(work) => {
-                    let doall = Doall { when, work, granule, partials: &partials, arrays: &parallel.array_reductions };
+                    let arrays = &parallel.array_reductions;
+                    let doall = Doall { when, work, granule, partials: &partials, arrays, in_turn, is_safe };
                     run_on_team(lp, doall, writer, context);
                 }
                 None => writer.push(StmtKind::Loop(lp)),

@@ -1,17 +1,21 @@
 //! Analyses and prices every loop of a procedure, inner loops first.
 
 use super::explain;
+use super::guarded::Guarded;
 use super::lanes::{self, OnLanes};
+use farro_abi::memory::allocate;
 use farro_analysis::cost::{Pricer, assumed_count, recurrence_latency};
 use farro_analysis::jumps::IrregularLabels;
 use farro_analysis::liveness::Liveness;
 use farro_analysis::parallel::{self, LOOP, Obstacle, Parallel, Surroundings};
+use farro_analysis::poly::Poly;
+use farro_analysis::readers::may_read_outside;
 use farro_analysis::region::Region;
-use farro_ir::high::{Expr, Loop, Partials, Proc, Stmt, StmtKind, Var, walk};
-use farro_ir::{ObjectId, Storage};
+use farro_ir::high::{Callee, Expr, Loop, Partials, Proc, Stmt, StmtKind, Var, walk};
+use farro_ir::{ObjectId, Storage, Symbol};
 use farro_passes::Settings;
 use farro_passes::loops::{as_loop, has_inner_loop};
-use farro_passes::normalize::tree::any_stmt;
+use farro_passes::normalize::tree::{any_stmt, is_cycle};
 use farro_passes::threads::pipeline::Wavefront;
 use rustc_hash::FxHashMap;
 
@@ -26,57 +30,46 @@ pub struct Candidate {
     /// The work in cycles.
     pub threads: Result<Expr, &'static str>,
     pub wavefront: Option<Wavefront>,
+    pub guarded: Option<Guarded>,
     /// Cycles on one thread, with lanes here or further in.
     price: f64,
 }
 
 pub fn survey(proc: &Proc, liveness: &Liveness, settings: &Settings) -> FxHashMap<Var, Candidate> {
-    let (irregular, mentions) = (IrregularLabels::of(&proc.body), count_mentions(&proc.body));
-    let mut surveyor = Surveyor { proc, settings, liveness, irregular, mentions, candidates: Default::default() };
+    let (irregular, allocations) = (IrregularLabels::of(&proc.body), fixed_allocations(&proc.body));
+    let mut surveyor =
+        Surveyor { proc, settings, liveness, irregular, allocations, depth: 0, candidates: Default::default() };
     surveyor.block(&proc.body);
     surveyor.candidates
 }
 
-struct Surveyor<'a> {
-    proc: &'a Proc,
-    settings: &'a Settings,
+pub(super) struct Surveyor<'a> {
+    pub proc: &'a Proc,
+    pub settings: &'a Settings,
     liveness: &'a Liveness,
     irregular: IrregularLabels,
-    mentions: FxHashMap<ObjectId, usize>,
+    allocations: FxHashMap<Var, Option<i64>>,
+    /// How many loops lie around the statement at hand.
+    depth: usize,
     candidates: FxHashMap<Var, Candidate>,
 }
 
-/// How often each object is read or has its address taken.
-fn count_mentions(block: &[Stmt]) -> FxHashMap<ObjectId, usize> {
-    let mut mentions = FxHashMap::default();
+/// For each variable, the size of the heap block whose address it holds, if that is constant and all it ever holds.
+fn fixed_allocations(block: &[Stmt]) -> FxHashMap<Var, Option<i64>> {
+    let (allocate, mut sizes) = (Callee::Direct(Symbol::new(allocate::ENTRY.symbol)), FxHashMap::default());
     walk(block, &mut |stmt| {
-        let mut mention = |object| *mentions.entry(object).or_default() += 1;
-        for expr in stmt.exprs() {
-            expr.walk(&mut |expr| {
-                if let Expr::Load(_, place) | Expr::Address(place) = expr {
-                    mention(place.object);
-                }
-            });
-        }
-        match &stmt.kind {
-            StmtKind::Copy { from, .. } => mention(from.object),
-            StmtKind::Call(call) => {
-                call.reaches.iter().for_each(|reach| mention(reach.object));
-                let bases = call
-                    .args
-                    .iter()
-                    .filter_map(|arg| if let Expr::Base(object) = arg.value { Some(object) } else { None });
-                bases.for_each(mention);
-            }
-            _ => {}
-        }
+        let bytes = match &stmt.kind {
+            StmtKind::Call(call) if call.callee == allocate => call.args[0].value.as_int(),
+            _ => None,
+        };
+        stmt.assigned().iter().for_each(|&var| _ = sizes.entry(var).and_modify(|known| *known = None).or_insert(bytes));
     });
-    mentions
+    sizes
 }
 
-struct Around<'a> {
+pub(super) struct Around<'a> {
     surveyor: &'a Surveyor<'a>,
-    lp: &'a Loop,
+    pub lp: &'a Loop,
 }
 
 impl Surroundings for Around<'_> {
@@ -85,26 +78,48 @@ impl Surroundings for Around<'_> {
     }
 
     fn may_read_object(&self, object: ObjectId) -> bool {
-        let objects = &self.surveyor.proc.objects;
-        !matches!(objects[object].storage, Storage::Local { .. })
-            || objects.is_target(object)
-            || self.surveyor.mentions.get(&object) != count_mentions(&self.lp.body).get(&object)
+        may_read_outside(self.surveyor.proc, self.lp.index, object, &self.surveyor.irregular)
     }
 
     fn allows_regrouping(&self) -> bool {
         !self.surveyor.settings.strict_arithmetic
+    }
+
+    fn may_rerun(&self, object: ObjectId) -> bool {
+        let Surveyor { proc, irregular, depth, .. } = self.surveyor;
+        *depth > 0
+            || !irregular.is_empty()
+            || !matches!(proc.objects[proc.objects.root(object)].storage, Storage::Local { .. })
+    }
+
+    fn allocated_bytes(&self, start: &Poly) -> Option<i64> {
+        let Expr::Var(address) = start.to_expr() else { return None };
+        *self.surveyor.allocations.get(&address)?
     }
 }
 
 impl Surveyor<'_> {
     fn block(&mut self, block: &[Stmt]) {
         for stmt in block {
-            stmt.blocks().into_iter().for_each(|inner| self.block(inner));
+            self.inside(stmt);
             if let Some(lp) = as_loop(stmt).filter(|lp| !self.irregular.any_in(&lp.body)) {
-                let candidate = self.consider(stmt, lp, assumed_count(lp, block));
+                let mut candidate = self.consider(stmt, lp, assumed_count(lp, block));
+                if let Some(Guarded { guards, .. }) = &mut candidate.guarded
+                    && guards.inspectors.iter().any(|inspector| inspector.is_brief())
+                {
+                    let surveyed = std::mem::take(&mut self.candidates);
+                    self.inside(stmt);
+                    guards.fallback = std::mem::replace(&mut self.candidates, surveyed);
+                }
                 self.candidates.insert(lp.index, candidate);
             }
         }
+    }
+
+    fn inside(&mut self, stmt: &Stmt) {
+        self.depth += usize::from(is_cycle(stmt));
+        stmt.blocks().into_iter().for_each(|inner| self.block(inner));
+        self.depth -= usize::from(is_cycle(stmt));
     }
 
     fn consider(&self, stmt: &Stmt, lp: &Loop, count: f64) -> Candidate {
@@ -116,14 +131,26 @@ impl Surveyor<'_> {
         if !has_inner_loop(lp) {
             iteration = iteration.max(recurrence_latency(lp, &region, costs));
         }
-        let mut candidate =
-            Candidate { lanes: Err(""), threads: Err(""), wavefront: None, price: count * iteration, parallel };
+        let mut candidate = Candidate {
+            lanes: Err(""),
+            threads: Err(""),
+            wavefront: None,
+            guarded: None,
+            price: count * iteration,
+            parallel,
+        };
         let parallel = match &candidate.parallel {
             Ok(parallel) => parallel,
-            Err(Obstacle::Memory { .. }) => {
-                return Candidate { wavefront: self.wavefront(nest, &region, &around), ..candidate };
+            Err(Obstacle::Memory { .. }) if let Some(wavefront) = self.wavefront(nest, &region, &around) => {
+                return Candidate { wavefront: Some(wavefront), ..candidate };
             }
-            Err(_) => return candidate,
+            Err(obstacle) => {
+                return match self.guarded(nest, &region, obstacle, &around) {
+                    Ok(guarded) => Candidate { guarded: Some(guarded), ..candidate },
+                    Err(Some(deeper)) => Candidate { parallel: Err(deeper), ..candidate },
+                    Err(None) => candidate,
+                };
+            }
         };
         let lanes = lanes::consider(lp, count, parallel, &region, self.settings);
         candidate.lanes = lanes
@@ -135,22 +162,43 @@ impl Surveyor<'_> {
                 .to_expr(),
             Err(_) => self.work(nest, &region, 1.0),
         };
-        let most_work =
-            most_iterations(&region).filter(|_| !has_inner_loop(lp)).map(|most| most as f64 * candidate.price / count);
-        let has_threads = |stmt: &Stmt| self.candidate(stmt).is_some_and(|candidate| candidate.threads.is_ok());
-        candidate.threads = if !self.settings.threads {
-            Err(explain::THREADS_ARE_OFF)
+        let most_work = most_iterations(&region)
+            .filter(|_| !has_inner_loop(lp) && region.calls.is_empty())
+            .map(|most| most as f64 * candidate.price / count);
+        let refusal = self.refuse_threads(lp, parallel, work.as_int().map(|work| work as f64).or(most_work));
+        candidate.threads = refusal.map_or(Ok(work), Err);
+        candidate
+    }
+
+    /// Why a loop with independent iterations, which takes `most_work` cycles or fewer, should not go to threads.
+    pub(super) fn refuse_threads(
+        &self,
+        lp: &Loop,
+        parallel: &Parallel,
+        most_work: Option<f64>,
+    ) -> Option<&'static str> {
+        let has_threads =
+            |stmt: &Stmt| self.candidate(stmt).is_some_and(|it| it.threads.is_ok() || it.guarded.is_some());
+        // The test of a window cannot run on lanes.
+        let updates_window = |stmt: &Stmt| {
+            let mut windows = parallel.array_reductions.iter().filter(|array| array.extent.is_none());
+            matches!(&stmt.kind, StmtKind::Store(to, _) if windows.any(|array| array.object == to.object))
+        };
+        let has_lanes = |stmt: &Stmt| self.candidate(stmt).is_some_and(|candidate| candidate.lanes.is_ok());
+        if !self.settings.threads {
+            Some(explain::THREADS_ARE_OFF)
         } else if parallel.lockstep.is_some() {
-            Err(explain::NEEDS_LOCKSTEP)
-        } else if work.as_int().map(|work| work as f64).or(most_work).is_some_and(|most| most < costs.parallel_region) {
-            Err(explain::TOO_LITTLE_WORK)
+            Some(explain::NEEDS_LOCKSTEP)
+        } else if most_work.is_some_and(|most| most < self.settings.machine.costs.parallel_region) {
+            Some(explain::TOO_LITTLE_WORK)
         } else if lp.count.as_int().is_some_and(|count| count < FEWEST_FOR_THREADS) && any_stmt(&lp.body, &has_threads)
         {
-            Err(explain::INNER_LOOP_IS_BETTER)
+            Some(explain::INNER_LOOP_IS_BETTER)
+        } else if any_stmt(&lp.body, &|stmt| has_lanes(stmt) && any_stmt(stmt.blocks()[0], &updates_window)) {
+            Some(explain::WINDOW_ON_LANES)
         } else {
-            Ok(work)
-        };
-        candidate
+            None
+        }
     }
 
     fn candidate(&self, stmt: &Stmt) -> Option<&Candidate> {
@@ -159,13 +207,14 @@ impl Surveyor<'_> {
 
     /// The cycles that `nest` takes with the lanes planned inside it. Serial innermost loops take `slowdown` times as long
     /// as their operations alone would.
-    fn work(&self, nest: &[Stmt], region: &Region, slowdown: f64) -> Expr {
+    pub(super) fn work(&self, nest: &[Stmt], region: &Region, slowdown: f64) -> Expr {
         let speedup = |lp: &Loop| match self.candidates.get(&lp.index).map(|candidate| &candidate.lanes) {
             Some(Ok(lanes)) => lanes.speedup,
             _ if has_inner_loop(lp) => 1.0,
             _ => 1.0 / slowdown,
         };
-        Pricer::scalar(&self.settings.machine.costs).work(region, nest, 0, &speedup).to_expr()
+        (Pricer::scalar(&self.settings.machine.costs).work(region, nest, 0, &speedup) + region.work_of_calls())
+            .to_expr()
     }
 
     /// The plan for a loop that carries dependences, if they all point forward along the one loop inside it.

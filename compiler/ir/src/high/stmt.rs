@@ -205,10 +205,11 @@ pub struct Call {
     pub digest: Option<Box<Digest>>,
 }
 
-/// What one call does, in terms of values at the call. Computing them never traps.
+/// What one call does, in terms of values at the call. Computing them never traps. The callee's own calls all
+/// [`Call::may_wait`]. Digests are dropped once threads are planned.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Digest {
-    /// An `I64`: about how many cycles it takes.
+    /// An `I64`: about how many cycles of it can run beside other work. Zero if it always does input or output.
     pub work: Expr,
     /// Reads come first. Where a way has sections, the callee touches nothing else by that way.
     pub sections: Vec<Section>,
@@ -267,6 +268,16 @@ impl Call {
     pub fn prefetch(place: Ref) -> Call {
         let args = vec![Arg { value: place.address(), writable: false }];
         Call::new(Callee::Direct(Symbol::new(Call::PREFETCH)), args, Vec::new(), Effect::None)
+    }
+
+    /// Whether any thread may make the call, provided that its input, output or stop waits for earlier work to end.
+    /// Other hidden state, such as a rounding mode or a random generator, belongs to one thread.
+    pub fn may_wait(&self) -> bool {
+        let is_transfer = matches!(&self.callee, Callee::Direct(symbol) if symbol.as_str().starts_with("farro_io_"));
+        match self.effect {
+            Effect::Ordered => is_transfer || self.digest.is_some(),
+            effect => effect != Effect::Anything,
+        }
     }
 
     /// A call into farro's runtime.

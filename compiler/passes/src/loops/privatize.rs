@@ -2,8 +2,10 @@
 
 use super::Writer;
 use farro_analysis::coverage::Scratch;
+use farro_analysis::effects::addressed;
 use farro_ir::high::{Block, Expr, Loop, Pick, Proc, Ref, Stmt, StmtKind, Var, walk_mut};
 use farro_ir::{Cond, Object, ObjectId, Scalar, Storage};
+use rustc_hash::FxHashMap;
 
 /// Makes `lp` work on a fresh copy of `scratch` in each iteration. Where the array is read afterwards, the last
 /// iteration starts from its contents and hands them back. What must run before the loop goes to `before`.
@@ -13,12 +15,12 @@ pub fn privatize(lp: &mut Loop, scratch: &Scratch, before: &mut Writer) {
     let storage = Storage::Local { bytes: bytes.as_int().map(|bytes| bytes.max(0) as u64) };
     let copy = Object::new(before.proc.objects[scratch.object].name.clone(), storage);
     let copy = before.proc.objects.push(copy);
-    let mut types = Vec::new();
-    for_each_access(&mut lp.body, scratch.object, &mut |place, ty| {
-        (place.object, place.base) = (copy, place.base.take() - start.clone() + Expr::Base(copy));
-        types.push(ty);
-    });
-    let element = types[0].filter(|first| types.iter().all(|ty| ty.is_some_and(|ty| ty.bytes() == first.bytes())));
+    let types = redirect(&mut lp.body, scratch.object, &start, copy, before.proc);
+    let element = types
+        .first()
+        .copied()
+        .flatten()
+        .filter(|first| types.iter().all(|ty| ty.is_some_and(|ty| ty.bytes() == first.bytes())));
     let is_last = Expr::from(lp.index).compare(Cond::Eq, lp.count.clone() - 1) & scratch.last_iteration_wins.is_some();
     let transfer = |writer: &mut Writer, to: Ref, from: Ref| {
         writer.when(is_last.clone(), |writer| match element {
@@ -38,6 +40,48 @@ pub fn privatize(lp: &mut Loop, scratch: &Scratch, before: &mut Writer) {
         transfer(writer, original, Ref::start(copy));
         writer.push(StmtKind::Release(copy));
     });
+}
+
+/// Makes `block` use `copy` in place of the part of `object` from `start` on. Returns the type of each access.
+pub fn redirect(
+    block: &mut Block,
+    object: ObjectId,
+    start: &Expr,
+    copy: ObjectId,
+    proc: &mut Proc,
+) -> Vec<Option<Scalar>> {
+    let (mut types, mut lenders) = (Vec::new(), FxHashMap::default());
+    let moved = |address: Expr| address - start.clone() + Expr::Base(copy);
+    for_each_access(block, object, &mut |place, ty| {
+        (place.object, place.base) = (copy, moved(place.base.take()));
+        types.push(ty);
+    });
+    walk_mut(block, &mut |stmt| {
+        let lends_it = |id: ObjectId| proc.objects[id].lends.filter(|&(lent, _)| lent == object);
+        match &mut stmt.kind {
+            StmtKind::Call(call) => {
+                call.digest.iter_mut().for_each(|digest| digest.sections.clear());
+                for arg in call.args.iter_mut().filter(|arg| addressed(&arg.value) == Some(object)) {
+                    arg.value = Ref::new(copy, moved(arg.value.take())).address();
+                    types.push(None);
+                }
+            }
+            StmtKind::Store(to, value) if to.offset == 0 && lends_it(to.object).is_some() => {
+                *value = Ref::new(copy, moved(value.take())).address();
+                types.push(None);
+            }
+            // Other versions of the loop go on lending the original.
+            StmtKind::Reserve { object: lender, .. } if let Some((_, offset)) = lends_it(*lender) => {
+                let own = Object { lends: Some((copy, offset)), ..proc.objects[*lender].clone() };
+                lenders.entry(*lender).or_insert_with(|| proc.objects.push(own));
+            }
+            _ => {}
+        }
+    });
+    if !lenders.is_empty() {
+        walk_mut(block, &mut |stmt| stmt.rename_objects(&mut |id| lenders.get(&id).copied().unwrap_or(id)));
+    }
+    types
 }
 
 /// Visits each reference through which `block` reads or writes `object`, with the type if it is a scalar access.

@@ -1,9 +1,11 @@
-//! Replaces an integer that every iteration steps by a fixed amount with a formula in the loop's index.
+//! Replaces an integer that every iteration steps with a formula in the loop's index. The step is fixed, or grows
+//! with the index as it does round the inner loop of a triangular nest.
 
 use super::jumps::{is_skipped, jumps_out};
 use super::linear::without_term;
-use super::tree::{assigned_vars, edit_body, is_steady, name, rewrite_upwards};
+use super::tree::{assigned_vars, edit_body, is_steady, name, rewrite_upwards, walk_exprs};
 use farro_analysis::jumps::IrregularLabels;
+use farro_analysis::poly::Poly;
 use farro_ir::high::{Block, Expr, Loop, Proc, Stmt, StmtKind, Var, walk, walk_mut};
 use farro_ir::{Op, Scalar};
 use farro_source::Span;
@@ -45,23 +47,67 @@ type Steps = BTreeMap<Var, Vec<(usize, Expr)>>;
 fn inductions(inner: &Loop) -> Steps {
     let mut steps = Steps::new();
     for (at, stmt) in inner.body.iter().enumerate() {
-        step_of(stmt).into_iter().for_each(|(var, step)| steps.entry(var).or_default().push((at, step)));
+        step_of(stmt)
+            .into_iter()
+            .for_each(|(var, step)| steps.entry(var).or_default().push((at, unclamped(step, inner))));
     }
     if steps.is_empty() {
         return steps;
     }
-    let mut varying = assigned_vars(&inner.body);
-    varying.insert(inner.index);
+    let varying = assigned_vars(&inner.body);
     let mut assignments: BTreeMap<Var, usize> = steps.keys().map(|&var| (var, 0)).collect();
     walk(&inner.body, &mut |stmt| {
         stmt.assigned().iter().for_each(|&var| _ = assignments.entry(var).and_modify(|count| *count += 1));
     });
     // A step is worked out even when the loop does not run, so it must not trap.
-    let is_fixed = |step: &Expr| is_steady(step, &varying) && !super::hoist::may_divide_badly(step);
+    let is_fixed = |step: &Expr| {
+        is_steady(step, &varying) && !super::hoist::may_divide_badly(step) && growth(step, inner.index).is_some()
+    };
+    // A sum such as `total = total + i` may be meant to wrap, and is a reduction anyway.
+    let is_read = |var: Var, steps: usize| {
+        let mut reads = 0;
+        walk_exprs(&inner.body, &mut |node| reads += usize::from(*node == var.into()));
+        reads > steps
+    };
+    steps.retain(|&var, own| {
+        is_read(var, own.len()) || !own.iter().any(|(_, step)| crate::loops::reads(step, inner.index))
+    });
     steps.retain(|var, own| {
         own.len() == assignments[var] && own.iter().all(|(at, step)| is_fixed(step) && !is_skipped(&inner.body, *at))
     });
     steps
+}
+
+/// `step` without any `max(n, 0)` whose `n` is not negative on any iteration of `lp`.
+fn unclamped(mut step: Expr, lp: &Loop) -> Expr {
+    let (index, last) = (Expr::from(lp.index), Poly::of(&lp.count) - 1);
+    step.walk_mut(&mut |node| {
+        if let Expr::Op(Op::Max, _, args) = node
+            && args[1].as_int() == Some(0)
+            && let Some((factor, first)) = Poly::of(&args[0]).linear_in(lp.index)
+            && let Some(factor) = factor.as_constant().filter(|&factor| factor != 0)
+            && let least = if factor > 0 { first } else { Poly::of(&args[0]).substitute(&index, &last) }
+            && least.as_constant().is_some_and(|least| least >= 0)
+        {
+            *node = args.swap_remove(0);
+        }
+    });
+    step
+}
+
+/// `(first, more)`, where `step` is `first + index * more`.
+fn growth(step: &Expr, index: Var) -> Option<(Expr, Expr)> {
+    if !crate::loops::reads(step, index) {
+        return Some((step.clone(), Expr::int(step.ty(), 0)));
+    }
+    // A narrower sum that wraps and is then widened has no such form.
+    let is_widened = |node: &Expr| matches!(node, Expr::Op(Op::Convert, ty, args) if args[0].ty() < *ty && matches!(args[0], Expr::Op(..)));
+    let wide = match step {
+        Expr::Op(Op::Convert, _, args) if args[0].ty() == Scalar::I64 => &args[0],
+        _ => step,
+    };
+    let (more, first) = Poly::of(wide).linear_in(index).filter(|_| !wide.any(is_widened))?;
+    Some((first.to_expr().convert(step.ty()), more.to_expr().convert(step.ty())))
 }
 
 /// Rewrites the body, and returns the assignments of the final values.
@@ -73,8 +119,14 @@ fn close(inner: &mut Loop, steps: Steps, span: Span, proc: &mut Proc, before: &m
     walk_mut(&mut inner.body, &mut |stmt| stmt.rename_vars(&mut |var| current.get(&var).copied().unwrap_or(var)));
     let (mut starts, mut after) = (Vec::new(), Vec::new());
     for (var, own) in steps {
-        let total = own.iter().fold(Expr::int(var.ty, 0), |sum, (_, step)| sum + step.clone());
-        let after_trips = |trips: Expr| Expr::from(var) + trips.cast(Op::Narrow, var.ty) * total.clone();
+        let parts = own.iter().filter_map(|(_, step)| growth(step, inner.index));
+        let (first, more) = parts.reduce(|(a, b), (c, d)| (a + c, b + d)).expect("an induction variable has a step");
+        let after_trips = |trips: Expr| {
+            let pairs = (trips.clone() * (trips.clone() - 1)) / 2;
+            Expr::from(var)
+                + trips.cast(Op::Narrow, var.ty) * first.clone()
+                + pairs.cast(Op::Narrow, var.ty) * more.clone()
+        };
         let mut value = after_trips(inner.index.into());
         starts.push(StmtKind::Assign(current[&var], value.clone()).at(span));
         for (at, step) in own {

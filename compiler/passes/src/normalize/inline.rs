@@ -1,19 +1,20 @@
 //! Replaces calls by the bodies of their callees.
 //!
 //! Small procedures are inlined everywhere. Larger ones are inlined inside loops, so that the loop's analysis sees all
-//! that it does, unless they do I/O or their own loops would no longer know that their arguments are apart.
+//! that it does, unless they always do I/O or their own loops would no longer know that their arguments are apart.
 
 use super::callees::{Callees, Finished, callee_of};
 use super::counterparts::Counterparts;
 use super::tree::{
-    any_stmt, assigned_vars, is_cycle, is_leaf, is_opaque, rewrite_upwards, size, walk_exprs, walk_exprs_mut, zero,
+    always_orders, any_stmt, assigned_vars, is_cycle, is_leaf, is_opaque, rewrite_upwards, size, walk_exprs,
+    walk_exprs_mut, zero,
 };
 use farro_analysis::call_graph::Usage;
 use farro_analysis::effects::Effects;
 use farro_analysis::liveness::Liveness;
 use farro_analysis::summary::Interner;
 use farro_ir::high::{Block, Call, Callee, Expr, Label, Proc, Stmt, StmtKind, Var, walk_mut};
-use farro_ir::{ObjectId, Objects, Storage};
+use farro_ir::{Effect, ObjectId, Objects, Storage};
 use farro_source::Span;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -34,6 +35,7 @@ pub(super) struct Profile {
     size: usize,
     can_be_inlined: bool,
     is_opaque: bool,
+    always_orders: bool,
     /// The objects that its loops touch, other than its own locals, with whether they are written.
     used_in_loops: BTreeMap<ObjectId, bool>,
     /// The variables that it may read before it assigns them.
@@ -59,7 +61,8 @@ impl Profile {
                 _ => {}
             });
         }
-        Profile { size, can_be_inlined, is_opaque: is_opaque(&proc.body), used_in_loops, starts_at_zero }
+        let (is_opaque, always_orders) = (is_opaque(&proc.body), always_orders(&proc.body));
+        Profile { size, can_be_inlined, is_opaque, always_orders, used_in_loops, starts_at_zero }
     }
 }
 
@@ -86,10 +89,18 @@ fn note_loops(block: &[Stmt], objects: &Objects, used: &mut BTreeMap<ObjectId, b
 pub fn inline_calls(proc: &mut Proc, usage: Usage, callees: &Callees) -> bool {
     let (mut body, mut objects) = (std::mem::take(&mut proc.body), std::mem::take(&mut proc.objects));
     let mut inliner = Inliner { proc, objects: Interner::new(&mut objects), callees, budget: GROWTH, changed: false };
-    inliner.block(&mut body, usage.in_loop);
+    inliner.block(&mut body, if usage.in_loop { Site::InLoop } else { Site::Once });
     let changed = inliner.changed;
     (proc.body, proc.objects) = (body, objects);
     changed
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Site {
+    Once,
+    InLoop,
+    /// In a loop of this very procedure that need not do any I/O.
+    InQuietLoop,
 }
 
 struct Inliner<'a> {
@@ -101,16 +112,20 @@ struct Inliner<'a> {
 }
 
 impl Inliner<'_> {
-    fn block(&mut self, block: &mut Block, in_loop: bool) {
+    fn block(&mut self, block: &mut Block, site: Site) {
         // Loops go first, since they have the better claim on the budget.
         for stmt in block.iter_mut() {
-            let in_loop = in_loop || is_cycle(stmt);
-            stmt.blocks_mut().into_iter().for_each(|inner| self.block(inner, in_loop));
+            let site = match &stmt.kind {
+                StmtKind::Loop(lp) if !lp.body.iter().any(|inner| self.always_orders(inner)) => Site::InQuietLoop,
+                _ if is_cycle(stmt) => Site::InLoop,
+                _ => site,
+            };
+            stmt.blocks_mut().into_iter().for_each(|inner| self.block(inner, site));
         }
         for stmt in std::mem::replace(block, Vec::with_capacity(block.len())) {
             if let StmtKind::Call(call) = &stmt.kind
                 && let Some(callee) = callee_of(self.callees, call)
-                && self.is_worthwhile(callee, in_loop)
+                && self.is_worthwhile(callee, site)
                 && self.keeps_alias_facts(call, callee)
             {
                 self.budget -= if callee.profile.size > SMALL { callee.profile.size } else { 0 };
@@ -122,10 +137,16 @@ impl Inliner<'_> {
         }
     }
 
-    fn is_worthwhile(&self, callee: &Finished, in_loop: bool) -> bool {
-        let Profile { size, can_be_inlined, is_opaque, .. } = callee.profile;
+    fn always_orders(&self, stmt: &Stmt) -> bool {
+        let StmtKind::Call(call) = &stmt.kind else { return false };
+        callee_of(self.callees, call).map_or(call.effect >= Effect::Ordered, |callee| callee.profile.always_orders)
+    }
+
+    fn is_worthwhile(&self, callee: &Finished, site: Site) -> bool {
+        let Profile { size, can_be_inlined, is_opaque, always_orders, .. } = callee.profile;
+        let helps = site != Site::Once && !is_opaque || site == Site::InQuietLoop && !always_orders;
         let is_affordable = size <= self.budget && (size <= MEDIUM || size * callee.usage.call_sites <= ALL_COPIES);
-        can_be_inlined && callee.proc.isa == self.proc.isa && (size <= SMALL || in_loop && !is_opaque && is_affordable)
+        can_be_inlined && callee.proc.isa == self.proc.isa && (size <= SMALL || helps && is_affordable)
     }
 
     fn keeps_alias_facts(&mut self, call: &Call, callee: &Finished) -> bool {

@@ -113,7 +113,7 @@ fn simplify_reference(place: &mut Ref, is_address: bool, objects: &Objects) -> b
         changed = true;
     }
     while let Expr::Address(whole) = &mut place.base {
-        let in_element = |dim: &farro_ir::high::Dim| dim.stride.as_int().is_none_or(|size| place.offset < size.abs());
+        let in_element = |dim: &Dim| dim.stride.as_int().is_none_or(|size| place.offset < size.abs());
         let axes: Vec<usize> = (0..whole.dims.len().min(32)).filter(|at| whole.axes >> at & 1 == 1).collect();
         let is_same_view = axes.len() == place.dims.len()
             && axes.iter().zip(&place.dims).all(|(&at, dim)| Poly::of(&whole.dims[at].stride) == Poly::of(&dim.stride));
@@ -124,6 +124,8 @@ fn simplify_reference(place: &mut Ref, is_address: bool, objects: &Objects) -> b
             let own_axes = axes.iter().enumerate().map(|(own, at)| (place.axes >> own & 1) << at).sum();
             place.axes = if place.dims.is_empty() && is_address { whole.axes } else { own_axes };
             place.dims = std::mem::take(&mut whole.dims);
+        } else if let Some(dims) = same_shape(whole, &place.dims).filter(|_| whole.offset == 0) {
+            place.dims = dims;
         } else if !whole.dims.iter().all(|dim| dim.index.as_int() == Some(0)) {
             break;
         }
@@ -132,4 +134,22 @@ fn simplify_reference(place: &mut Ref, is_address: bool, objects: &Objects) -> b
         changed = true;
     }
     changed
+}
+
+/// The subscripts of `whole` for the element at `dims` in a view that starts there, where the view has the leading
+/// dimensions of `whole` and stays inside them. So it is when `a(1,1,k)` is passed for a matrix.
+fn same_shape(whole: &Ref, dims: &[Dim]) -> Option<Vec<Dim>> {
+    let mut merged = whole.dims.clone();
+    for (at, dim) in dims.iter().enumerate() {
+        let own = merged.get_mut(at).filter(|own| own.stride == dim.stride)?;
+        let starts_at_first = own.index.as_int() == Some(0);
+        own.index = own.index.take() + dim.index.clone();
+        let reach = own.index.as_int().zip(own.stride.as_int()).map(|(index, stride)| index.saturating_mul(stride));
+        let stays_inside = whole.dims.get(at + 1).is_none_or(|next| {
+            starts_at_first && at + 1 < dims.len()
+                || reach.zip(next.stride.as_int()).is_some_and(|(reach, end)| (0..end).contains(&reach))
+        });
+        stays_inside.then_some(())?;
+    }
+    (!dims.is_empty()).then_some(merged)
 }

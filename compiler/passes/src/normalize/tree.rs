@@ -77,6 +77,16 @@ pub fn is_opaque(block: &[Stmt]) -> bool {
         })
 }
 
+/// Whether `block` does input or output, or calls unknown code, whatever its conditions say.
+pub fn always_orders(block: &[Stmt]) -> bool {
+    block.iter().any(|stmt| match &stmt.kind {
+        StmtKind::Call(call) => {
+            call.effect >= Effect::Ordered && call.digest.as_ref().is_none_or(|it| it.work.as_int() == Some(0))
+        }
+        _ => cycle_body(stmt).is_some_and(|body| always_orders(body)),
+    })
+}
+
 pub fn never_completes(block: &[Stmt]) -> bool {
     block.last().is_some_and(|stmt| match &stmt.kind {
         StmtKind::Goto(_) | StmtKind::Return(_) | StmtKind::Unreachable => true,

@@ -9,7 +9,7 @@ pub const UNROLL: crate::Pass<Proc> = super::pass("unroll", |proc, _, context| r
 
 const MOST_ITERATIONS: i64 = 5;
 /// The largest result, as `size` measures it.
-const LARGEST: usize = 1200;
+const LARGEST: usize = 2400;
 
 fn run(proc: &mut Proc, remarks: &mut Vec<Remark>) -> bool {
     let irregular = IrregularLabels::of(&proc.body);

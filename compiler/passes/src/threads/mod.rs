@@ -1,24 +1,42 @@
 //! Transformations that hand work to the thread team.
 
+pub mod assertions;
 pub mod doall;
+pub mod inspect;
 pub mod pipeline;
+pub mod speculate;
 pub mod stages;
 pub mod tasks;
+pub mod whole_module;
 
+mod copies;
 mod shares;
+mod slice;
 
 use crate::loops::Writer;
 use crate::outline::Outlined;
-use farro_abi::threads::team_run;
-use farro_ir::high::Expr;
+use farro_abi::Entry;
+use farro_ir::high::{Call, Expr, StmtKind};
 use farro_ir::{Cond, Symbol};
 
-/// Runs `pieces` pieces of `task`, which takes the piece's number. A single piece does not go through the team.
-pub(crate) fn run_pieces(writer: &mut Writer, task: Outlined, pieces: Expr) {
+/// Runs `pieces` pieces of `task`, which takes the piece's number. They go to the team through `entry` if there are
+/// several and that `is_safe`, and otherwise run here in order.
+pub(crate) fn run_pieces(writer: &mut Writer, task: Outlined, pieces: Expr, entry: &Entry, is_safe: Expr) {
     let team_args = vec![Expr::Function(task.name.clone()), task.context(), pieces.clone()];
-    let on_team = task.call(Symbol::new(team_run::ENTRY.symbol), team_args).at(writer.span);
-    let directly = task.call(task.name.clone(), vec![task.context(), 0.into()]).at(writer.span);
+    let on_team = task.call(Symbol::new(entry.symbol), team_args).at(writer.span);
+    let run_one = |writer: &mut Writer, piece| writer.push(task.call(task.name.clone(), vec![task.context(), piece]));
+    let directly = writer.nested(|writer| match is_safe.as_bool() {
+        Some(true) => run_one(writer, 0.into()),
+        _ => writer.repeat(pieces.clone(), run_one),
+    });
     writer.block.extend(task.before);
-    writer.branch(pieces.compare(Cond::Gt, 1), vec![on_team], vec![directly]);
+    writer.branch(pieces.compare(Cond::Gt, 1) & is_safe, vec![on_team], directly);
     writer.block.extend(task.after);
+}
+
+/// Appends a call into the runtime, and returns its result, if it has one.
+pub(crate) fn call_runtime(writer: &mut Writer, entry: &Entry, args: Vec<Expr>) -> Expr {
+    let result = entry.result.map(|result| writer.proc.temp(result.scalar.into()));
+    writer.push(StmtKind::Call(Call::runtime(entry, args, result)));
+    result.map_or(false.into(), Expr::from)
 }

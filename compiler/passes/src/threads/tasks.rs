@@ -1,18 +1,19 @@
-//! Runs serial loops that do not depend on each other at the same time, as tasks of one parallel region.
+//! Runs serial loops and calls that do not depend on each other at the same time, as tasks of one parallel region.
 //!
-//! The statements between them move before the region if a task depends on them, and after it otherwise.
+//! The statements between them move before the region if a task depends on them, and after it otherwise. Tasks
+//! that may do input or output, or stop, do so in their turn.
 
 use crate::loops::Writer;
 use crate::normalize::tree::{any_stmt, edit_body, is_cycle};
 use crate::outline::{Interface, Reads, is_enclosed, outline};
 use crate::{Context, HighAnalysis, HighFacts, Pass};
-use farro_abi::threads::team_run;
+use farro_abi::threads::{team_run, team_run_in_turn};
 use farro_analysis::cost::Pricer;
 use farro_analysis::effects::Effects;
 use farro_analysis::jumps::IrregularLabels;
-use farro_analysis::region::Region;
+use farro_analysis::region::{Access, Region, cannot_trap};
 use farro_ir::high::{Block, Case, Expr, Loop, Proc, Stmt, StmtKind, Var, walk};
-use farro_ir::{Cond, Objects, Op, Scalar, Symbol};
+use farro_ir::{Cond, Objects, Op, Scalar, Storage, Symbol};
 use farro_source::{Remark, Verdict};
 use itertools::Itertools;
 
@@ -22,9 +23,10 @@ const LONGEST_WINDOW: usize = 400;
 const RECURRENCE_SLOWDOWN: f64 = 3.0;
 /// Cycles an iteration. Lighter loops are bound by memory, and usually short.
 const LIGHTEST_ITERATION: f64 = 8.0;
+const LIGHTEST_CALL: i64 = 2000;
 
 pub const PASS: Pass<Proc> =
-    Pass { name: "tasks", needs: &[], invalidates: &[HighAnalysis::Liveness], after: &["nests"], run };
+    Pass { name: "tasks", needs: &[], invalidates: &[HighAnalysis::Liveness], after: &[], run };
 
 fn run(proc: &mut Proc, _: &HighFacts, context: &mut Context) -> bool {
     let outlined = context.outlined.len();
@@ -51,21 +53,33 @@ struct Node {
     effects: Effects,
     /// In cycles, for a statement that is worth a task.
     work: Option<Expr>,
+    /// It only prepares or ends a call, so it does not matter whether the program has stopped before it.
+    is_harmless: bool,
 }
 
 impl Node {
-    fn conflicts_with(&self, other: &Node, objects: &Objects) -> bool {
+    fn conflicts_with(&self, other: &Node, objects: &Objects, are_apart: impl FnOnce() -> bool) -> bool {
         let disturbs = |a: &Node, b: &Node| {
             a.outputs.iter().any(|var| b.inputs.contains(var) || b.outputs.contains(var))
-                || a.effects.writes.iter().any(|&object| b.effects.may_touch(object, objects))
+                || a.effects.ordered && !b.is_harmless && b.work.is_none()
+                || a.effects.ordered && a.work.is_none() && !b.is_harmless
         };
-        disturbs(self, other) || disturbs(other, self)
+        let overwrites =
+            |a: &Node, b: &Node| a.effects.writes.iter().any(|&object| b.effects.may_touch(object, objects));
+        disturbs(self, other)
+            || disturbs(other, self)
+            || (overwrites(self, other) || overwrites(other, self)) && !are_apart()
     }
+}
+
+fn is_long_call(stmt: &Stmt) -> bool {
+    let StmtKind::Call(call) = &stmt.kind else { return false };
+    call.digest.as_ref().is_some_and(|digest| digest.work.as_int().is_none_or(|work| work >= LIGHTEST_CALL))
 }
 
 impl Finder<'_, '_> {
     fn block(&mut self, block: &mut Block) {
-        let has_cycle = |stmt: &Stmt| any_stmt(std::slice::from_ref(stmt), &is_cycle);
+        let has_cycle = |stmt: &Stmt| any_stmt(std::slice::from_ref(stmt), &|it| is_cycle(it) || is_long_call(it));
         let mut rest = std::mem::take(block).into_iter().peekable();
         while rest.peek().is_some() {
             let mut window: Block = rest.peeking_take_while(|stmt| self.may_move(stmt)).take(LONGEST_WINDOW).collect();
@@ -86,12 +100,15 @@ impl Finder<'_, '_> {
         let is_marker = |object| {
             matches!(
                 self.proc.objects[object].storage,
-                farro_ir::Storage::Local { bytes: Some(0..=crate::flatten::LARGEST_STACK_OBJECT) }
+                Storage::Local { bytes: Some(0..=crate::flatten::LARGEST_STACK_OBJECT) }
             )
         };
         match stmt.kind {
             StmtKind::Reserve { object, .. } | StmtKind::Release(object) => is_marker(object),
             StmtKind::Label(_) | StmtKind::Unreachable => false,
+            StmtKind::Call(ref call) if is_long_call(stmt) => {
+                call.may_wait() && Region::of(alone, &self.proc.objects).opaque.is_none()
+            }
             _ => !effects.ordered && !effects.unknown && is_enclosed(alone, &self.irregular),
         }
     }
@@ -109,12 +126,23 @@ impl Finder<'_, '_> {
         let slowdown = if has_lanes { 1.0 } else { RECURRENCE_SLOWDOWN };
         let work = (iteration >= LIGHTEST_ITERATION)
             .then(|| Pricer::scalar(costs).work(&region, alone, 0, &|_| 1.0).to_expr() * slowdown as i64);
+        let of_calls =
+            any_stmt(alone, &is_long_call).then(|| region.work_of_calls().to_expr() * RECURRENCE_SLOWDOWN as i64);
+        let work = work.into_iter().chain(of_calls).reduce(|loops, calls| loops + calls);
+        let is_harmless = stmt.exprs().iter().all(|expr| cannot_trap(expr, region.objects))
+            && match &stmt.kind {
+                StmtKind::Store(to, _) => {
+                    matches!(region.objects[to.object].storage, Storage::Local { .. }) && to.dims.is_empty()
+                }
+                kind => matches!(kind, StmtKind::Assign(..) | StmtKind::Reserve { .. } | StmtKind::Release(_)),
+            };
         let work = work.filter(|work| work.as_int().is_none_or(|work| work as f64 >= costs.parallel_region / 2.0));
         Node {
             inputs: region.inputs.iter().copied().collect(),
             outputs: self.reads.outputs(alone, &region),
             effects: region.effects,
             work,
+            is_harmless,
         }
     }
 
@@ -124,12 +152,18 @@ impl Finder<'_, '_> {
         if nodes.iter().filter(|node| node.work.is_some()).count() < 2 {
             return false;
         }
+        let whole = std::cell::LazyCell::new(|| Region::of(window, &self.proc.objects));
+        let are_apart = |a: usize, b: usize| {
+            let of = |at: usize| whole.accesses.iter().filter(move |access| access.statement == at);
+            let is_apart = |(x, y): (&Access, &Access)| !whole.may_conflict(x, y) || whole.never_meet(x, y);
+            is_long_call(&window[a]) && is_long_call(&window[b]) && of(a).cartesian_product(of(b)).all(is_apart)
+        };
         // For each statement, those that must run before it.
         let mut earlier: Vec<Vec<bool>> = Vec::new();
         for (at, node) in nodes.iter().enumerate() {
             let mut own = vec![false; nodes.len()];
             for other in (0..at).rev() {
-                if !own[other] && node.conflicts_with(&nodes[other], &self.proc.objects) {
+                if !own[other] && node.conflicts_with(&nodes[other], &self.proc.objects, || are_apart(at, other)) {
                     own.iter_mut().zip(&earlier[other]).for_each(|(own, theirs)| *own |= theirs);
                     own[other] = true;
                 }
@@ -137,18 +171,26 @@ impl Finder<'_, '_> {
             earlier.push(own);
         }
         let heavy = nodes.iter().positions(|node| node.work.is_some()).collect_vec();
+        // Where some may do input or output, none overtakes another.
+        let in_order = nodes.iter().any(|node| node.effects.ordered);
         let group_from = |start: usize| {
-            heavy[start..].iter().fold(Vec::new(), |mut group: Vec<usize>, &at| {
-                group.extend(group.iter().all(|&member| !earlier[at][member]).then_some(at));
-                group
-            })
+            let mut group: Vec<usize> = Vec::new();
+            for &at in &heavy[start..] {
+                match group.iter().all(|&member| !earlier[at][member]) {
+                    true => group.push(at),
+                    false if in_order => break,
+                    false => {}
+                }
+            }
+            group
         };
         let Some(group) = (0..heavy.len()).map(group_from).find(|group| group.len() > 1) else { return false };
+        drop(whole);
         let mut tasks = Vec::new();
         for (at, (stmt, node)) in std::mem::take(window).into_iter().zip(nodes).enumerate() {
             if group.contains(&at) {
                 tasks.push((stmt, node));
-            } else if group.iter().any(|&member| earlier[member][at]) {
+            } else if in_order && at < group[0] || group.iter().any(|&member| earlier[member][at]) {
                 out.push(stmt);
             } else {
                 window.push(stmt);
@@ -168,10 +210,12 @@ fn run_tasks(tasks: Vec<(Stmt, Node)>, writer: &mut Writer, context: &mut Contex
     let longest = works.into_iter().fold(Expr::from(0), |longest, work| longest.binary(Op::Max, work));
     let pays = (total - longest).compare(Cond::Ge, context.settings.machine.costs.parallel_region as i64 / 2);
     let lines = tasks.iter().map(|(stmt, _)| stmt.span.start.line).join(", ");
+    let entry =
+        if tasks.iter().any(|(_, node)| node.effects.ordered) { team_run_in_turn::ENTRY } else { team_run::ENTRY };
     let (mut cases, mut parts) = (Vec::new(), Vec::new());
     for (at, (stmt, node)) in (0..).zip(tasks) {
         let (span, interface) = (stmt.span, Interface { kind: "task", params: &[], outputs: &node.outputs });
-        let reason = format!("the loops on lines {lines} do not depend on each other, and run side by side");
+        let reason = format!("the work on lines {lines} is independent, and runs side by side");
         context.remarks.push(Remark::new(span, Verdict::Threaded, reason));
         let part = outline(writer.proc, vec![stmt], interface, span, context);
         cases.push(Case {
@@ -191,7 +235,7 @@ fn run_tasks(tasks: Vec<(Stmt, Node)>, writer: &mut Writer, context: &mut Contex
         context,
     );
     let args = vec![Expr::Function(region.name.clone()), region.context(), count.into()];
-    let on_team = region.call(Symbol::new(team_run::ENTRY.symbol), args).at(writer.span);
+    let on_team = region.call(Symbol::new(entry.symbol), args).at(writer.span);
     writer.branch(pays, region.before.into_iter().chain([on_team]).collect(), in_turn);
     writer.block.extend(parts.into_iter().flat_map(|part| part.after));
 }

@@ -1,0 +1,138 @@
+//! Sums up a procedure for its callers: how long it takes, and which parts of each array it touches.
+
+use crate::bounds::Interval;
+use crate::cost::{Pricer, typical_count};
+use crate::coverage::Coverage;
+use crate::jumps::IrregularLabels;
+use crate::poly::Poly;
+use crate::region::{Access, Place, Region};
+use farro_ir::high::{Callee, Digest, Expr, Origin, Proc, Reach, Ref, Section, StmtKind, Touch, Var, Way, walk};
+use farro_ir::{ObjectId, Op, Scalar, Storage};
+use farro_targets::Costs;
+use itertools::Itertools;
+
+/// The cycles of a recursion, or of a callee whose work depends on data.
+const ASSUMED_WORK: i64 = 20_000;
+/// The most sections of one kind for one array, and in all.
+const MOST_ALIKE: usize = 4;
+const MOST_SECTIONS: usize = 64;
+
+/// The digest of any call of `proc`, in terms of its own parameters and objects. `reaches` are those of its summary.
+pub fn of(proc: &Proc, reaches: &[Reach], costs: &Costs) -> Digest {
+    if !IrregularLabels::of(&proc.body).is_empty() {
+        return Digest { work: ASSUMED_WORK.into(), sections: Vec::new() };
+    }
+    let (region, pricer) = (Region::of(&proc.body, &proc.objects), Pricer::scalar(costs));
+    let mut recursion = 0;
+    walk(&proc.body, &mut |stmt| {
+        if matches!(&stmt.kind, StmtKind::Call(call) if call.callee == Callee::Direct(proc.name.clone())) {
+            recursion = ASSUMED_WORK;
+        }
+    });
+    let outside_loops = pricer.block(&proc.body, Var { index: u32::MAX, ty: Scalar::I64 }, &|_| Some(0.0)) as i64;
+    let work = pricer.work(&region, &proc.body, 0, &|_| 1.0) + region.work_of_calls() + outside_loops + recursion;
+    let work = if is_known_to_callers(&work, &region, proc) { work.to_expr() } else { ASSUMED_WORK.into() };
+
+    let objects = &proc.objects;
+    let by_argument = (0..proc.params.len() as u32).map(|at| {
+        let is_behind = |id: &ObjectId| objects[objects.root(*id)].storage == Storage::Param(at);
+        (Way::Arg(at), objects.keys().filter(is_behind).collect_vec())
+    });
+    // Knowing parts of scalars, or of what is only read, would rarely free a loop.
+    let is_of_interest =
+        |reach: &Reach| reach.writable && !reach.deep && objects.size(reach.object).is_none_or(|bytes| bytes > 16);
+    let by_reach = (0..).zip(reaches).filter(|(_, reach)| is_of_interest(reach));
+    let mut sections = Vec::new();
+    for (way, behind) in by_argument.chain(by_reach.map(|(at, reach)| (Way::Reach(at), vec![reach.object]))) {
+        let own = behind.into_iter().map(|object| sections_of(object, way, &region, proc)).collect::<Option<Vec<_>>>();
+        sections.extend(
+            own.map(|own| own.concat()).filter(|own| sections.len() + own.len() <= MOST_SECTIONS).into_iter().flatten(),
+        );
+    }
+    sections.sort_by_key(|section: &Section| section.touch);
+    Digest { work, sections }
+}
+
+fn is_known_to_callers(poly: &Poly, region: &Region, proc: &Proc) -> bool {
+    let is_hidden = |node: &Expr| match node {
+        Expr::Var(var) => !proc.params.contains(var),
+        Expr::Base(object) => matches!(proc.objects[*object].storage, Storage::Local { .. }),
+        _ => false,
+    };
+    region.is_known_at_entry(poly) && !poly.atoms().any(|atom| atom.any(is_hidden))
+}
+
+fn sections_of(object: ObjectId, way: Way, region: &Region, proc: &Proc) -> Option<Vec<Section>> {
+    let accesses = region.accesses.iter().filter(|access| access.object == object);
+    let places: Vec<(&Access, &Place)> = accesses.map(|it| Some((it, it.place.as_ref()?))).collect::<Option<_>>()?;
+    let Some((_, first)) = places.first() else { return Some(Vec::new()) };
+    let anchor = match proc.objects[object].storage {
+        Storage::Param(at) => proc.params[at as usize].into(),
+        Storage::Static { .. } => Poly::atom(Expr::Base(object)),
+        _ => first.base.clone(),
+    };
+    let hulls = |writes: bool| {
+        let mut hulls: Vec<Interval> = Vec::new();
+        for (access, place) in
+            places.iter().filter(|(access, _)| access.writes == writes).unique_by(|it| (it.0.scope, it.1))
+        {
+            let own = region.sweep(&place.bytes_touched(), access.scope, 0)?;
+            if !hulls.iter_mut().any(|hull| absorb(hull, &own)) {
+                hulls.push(own);
+            }
+        }
+        (hulls.len() <= MOST_ALIKE).then_some(hulls)
+    };
+    let reads_only_its_own = first_is_write(&places)
+        && Coverage::of(region, &places)?.covers_reads(0).is_some_and(|condition| condition.is_true());
+    let reads = if reads_only_its_own { Vec::new() } else { hulls(false)? };
+    let mut changes = hulls(true)?;
+    let fills = Coverage::by_address(region, &places).sure_boxes(0).concat();
+    let fills = fills.into_iter().take(MOST_ALIKE).collect_vec();
+    changes.retain(|hull| !fills.contains(hull));
+
+    let section = |touch, Interval { least, most }: Interval| {
+        let (offset, bytes) = (&least - &anchor, most - least + 1);
+        let example = places.iter().find(|(access, _)| access.writes == (touch != Touch::Reads))?.0;
+        let start = Ref { origin: Origin(example.span), ..Ref::new(object, anchor.to_expr()) };
+        let start = if offset.is_zero() { start } else { start.at(offset.to_expr(), 1.into()) };
+        [&anchor, &offset, &bytes].iter().all(|poly| is_known_to_callers(poly, region, proc)).then(|| Section {
+            way,
+            touch,
+            start: start.address(),
+            bytes: bytes.to_expr(),
+        })
+    };
+    let kinds = [(Touch::Reads, reads), (Touch::Changes, changes), (Touch::Fills, fills)];
+    kinds
+        .into_iter()
+        .flat_map(|(touch, all)| all.into_iter().map(move |it| (touch, it)))
+        .map(|(touch, it)| section(touch, it))
+        .collect()
+}
+
+fn first_is_write(places: &[(&Access, &Place)]) -> bool {
+    places.first().is_some_and(|(access, _)| access.writes)
+}
+
+/// Widens `hull` to hold `other`, if their ends differ only by constants.
+fn absorb(hull: &mut Interval, other: &Interval) -> bool {
+    let gaps = (&other.least - &hull.least).as_constant().zip((&other.most - &hull.most).as_constant());
+    let Some((below, above)) = gaps else { return false };
+    *hull = Interval { least: &hull.least + below.min(0), most: &hull.most + above.max(0) };
+    true
+}
+
+impl Region<'_> {
+    /// About how many cycles its calls take, which code before the region can compute.
+    pub fn work_of_calls(&self) -> Poly {
+        let of_call = |(scope, work): &(usize, Poly)| {
+            let each = self.most(work, *scope, 0).filter(|most| self.is_known_at_entry(most));
+            let counts = self.enclosing(*scope).filter_map(|level| typical_count(self, level));
+            counts.fold(each.unwrap_or(ASSUMED_WORK.into()), |work, count| work * count).to_expr()
+        };
+        // One atom, so that the estimates of callers stay small.
+        let total = self.calls.iter().map(of_call).fold(Expr::from(0), |sum, work| sum + work);
+        Poly::of(&total.binary(Op::Max, 0))
+    }
+}
