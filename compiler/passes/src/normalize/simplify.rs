@@ -2,7 +2,7 @@
 
 use super::linear::{shortened, widen};
 use farro_analysis::poly::Poly;
-use farro_ir::high::{Expr, Ref};
+use farro_ir::high::{Dim, Expr, Ref};
 use farro_ir::{Cond, Objects, Op, Scalar, Storage};
 
 /// Returns whether the node changed.
