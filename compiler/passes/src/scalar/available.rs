@@ -1,11 +1,12 @@
 //! Tracks which values are known to lie in memory, as a walk goes forward through a function.
 
-use super::editor::Editor;
+use super::editor::{Def, Editor};
 use super::memory::{Aliases, Place, Touch, Writes};
 use cranelift_entity::SecondaryMap;
 use farro_analysis::natural_loops::Loops;
 use farro_ir::low::{BlockId, Inst, InstKind, Value};
 use farro_ir::{Const, Op, Type};
+use rustc_hash::FxHashSet;
 
 /// The most places remembered at once. It bounds both the work and the registers that reuse ties up.
 const MOST_PLACES: usize = 40;
@@ -34,11 +35,19 @@ pub struct Available {
     known: Known,
     at_end: SecondaryMap<BlockId, Option<Known>>,
     merges: Vec<Merge>,
+    /// The results of masked loads, each with its mask.
+    cleared: FxHashSet<(Value, Value)>,
 }
 
 impl Available {
     pub fn new(aliases: Aliases) -> Available {
-        Available { aliases, known: Vec::new(), at_end: SecondaryMap::new(), merges: Vec::new() }
+        Available {
+            aliases,
+            known: Vec::new(),
+            at_end: SecondaryMap::new(),
+            merges: Vec::new(),
+            cleared: FxHashSet::default(),
+        }
     }
 
     /// Starts the editor's block, which control enters from `entries`, back edges aside.
@@ -76,12 +85,20 @@ impl Available {
     pub fn load(&mut self, editor: &mut Editor, place: Place) -> Option<Value> {
         let covers = |known: Place| {
             let (outer, inner) = (known.bytes(), place.bytes());
-            known.address == place.address && outer.start <= inner.start && inner.end <= outer.end
+            match known.mask {
+                Some(_) => holds_lanes(editor, known, place),
+                None => known.address == place.address && outer.start <= inner.start && inner.end <= outer.end,
+            }
         };
         let &(known, contents) = self.known.iter().rfind(|(known, _)| covers(*known))?;
-        let scalars = !known.ty.is_vector() && !place.ty.is_vector();
+        let scalars = !known.ty.is_vector() && !place.ty.is_vector() && place.mask.is_none();
         if known.ty == place.ty {
-            Some(self.materialize(editor, contents, known.ty))
+            let value = self.materialize(editor, contents, known.ty);
+            let Some(mask) = place.mask.filter(|&mask| !self.cleared.contains(&(value, mask))) else {
+                return Some(value);
+            };
+            let zero = editor.constant(Const::from_bits(place.ty.scalar, 0), place.ty.lanes);
+            Some(editor.select(mask, value, zero))
         } else if let Contents::Value(value) = contents
             && let Some(constant) = editor.as_const(value).filter(|_| scalars)
         {
@@ -101,12 +118,22 @@ impl Available {
     }
 
     /// Notes what `inst` changes and reveals.
-    pub fn record(&mut self, editor: &Editor, inst: &Inst) {
-        if let Some(touch) = Touch::written_by(editor.function, inst) {
+    pub fn record(&mut self, editor: &mut Editor, inst: &Inst) {
+        let place = Place::under_mask(editor.function, inst);
+        let mut learned = place.map(|place| (place, *inst.results.first().unwrap_or(&inst.args[inst.args.len() - 1])));
+        if let Some((place @ Place { mask: Some(mask), .. }, value)) = learned {
+            let is_wider = |known: Place| known != place && holds_lanes(editor, known, place);
+            if matches!(inst.kind, InstKind::Load(_)) {
+                self.cleared.insert((value, mask));
+            } else if let Some(&(wider, Contents::Value(old))) = self.known.iter().rfind(|it| is_wider(it.0)) {
+                // The other lanes keep what they are known to hold.
+                learned = Some((wider, editor.select(mask, value, old)));
+            }
+        }
+        if let Some(touch) = Touch::written_by(editor.function, inst).map(|touch| place.map_or(touch, Touch::Place)) {
             self.known.retain(|&(place, _)| !self.aliases.changes(&editor.function.objects, touch, place));
         }
-        if let Some(place) = Place::of(editor.function, inst) {
-            let value = if matches!(inst.kind, InstKind::Load(_)) { inst.results[0] } else { inst.args[1] };
+        if let Some((place, value)) = learned {
             if self.known.len() >= MOST_PLACES {
                 self.known.remove(0);
             }
@@ -138,4 +165,15 @@ impl Available {
             }
         }
     }
+}
+
+/// Whether `outer` is the same vector as `inner`, with at least its lanes.
+fn holds_lanes(editor: &Editor, outer: Place, inner: Place) -> bool {
+    fn implies(editor: &Editor, narrow: Value, wide: Value, depth: u32) -> bool {
+        narrow == wide
+            || matches!(editor.def(narrow), Def::Binary(Op::And, a, b)
+                if depth > 0 && [a, b].into_iter().any(|part| implies(editor, part, wide, depth - 1)))
+    }
+    (outer.address, outer.offset, outer.ty) == (inner.address, inner.offset, inner.ty)
+        && outer.mask.is_none_or(|wide| inner.mask.is_some_and(|narrow| implies(editor, narrow, wide, 4)))
 }

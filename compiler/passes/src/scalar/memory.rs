@@ -2,7 +2,7 @@
 
 use super::editor::{Def, Editor};
 use cranelift_entity::{EntitySet, SecondaryMap};
-use farro_ir::low::{Access, BlockId, Cfg, Function, Inst, InstKind, Value};
+use farro_ir::low::{Access, BlockId, Cfg, Function, Inst, InstKind, Spread, Value};
 use farro_ir::{Effect, ObjectId, Objects, Op, Storage, Type};
 
 /// A run of bytes that a load or store covers entirely.
@@ -12,14 +12,23 @@ pub struct Place {
     pub offset: i32,
     pub ty: Type,
     pub object: ObjectId,
+    /// Only these lanes are covered.
+    pub mask: Option<Value>,
 }
 
 impl Place {
     /// `None` for any access that is masked, spread out or volatile, and for other instructions.
     pub fn of(function: &Function, inst: &Inst) -> Option<Place> {
-        let access = inst.access().filter(|access| access.is_dense() && !function.objects[access.object].volatile)?;
-        let value = inst.results.first().or(inst.args.last())?;
-        Some(Place { address: inst.args[0], offset: access.offset, ty: function.values[*value], object: access.object })
+        Place::under_mask(function, inst).filter(|place| place.mask.is_none())
+    }
+
+    /// Like `of`, but the access may be masked.
+    pub fn under_mask(function: &Function, inst: &Inst) -> Option<Place> {
+        let &Access { object, offset, masked, .. } = inst
+            .access()
+            .filter(|access| access.spread == Spread::Packed && !function.objects[access.object].volatile)?;
+        let ty = function.values[*inst.results.first().or(inst.args.last())?];
+        Some(Place { address: inst.args[0], offset, ty, object, mask: masked.then(|| inst.args[1]) })
     }
 
     pub fn bytes(self) -> std::ops::Range<i64> {

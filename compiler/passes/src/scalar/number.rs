@@ -179,9 +179,9 @@ impl Walk<'_> {
                 (inst.args[0], access.offset, self.changed) = (rest, offset as i32, true);
             }
         }
-        if let Some(place) = Place::of(self.editor.function, &inst) {
+        if let Some(place) = Place::under_mask(self.editor.function, &inst) {
             if matches!(inst.kind, InstKind::Store(_)) {
-                if self.available.holds(place, inst.args[1]) {
+                if self.available.holds(place, inst.args[inst.args.len() - 1]) {
                     self.changed = true;
                     return;
                 }
@@ -189,7 +189,7 @@ impl Walk<'_> {
                 return self.substitution.insert(inst.results[0], value);
             }
         }
-        self.available.record(&self.editor, &inst);
+        self.available.record(&mut self.editor, &inst);
         self.editor.push(inst);
     }
 
