@@ -60,6 +60,10 @@ impl Pricer<'_> {
             let own: f64 = stmt.exprs().into_iter().map(|expr| self.expr(expr, index)).sum();
             let blocks = || stmt.blocks().into_iter().map(|block| self.block(block, index, inner));
             own + match &stmt.kind {
+                StmtKind::Store(place, value) if self.shapes.is_some_and(|it| it.is_shared_update(place, value)) => {
+                    let is_one_element = self.shapes.is_some_and(|shapes| shapes.of_address(place) == Shape::Uniform);
+                    NOMINAL_LANES * if is_one_element { 3.0 * self.costs.latency } else { self.costs.latency }
+                }
                 StmtKind::Store(place, value) => self.access(place, value.ty(), index, self.costs.store),
                 StmtKind::Copy { .. } | StmtKind::Fill { .. } => 4.0 * self.costs.call,
                 StmtKind::Call(_) => ASSUMED_CALLEE,
@@ -143,7 +147,7 @@ impl Pricer<'_> {
                 cost + (step.abs() / ty.bytes()) as f64 * self.costs.operation
             }
             _ if shape == Shape::Varying => NOMINAL_LANES * (cost + 2.5 * self.costs.operation + miss),
-            _ => NOMINAL_LANES * (cost + 0.5 * self.costs.operation + miss),
+            _ => NOMINAL_LANES * (1.5 * cost + 0.5 * self.costs.operation + miss),
         }
     }
 

@@ -20,6 +20,7 @@ use runner::run_table;
 const LOOP_PASSES: &[&Pass<Proc>] = &[
     &threads::assertions::PASS,
     &loops::selects::PASS,
+    &loops::reroll::PASS,
     &loops::arithmetic::CONTRACT,
     &loops::products::PASS,
     &DEAD,
@@ -32,6 +33,8 @@ const LOOP_PASSES: &[&Pass<Proc>] = &[
     &loops::fuse::PASS,
     &loops::segments::PASS,
     &threads::speculate::PASS,
+    &loops::crossing::PASS,
+    &loops::unit_step::PASS,
     &DEAD,
     &PROMOTE_ELEMENTS,
     &nests::PASS,

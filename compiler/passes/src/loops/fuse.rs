@@ -7,11 +7,11 @@ use super::{as_loop, has_assertions, has_inner_loop, substitute};
 use crate::normalize::tree::{edit_body, size};
 use crate::{Context, HighAnalysis, HighFacts, Pass};
 use farro_analysis::jumps::IrregularLabels;
-use farro_analysis::parallel::{self, Surroundings};
+use farro_analysis::parallel::{self, Unconstrained};
 use farro_analysis::poly::Poly;
 use farro_analysis::region::Region;
 use farro_ir::high::{Block, Expr, Proc, Stmt, StmtKind, Var};
-use farro_ir::{ObjectId, Objects};
+use farro_ir::Objects;
 use farro_source::{Remark, Verdict};
 
 /// Beyond this many operations a loop runs out of registers.
@@ -119,21 +119,4 @@ fn assignments_keep_their_order(pair: &[Stmt; 2], objects: &Objects) -> bool {
         stmts.any(|stmt| stmt.assigned().contains(var))
     };
     a.assigned.keys().filter(|var| b.assigned.contains_key(*var)).all(always_assigns)
-}
-
-/// For asking only whether iterations are independent.
-struct Unconstrained;
-
-impl Surroundings for Unconstrained {
-    fn reads_variable(&self, _: Var) -> bool {
-        false
-    }
-
-    fn may_read_object(&self, _: ObjectId) -> bool {
-        true
-    }
-
-    fn allows_regrouping(&self) -> bool {
-        true
-    }
 }

@@ -2,6 +2,7 @@
 
 pub mod accumulate;
 pub mod arithmetic;
+pub mod crossing;
 pub mod fuse;
 pub mod interchange;
 pub mod jam;
@@ -9,8 +10,10 @@ pub mod panels;
 pub mod precompute;
 pub mod privatize;
 pub mod products;
+pub mod reroll;
 pub mod segments;
 pub mod selects;
+pub mod unit_step;
 
 mod distribute;
 

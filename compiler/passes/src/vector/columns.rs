@@ -69,12 +69,12 @@ fn column(object: ObjectId, region: &Region) -> Option<Column> {
     let (index, (_, model)) = (region.scopes[LOOP].counted()?.0, accesses[0]);
     let ty = Scalar::int_of_bytes(model.bytes.as_constant()?).filter(|ty| matches!(ty.bytes(), 4 | 8))?;
     let is_known = |poly: &Poly| region.is_known_at_entry(&poly.substitute(&index.into(), &0.into()));
+    (model.indices.len() > 1).then_some(())?;
     let is_alike = |place: &Place| {
         region.have_one_shape(place, model)
             && (place.offset, &place.bytes, &place.indices[1..]) == (model.offset, &model.bytes, &model.indices[1..])
     };
-    let is_fit = model.indices.len() > 1
-        && model.indices[1..].iter().any(|subscript| subscript.mentions(index))
+    let is_fit = model.indices[1..].iter().any(|subscript| subscript.mentions(index))
         && model.indices[1..].iter().chain(&model.strides).chain([&model.base]).all(is_known)
         && accesses.iter().all(|(_, place)| is_alike(place));
     is_fit.then_some(())?;

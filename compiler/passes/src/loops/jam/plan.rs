@@ -107,7 +107,8 @@ fn count_accesses(region: &Region, index: Var, copies: i64) -> (usize, usize) {
     for (access, copy) in inside.cartesian_product(0..copies) {
         let scope = region.loop_of(access.scope);
         let (Some(place), Some((inner, _))) = (&access.place, region.scopes[scope].counted()) else { continue };
-        let is_opaque = place.address.atoms().any(|atom| region.unknown(atom).is_some());
+        // Masked accesses are not shared.
+        let is_opaque = access.scope != scope || place.address.atoms().any(|atom| region.unknown(atom).is_some());
         if is_opaque || place.address.mentions(inner) {
             let address = place.address.substitute(&index.into(), &(Poly::from(index) + copy));
             distinct.push((scope, access.writes, if is_opaque { copy } else { 0 }, address));

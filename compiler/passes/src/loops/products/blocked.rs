@@ -17,11 +17,12 @@ const BLOCK_DEPTH: i64 = 256;
 /// The part of `x` that stays in the second-level cache.
 const BLOCK_BYTES: i64 = 256 << 10;
 
-/// A packed operand: for each tile, for each term, `across` elements.
+/// A packed operand: for each tile, for each term, `across` elements of each of its `operands`.
 struct Panel {
     object: ObjectId,
     size: i64,
     across: i64,
+    operands: i64,
     tiles: Expr,
     /// Of one tile's share.
     bytes: Expr,
@@ -44,12 +45,16 @@ pub fn write(product: &Product, writer: &mut Writer) {
         [&product.rows, &product.columns, &product.terms].map(|it| writer.fix(it.count.clone()));
     let blocks = writer.fix(divide_up(terms.clone(), BLOCK_DEPTH.into()));
     let depth = writer.fix(divide_up(terms.clone(), blocks.clone()));
-    let [xs, ys] = [(TILE_BYTES / size, &rows), (TILE_COLUMNS, &columns)].map(|(across, count)| {
-        let tiles = writer.fix(divide_up(count.clone(), across.into()));
-        let (object, bytes) = (writer.proc.new_local(None), writer.fix(depth.clone() * (across * size)));
-        writer.push(StmtKind::Reserve { object, bytes: bytes.clone() * tiles.clone() });
-        Panel { object, size, across, tiles, bytes }
-    });
+    let [xs, ys] =
+        [(TILE_BYTES / size, &rows, product.xs.len() as i64), (TILE_COLUMNS, &columns, product.ys.len() as i64)].map(
+            |(across, count, operands)| {
+                let tiles = writer.fix(divide_up(count.clone(), across.into()));
+                let (object, bytes) =
+                    (writer.proc.new_local(None), writer.fix(depth.clone() * (operands * across * size)));
+                writer.push(StmtKind::Reserve { object, bytes: bytes.clone() * tiles.clone() });
+                Panel { object, size, across, operands, tiles, bytes }
+            },
+        );
     let row_blocks = writer.fix(divide_up(xs.tiles.clone() * xs.bytes.clone(), BLOCK_BYTES.into()));
     let block_tiles = writer.fix(divide_up(xs.tiles.clone(), row_blocks.clone()));
     writer.repeat(blocks, |writer, block| {
@@ -72,9 +77,9 @@ pub fn write(product: &Product, writer: &mut Writer) {
 }
 
 impl Panel {
-    fn at(&self, position: &Expr, term: &Expr, tile: &Expr) -> Ref {
-        let element = Ref::start(self.object).at(position.clone(), self.size.into());
-        element.at(term.clone(), (self.across * self.size).into()).at(tile.clone(), self.bytes.clone())
+    fn at(&self, operand: usize, position: &Expr, term: &Expr, tile: &Expr) -> Ref {
+        let element = Ref::start(self.object).at(position.clone() + operand as i64 * self.across, self.size.into());
+        element.at(term.clone(), (self.operands * self.across * self.size).into()).at(tile.clone(), self.bytes.clone())
     }
 }
 
@@ -124,17 +129,21 @@ impl Block<'_> {
         writer.repeat_as(LoopKind::Independent, xs.tiles.clone(), |writer, tile| {
             writer.repeat(self.depth.clone(), |writer, term| {
                 writer.repeat_as(LoopKind::Independent, self.rows_of(&tile), |writer, lane| {
-                    let x = self.at(&product.x, [&(tile.clone() * xs.across + lane.clone()), &none, &term]);
-                    writer.push(StmtKind::Store(xs.at(&lane, &term, &tile), x));
+                    for (operand, x) in product.xs.iter().enumerate() {
+                        let x = self.at(x, [&(tile.clone() * xs.across + lane.clone()), &none, &term]);
+                        writer.push(StmtKind::Store(xs.at(operand, &lane, &term, &tile), x));
+                    }
                 });
             });
         });
         writer.repeat_as(LoopKind::Independent, ys.tiles.clone(), |writer, tile| {
             let columns = self.columns_of(&tile, writer);
             writer.repeat(self.depth.clone(), |writer, term| {
-                for (at, column) in (0..).zip(&columns) {
-                    let y = self.at(&product.y, [&none, column, &term]);
-                    writer.push(StmtKind::Store(ys.at(&at.into(), &term, &tile), y));
+                for ((operand, y), (at, column)) in
+                    product.ys.iter().enumerate().cartesian_product((0..TILE_COLUMNS).zip(&columns))
+                {
+                    let y = self.at(y, [&none, column, &term]);
+                    writer.push(StmtKind::Store(ys.at(operand, &at.into(), &term, &tile), y));
                 }
             });
         });
@@ -146,10 +155,12 @@ impl Block<'_> {
             let row = row_tile.clone() * self.xs.across + lane.clone();
             let sums = columns.iter().map(|column| writer.variable(self.target(&row, column).load(ty))).collect_vec();
             writer.repeat(self.depth.clone(), |writer, term| {
-                let x = writer.fix(self.xs.at(&lane, &term, row_tile).load(ty));
+                let load_x = |operand| writer.fix(self.xs.at(operand, &lane, &term, row_tile).load(ty));
+                let xs = (0..self.product.xs.len()).map(load_x).collect_vec();
                 for (at, &sum) in (0..).zip(&sums) {
-                    let y = self.ys.at(&at.into(), &term, column_tile).load(ty);
-                    writer.assign(sum, self.at(&self.product.update_with(&sum.into(), &x, &y), [&none, &none, &term]));
+                    let y = |operand| self.ys.at(operand, &at.into(), &term, column_tile).load(ty);
+                    let update = self.product.update_with(sum.into(), |operand| xs[operand].clone(), y);
+                    writer.assign(sum, self.at(&update, [&none, &none, &term]));
                 }
             });
             // The repeats of the last column hold the same value, so storing them all does no harm.

@@ -8,7 +8,7 @@ mod shape;
 
 use super::distribute::isolate;
 use super::{Writer, as_loop, has_inner_loop, rewrite_loops, substitute};
-use crate::normalize::tree::{assigned_vars, is_steady};
+use crate::normalize::tree::{assigned_vars, is_steady, walk_exprs_mut};
 use crate::{Context, HighAnalysis, HighFacts, Pass};
 use farro_analysis::region::Region;
 use farro_ir::high::{Block, Expr, Loop, LoopKind, Proc, Ref, Stmt, StmtKind, Var, walk_mut};
@@ -89,14 +89,15 @@ fn find(outer: &Loop, (middle_at, inner_at): (usize, usize), span: Span, proc: &
     let region = Region::of(&whole, &proc.objects);
     let middle = as_loop(&outer.body[middle_at])?;
     let inner = as_loop(&middle.body[inner_at])?;
+    let inner_body = join_updates(&inner.body, &region);
     let [outer_count, middle_count, inner_count] =
         [outer.index, middle.index, inner.index].map(|it| Count::of(it, &region));
     let counts = [outer_count?, middle_count?, inner_count?];
     if counts.iter().any(|count| count.to_expr().as_int().is_some_and(|count| count < SMALLEST_SIDE)) {
         return None;
     }
-    let earlier = [&outer.body[..middle_at], &middle.body[..inner_at], inner.body.split_last()?.1];
-    let mut update = inner.body.last()?.clone();
+    let earlier = [&outer.body[..middle_at], &middle.body[..inner_at], inner_body.split_last()?.1];
+    let mut update = inner_body.last()?.clone();
     inline_assignments(&mut update, earlier, &region)?;
     let is_private =
         |var: &Var| !Region::of(std::slice::from_ref(&outer.body[middle_at]), &proc.objects).exposed.contains_key(var);
@@ -126,6 +127,30 @@ fn find(outer: &Loop, (middle_at, inner_at): (usize, usize), span: Span, proc: &
     let nest = StmtKind::Loop(nest).at(span);
     let product = Product::of(&nest, proc)?;
     Some(Found { before, nest, product, after: tail.into_iter().chain(after).collect() })
+}
+
+/// `body`, with its last two statements made one if they update the same variable or element.
+fn join_updates(body: &[Stmt], region: &Region) -> Block {
+    let as_update = |stmt: &Stmt| match &stmt.kind {
+        StmtKind::Assign(var, value) => Some((Expr::from(*var), value.clone())),
+        StmtKind::Store(to, value) => Some((to.clone().load(value.ty()), value.clone())),
+        _ => None,
+    };
+    let [start @ .., first, second] = body else { return body.to_vec() };
+    let (Some((target, value)), Some((other, later))) = (as_update(first), as_update(second)) else {
+        return body.to_vec();
+    };
+    let is_other_element = |node: &Expr| matches!(node, Expr::Load(_, place) if *node != target && region.effects.may_write(place.object, region.objects));
+    if target != other || later.any(is_other_element) || target.any(is_other_element) {
+        return body.to_vec();
+    }
+    let mut joined = [start, std::slice::from_ref(second)].concat();
+    walk_exprs_mut(&mut joined[start.len()..], &mut |node| {
+        if *node == target {
+            *node = value.clone();
+        }
+    });
+    joined
 }
 
 /// Replaces the variables that `update` reads by the values that the `earlier` statements, from the outermost loop's to

@@ -7,6 +7,9 @@ use farro_ir::high::{Expr, Proc, Ref, Stmt, StmtKind, Var, walk};
 use farro_ir::{Cond, Op};
 use itertools::Itertools;
 
+/// Of each side.
+const MOST_OPERANDS: usize = 3;
+
 /// A count that is `start`, or that rises or falls from there by one on each iteration of a loop further out.
 pub struct Count {
     start: Expr,
@@ -28,10 +31,10 @@ pub struct Product {
     /// Set for a triangle: holds for the rows and columns inside it, and is linear in both.
     pub inside: Option<Expr>,
     pub target: Ref,
-    /// The new value of `target`, in terms of its old one, `x` and `y`.
+    /// The new value of `target`, in terms of its old one and of operands that move with the rows or the columns.
     pub update: Expr,
-    pub x: Expr,
-    pub y: Expr,
+    pub xs: Vec<Expr>,
+    pub ys: Vec<Expr>,
 }
 
 impl Count {
@@ -97,14 +100,16 @@ impl Product {
         let mut axes: Vec<_> = axes.into_iter().map(dimension).collect::<Option<_>>()?;
         axes.sort_by_key(|(dimension, _)| *dimension);
         let [(None, terms), (Some(_), rows), (Some(_), columns)] = <[_; 3]>::try_from(axes).ok()? else { return None };
-        let [x, y] = [(rows.index, columns.index), (columns.index, rows.index)].map(|(own, other)| {
+        let [xs, ys] = [(rows.index, columns.index), (columns.index, rows.index)].map(|(own, other)| {
             let mut operands = Vec::new();
             collect_operands(&update, &old, own, other, &mut operands);
-            let operand = operands.into_iter().all_equal_value().ok();
-            operand.filter(|operand| reads(operand, terms.index) && operand.ty() == old.ty()).cloned()
+            let operands = operands.into_iter().unique().cloned().collect_vec();
+            let is_fit = operands.iter().all(|operand| operand.ty() == old.ty());
+            let has_terms = operands.iter().any(|operand| reads(operand, terms.index));
+            (is_fit && has_terms && operands.len() <= MOST_OPERANDS).then_some(operands)
         });
-        let product = Product { x: x?, y: y?, rows, columns, terms, inside, target, update };
-        let rest = product.update_with(&0.into(), &0.into(), &0.into());
+        let product = Product { xs: xs?, ys: ys?, rows, columns, terms, inside, target, update };
+        let rest = product.update_with(0.into(), |_| 0.into(), |_| 0.into());
         let may_trap = |node: &Expr| matches!(node, Expr::Op(Op::Div | Op::Rem, ty, _) if ty.is_int());
         let fits_triangle = |inside: &Expr| !reads(inside, product.terms.index) && !rest.any(may_trap);
         (!reads(&rest, product.rows.index)
@@ -113,15 +118,18 @@ impl Product {
         .then_some(product)
     }
 
-    pub fn update_with(&self, old: &Expr, x: &Expr, y: &Expr) -> Expr {
-        fn replace(expr: &mut Expr, pairs: &[(&Expr, &Expr)]) {
+    /// `x` and `y` give the operand at each position.
+    pub fn update_with(&self, old: Expr, x: impl Fn(usize) -> Expr, y: impl Fn(usize) -> Expr) -> Expr {
+        fn replace(expr: &mut Expr, pairs: &[(&Expr, Expr)]) {
             match pairs.iter().find(|(from, _)| *from == expr) {
                 Some((_, to)) => *expr = Expr::clone(to),
                 None => expr.for_each_operand_mut(|operand| replace(operand, pairs)),
             }
         }
         let (mut update, target) = (self.update.clone(), self.target.clone().load(self.update.ty()));
-        replace(&mut update, &[(&target, old), (&self.x, x), (&self.y, y)]);
+        let operands =
+            self.xs.iter().zip((0..self.xs.len()).map(x)).chain(self.ys.iter().zip((0..self.ys.len()).map(y)));
+        replace(&mut update, &operands.chain([(&target, old)]).collect_vec());
         update
     }
 }
