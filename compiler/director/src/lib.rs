@@ -47,6 +47,7 @@ const TASK_PASSES: &[&Pass<Proc>] = &[&threads::tasks::PASS];
 const KERNEL_PASSES: &[&Pass<Proc>] = &[
     &loops::precompute::PASS,
     &loops::jam::PASS,
+    &vector::last_stores::PASS,
     &vector::refill::PASS,
     &vector::invariants::PASS,
     &vector::kernels::PASS,

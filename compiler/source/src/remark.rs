@@ -6,6 +6,7 @@ use crate::Span;
 pub enum Verdict {
     Threaded,
     Vectorized,
+    Interchanged,
     Fused,
     Split,
     Tiled,
@@ -19,6 +20,7 @@ impl Verdict {
         match self {
             Verdict::Threaded => "threaded",
             Verdict::Vectorized => "vectorized",
+            Verdict::Interchanged => "interchanged",
             Verdict::Fused => "fused",
             Verdict::Split => "split",
             Verdict::Tiled => "tiled",

@@ -10,6 +10,7 @@ use farro_analysis::poly::Poly;
 use farro_analysis::region::{Access, Region};
 use farro_ir::high::{Expr, Loop, Proc, Stmt, StmtKind};
 use farro_ir::{Cond, Op};
+use farro_source::{Remark, Verdict};
 use itertools::Itertools;
 
 /// The pairs of references that one loop may cost.
@@ -18,12 +19,14 @@ const MOST_PAIRS: usize = 400;
 pub const PASS: Pass<Proc> =
     Pass { name: "crossing", needs: &[], invalidates: &[HighAnalysis::Liveness], after: &[], run };
 
-fn run(proc: &mut Proc, _: &HighFacts, _: &mut Context) -> bool {
+fn run(proc: &mut Proc, _: &HighFacts, context: &mut Context) -> bool {
     let mut changed = false;
     rewrite_loops(proc, |lp, writer| {
         let whole = [StmtKind::Loop(lp).at(writer.span)];
         match (crossing(&Region::of(&whole, &writer.proc.objects)), whole) {
             (Some(crossing), [Stmt { kind: StmtKind::Loop(lp), .. }]) => {
+                let reason = "the iteration that writes what the others read runs on its own";
+                context.remarks.extend(lp.kind.is_reported().then(|| Remark::new(writer.span, Verdict::Split, reason)));
                 cut(lp, crossing.to_expr(), writer);
                 changed = true;
             }
@@ -57,13 +60,15 @@ fn cut(mut lp: Loop, crossing: Expr, writer: &mut Writer) {
     let count = writer.fix(lp.count.take());
     let [before, after] =
         [0, 1].map(|more| writer.fix((crossing.clone() + more).binary(Op::Min, count.clone()).binary(Op::Max, 0)));
-    writer.repeat(3.into(), |writer, part| {
-        let pick = |[first, second, third]: [Expr; 3]| {
-            part.clone().compare(Cond::Eq, 0).select(first, part.clone().compare(Cond::Eq, 1).select(second, third))
-        };
-        let first = writer.fix(pick([0.into(), before.clone(), after.clone()]));
-        let length = writer.fix(pick([before, after, count]) - first.clone());
-        restrict(&mut lp, &first, length);
+    let (first, done) = (writer.variable(0.into()), writer.proc.new_label());
+    let part = writer.nested(|writer| {
+        writer.when(count.clone().compare(Cond::Le, first), |writer| writer.push(StmtKind::Goto(done)));
+        let next_cut = |end: Expr, cut: Expr| cut.clone().compare(Cond::Gt, first).select(cut, end);
+        let end = writer.fix([after, before].into_iter().fold(count, next_cut));
+        restrict(&mut lp, &first.into(), end.clone() - first);
         writer.push(StmtKind::Loop(lp));
+        writer.assign(first, end);
     });
+    writer.block.push(StmtKind::Repeat(part).at(Default::default()));
+    writer.push(StmtKind::Label(done));
 }

@@ -10,8 +10,8 @@ use farro_analysis::jumps::IrregularLabels;
 use farro_analysis::parallel::{self, Unconstrained};
 use farro_analysis::poly::Poly;
 use farro_analysis::region::Region;
-use farro_ir::high::{Block, Expr, Proc, Stmt, StmtKind, Var};
 use farro_ir::Objects;
+use farro_ir::high::{Block, Expr, Proc, Stmt, StmtKind, Var};
 use farro_source::{Remark, Verdict};
 
 /// Beyond this many operations a loop runs out of registers.

@@ -8,7 +8,7 @@ use farro_analysis::reductions;
 use farro_analysis::region::Region;
 use farro_ir::Objects;
 use farro_ir::high::{Expr, Loop, Proc, Stmt, StmtKind, Var};
-use farro_source::Span;
+use farro_source::{Remark, Span, Verdict};
 use itertools::Itertools;
 
 /// A loop that is this short stays outside: it would leave too little for lanes to do.
@@ -28,7 +28,16 @@ fn run(proc: &mut Proc, facts: &HighFacts, context: &mut Context) -> bool {
         let live: Vec<Var> =
             assigned_vars(&lp.body).into_iter().filter(|&var| facts.liveness().is_live_after(lp.index, var)).collect();
         let rules = Rules { live, regroups: !context.settings.strict_arithmetic };
-        changed |= sink(lp, &rules, writer);
+        let remark = Remark::new(
+            writer.span,
+            Verdict::Interchanged,
+            "it runs further in, where it takes shorter steps through memory",
+        );
+        let is_reported = lp.kind.is_reported();
+        if sink(lp, &rules, writer) {
+            context.remarks.extend(is_reported.then_some(remark));
+            changed = true;
+        }
     });
     changed
 }

@@ -12,20 +12,25 @@ use farro_analysis::region::cannot_trap;
 use farro_analysis::shapes::escaping_labels;
 use farro_ir::high::{Block, Expr, Loop, Proc, Stmt, StmtKind, Var, walk_mut};
 use farro_ir::{Cond, Op, Scalar};
+use farro_source::{Remark, Span, Verdict};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// The longest formula for a subscript that is looked into.
 const LARGEST_FORMULA: usize = 200;
+/// Shorter segments leave too little for lanes.
+const SHORTEST_PERIOD: i64 = 32;
 
 pub const PASS: Pass<Proc> =
     Pass { name: "segments", needs: &[], invalidates: &[HighAnalysis::Liveness], after: &["selects"], run };
 
-fn run(proc: &mut Proc, _: &HighFacts, _: &mut Context) -> bool {
+fn run(proc: &mut Proc, _: &HighFacts, context: &mut Context) -> bool {
     let mut changed = false;
     rewrite_loops(proc, |lp, writer| {
         let is_fit = !has_inner_loop(&lp) && escaping_labels(&lp.body).is_empty() && has_choice(&lp.body);
         match is_fit.then(|| split(&lp, writer.span, writer.proc)).flatten() {
             Some(segments) => {
+                let reason = "it runs in segments, between the points where subscripts wrap round";
+                context.remarks.extend(lp.kind.is_reported().then(|| Remark::new(writer.span, Verdict::Split, reason)));
                 changed = true;
                 writer.block.extend(segments);
             }
@@ -44,7 +49,6 @@ struct Splitter<'a> {
     /// Writes the start of a segment.
     head: Writer<'a>,
     index: Var,
-    count: Poly,
     /// The index of the segment's first iteration, and how many it has.
     first: Var,
     length: Var,
@@ -52,13 +56,12 @@ struct Splitter<'a> {
     fixed: FxHashMap<Expr, Expr>,
 }
 
-fn split(lp: &Loop, span: farro_source::Span, proc: &mut Proc) -> Option<Block> {
+fn split(lp: &Loop, span: Span, proc: &mut Proc) -> Option<Block> {
     let [count, first, length] = [(); 3].map(|()| proc.temp(Scalar::I64));
     let mut changing = assigned_vars(&lp.body);
     changing.insert(lp.index);
-    let (head, total) = (Writer::new(proc, span), Poly::of(&lp.count));
-    let mut splitter =
-        Splitter { head, index: lp.index, count: total, first, length, changing, fixed: Default::default() };
+    let head = Writer::new(proc, span);
+    let mut splitter = Splitter { head, index: lp.index, first, length, changing, fixed: Default::default() };
     let mut lp = lp.clone();
     let mut formulas = FxHashMap::<Var, Expr>::default();
     let mut is_straight = true;
@@ -172,7 +175,7 @@ impl Splitter<'_> {
             }
             Expr::Op(Op::Rem, _, args) if is_steady(&args[1], &self.changing) => {
                 let period = Poly::of(&args[1]);
-                (&period - &self.count).as_constant().filter(|difference| difference.abs() < 8)?;
+                period.as_constant().is_none_or(|period| period.abs() >= SHORTEST_PERIOD).then_some(())?;
                 let (1, dividend) = self.line(&args[0])? else { return None };
                 let (dividend, period) = (self.head.fix(dividend), self.head.fix(period.to_expr().unary(Op::Abs)));
                 let remainder = self.head.fix(dividend.clone() % period.clone());

@@ -18,7 +18,7 @@ fn run(proc: &mut Proc, _: &HighFacts, _: &mut Context) -> bool {
     rewrite_loops(proc, |mut lp, writer| {
         rewrite_upwards(&mut lp.body, &mut |mut stmt, out| {
             changed |= share_math(&mut stmt, writer.proc, out);
-            let (select, store) = (as_select(&stmt, writer.proc), sink_store(&mut stmt, writer.proc));
+            let (select, store) = (as_select(&stmt, out.last(), writer.proc), sink_store(&mut stmt, writer.proc));
             changed |= select.is_some() || store.is_some();
             out.extend(std::iter::once(select.unwrap_or(stmt)).chain(store));
         });
@@ -28,7 +28,7 @@ fn run(proc: &mut Proc, _: &HighFacts, _: &mut Context) -> bool {
 }
 
 /// `if (next > n) next = 1`, on integers and with no access to memory, as an assignment.
-fn as_select(stmt: &Stmt, proc: &Proc) -> Option<Stmt> {
+fn as_select(stmt: &Stmt, previous: Option<&Stmt>, proc: &Proc) -> Option<Stmt> {
     let StmtKind::If { condition, then, otherwise } = &stmt.kind else { return None };
     let [Stmt { kind: StmtKind::Assign(var, if_true), .. }] = &then[..] else { return None };
     let if_false = match &otherwise[..] {
@@ -38,7 +38,9 @@ fn as_select(stmt: &Stmt, proc: &Proc) -> Option<Stmt> {
     };
     let is_plain = |expr: &Expr| !expr.any(|node| matches!(node, Expr::Load(..)) || node.ty().is_float());
     let is_cheap = |arm: &Expr| is_plain(arm) && expr_size(arm) <= LARGEST_ARM && cannot_trap(arm, &proc.objects);
-    let is_update = otherwise.is_empty() && !super::reads(condition, *var);
+    // A value that may come from an earlier iteration is better left for the search for last values.
+    let is_fresh = super::reads(condition, *var) || previous.is_some_and(|stmt| stmt.assigned().contains(var));
+    let is_update = otherwise.is_empty() && !is_fresh;
     (var.ty.is_int() && is_plain(condition) && is_cheap(if_true) && is_cheap(&if_false) && !is_update)
         .then(|| StmtKind::Assign(*var, condition.clone().select(if_true.clone(), if_false)).at(stmt.span))
 }

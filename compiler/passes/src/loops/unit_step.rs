@@ -30,7 +30,9 @@ fn run(proc: &mut Proc, _: &HighFacts, _: &mut Context) -> bool {
             }
         });
         tidy_subscripts(&mut unit);
-        let is_unit = steps.into_iter().fold(true.into(), |all: Expr, step| all & step.clone().compare(Cond::Eq, Expr::int(step.ty(), 1)));
+        let is_unit = steps
+            .into_iter()
+            .fold(true.into(), |all: Expr, step| all & step.clone().compare(Cond::Eq, Expr::int(step.ty(), 1)));
         writer.branch(is_unit, unit, general);
         changed = true;
     });
@@ -43,7 +45,9 @@ fn steps(lp: &mut Loop) -> IndexSet<Expr> {
     walk_mut(&mut lp.body, &mut |stmt| {
         stmt.for_each_ref_mut(&mut |place| {
             let step = place.dims.first().and_then(|dim| Poly::of(&dim.index).linear_in(index)).map(|(step, _)| step);
-            let atom = step.as_ref().and_then(|step| step.atoms().next().filter(|atom| Poly::atom(Expr::clone(atom)) == *step));
+            let atom = step
+                .as_ref()
+                .and_then(|step| step.atoms().next().filter(|atom| Poly::atom(Expr::clone(atom)) == *step));
             steps.extend(atom.map(|atom| Expr::clone(atom)).filter(|atom| is_steady(atom, &changing)));
         });
     });

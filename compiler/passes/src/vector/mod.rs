@@ -7,6 +7,7 @@ pub mod columns;
 mod control;
 pub mod invariants;
 pub mod kernels;
+pub mod last_stores;
 pub mod layout;
 pub mod refill;
 mod updates;

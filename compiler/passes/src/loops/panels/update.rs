@@ -54,6 +54,10 @@ impl Update {
                 if subscripts.last()?.mentions(sweep.index) && !is_updated {
                     let is_one_row = alone.is_known_at_entry(&subscripts[0]);
                     (is_one_row || !is_target && alone.loop_of(access.scope) == LOOP).then_some(())?;
+                    // The update must not change a factor that it reads.
+                    let first_updated = || alone.least(&updated?.as_ref()?.indices[0], access.scope, LOOP);
+                    let is_above = |first: Poly| alone.is_nonnegative(&(first - &subscripts[0] - 1), access.scope);
+                    (!is_target || !in_update(access.scope) || first_updated().is_some_and(is_above)).then_some(())?;
                     rows.extend(is_target.then(|| (&subscripts[0] + 1).to_expr()));
                 }
             }
