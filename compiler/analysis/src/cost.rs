@@ -147,7 +147,11 @@ impl Pricer<'_> {
                 cost + (step.abs() / ty.bytes()) as f64 * self.costs.operation
             }
             _ if shape == Shape::Varying => NOMINAL_LANES * (cost + 2.5 * self.costs.operation + miss),
-            _ => NOMINAL_LANES * (1.5 * cost + 0.5 * self.costs.operation + miss),
+            // Dear for stores above all, which each need their lane extracted.
+            _ => {
+                NOMINAL_LANES
+                    * (if cost > self.costs.load { 2.5 * cost } else { 1.5 * cost } + 0.5 * self.costs.operation + miss)
+            }
         }
     }
 

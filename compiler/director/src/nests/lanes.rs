@@ -19,8 +19,8 @@ use rustc_hash::FxHashMap;
 
 /// The most statements that go on lanes together, since each is compiled several times over.
 const MOST_STATEMENTS: usize = 1200;
-/// The largest work array of constant size that each lane gets a copy of.
-const MOST_BYTES_A_LANE: i128 = 1 << 17;
+/// The most work space of constant size for one lane. More would push a group out of the second-level cache.
+const MOST_BYTES_A_LANE: i128 = 96 << 10;
 /// The cycles that entering a vector loop takes, and combining each kind of partial result.
 const ENTRY_COST: f64 = 4.0;
 const COMBINING_COST: f64 = 12.0;
@@ -119,11 +119,11 @@ fn work_space(parallel: &Parallel, region: &Region) -> Option<Vec<(ObjectId, Pol
         access.place.as_ref().is_some_and(|place| place.address.split(&Expr::Base(access.object)).0 == 1.into())
     };
     let scratch_sizes = parallel.scratch.iter().map(|scratch| &scratch.extent.most - &scratch.extent.least);
-    let is_modest = |bytes: Poly| {
-        bytes.constant() <= MOST_BYTES_A_LANE && bytes.terms().iter().all(|(factors, _)| factors.len() == 1)
-    };
-    let is_fit = region.accesses.iter().filter(|access| region.is_temporary(access.object)).all(is_direct)
-        && scratch_sizes.chain(reserved.iter().map(|(_, bytes)| bytes.clone())).all(is_modest);
+    let bytes =
+        scratch_sizes.chain(reserved.iter().map(|(_, bytes)| bytes.clone())).fold(Poly::default(), |a, b| a + b);
+    let is_modest =
+        bytes.constant() <= MOST_BYTES_A_LANE && bytes.terms().iter().all(|(factors, _)| factors.len() == 1);
+    let is_fit = is_modest && region.accesses.iter().filter(|access| region.is_temporary(access.object)).all(is_direct);
     is_fit.then_some(reserved)
 }
 

@@ -78,7 +78,7 @@ fn column(object: ObjectId, region: &Region) -> Option<Column> {
         && model.indices[1..].iter().chain(&model.strides).chain([&model.base]).all(is_known)
         && accesses.iter().all(|(_, place)| is_alike(place));
     is_fit.then_some(())?;
-let walks = accesses.iter().filter(|(access, _)| region.loop_of(access.scope) != LOOP);
+    let walks = accesses.iter().filter(|(access, _)| region.loop_of(access.scope) != LOOP);
     let walks =
         walks.unique_by(|(access, place)| (region.loop_of(access.scope), access.writes, &place.indices[0])).count();
     (walks > 1 + 2 * usize::from(is_written)).then_some(())?;
