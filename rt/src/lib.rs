@@ -1,5 +1,6 @@
 //! The runtime library of programs that farro compiles.
 
+mod closure;
 mod interop;
 mod intrinsics;
 pub mod io;

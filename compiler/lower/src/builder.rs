@@ -27,6 +27,8 @@ pub struct Frame {
     pub objects: FxHashMap<ObjectKey, ObjectId>,
     /// The hidden lengths of dummy functions that return strings.
     pub result_lengths: FxHashMap<VarId, Expr>,
+    /// The addresses of this activation's internal procedures, where they are not constant.
+    pub closures: FxHashMap<farro_sema::typed::ProcId, Expr>,
     /// The types whose finalization is being written out.
     pub finalizing: Vec<TypeId>,
     /// Statements that go before all others.
@@ -64,6 +66,7 @@ impl Frame {
             definitions: FxHashMap::default(),
             objects: FxHashMap::default(),
             result_lengths: FxHashMap::default(),
+            closures: FxHashMap::default(),
             finalizing: Vec::new(),
             prologue: Block::new(),
             region: None,

@@ -1,16 +1,18 @@
 //! Host association. An internal procedure gets the host's variables, with their bounds, as extra parameters.
 //!
 //! One that is passed as an argument has no way to get them, short of an executable stack. So its host also leaves
-//! them in a static frame, where a thunk finds them.
+//! them in a frame, where a thunk finds them. The frame is static, unless the host can be active more than once: then
+//! each activation has its own, and the runtime gives it an address that leads there.
 
 use crate::Lowerer;
 use crate::descriptor::HeldLength;
 use crate::signature::{HiddenLength, Passing, Returning, Signature};
 use crate::value::Value;
 use crate::variable::{Binding, Bound};
+use farro_abi::closure;
 use farro_ir::high::{Arg, Call, Callee, Expr, Proc, Ref, StmtKind};
-use farro_ir::{Effect, Linkage, Object, ObjectId, Objects, Scalar, Symbol};
-use farro_sema::typed::{self, Body, ProcId, VarId};
+use farro_ir::{Effect, Linkage, Object, ObjectId, Objects, Scalar, Storage, Symbol};
+use farro_sema::typed::{self, Body, ProcId, ProcedureKind, VarId};
 use rustc_hash::FxHashMap;
 
 /// A host's variables, as patterns for the bindings of its internal procedures.
@@ -25,7 +27,7 @@ enum Part<'b> {
     Number(&'b mut Expr),
 }
 
-/// A static frame has a slot of this size for each parameter.
+/// A frame has a slot of this size for each parameter.
 const SLOT_BYTES: i64 = 8;
 
 /// Visits the parts that are not constant.
@@ -145,7 +147,7 @@ impl<'a> Lowerer<'a> {
         for internal in self.internal_bodies(host) {
             variables.extend(self.captured_by(internal).map(|id| (id, self.variable(id))));
             if self.needs_thunk(internal) {
-                self.fill_static_frame(internal.procedure);
+                self.fill_frame(internal);
             }
         }
         if !variables.is_empty() {
@@ -162,19 +164,47 @@ impl<'a> Lowerer<'a> {
         self.zeroed_global(name, typed::Linkage::Private, slots as u64 * SLOT_BYTES as u64)
     }
 
-    /// The frame gets its old contents back when the host returns, for the sake of a recursive host.
-    fn fill_static_frame(&mut self, procedure: ProcId) {
+    fn needs_closure(&self, body: &'a Body) -> bool {
+        let is_reentrant =
+            |host: &typed::Procedure| host.is_recursive || self.options.reentrant && host.kind != ProcedureKind::Main;
+        self.needs_thunk(body) && body.host.is_some_and(|host| is_reentrant(&self.program[host]))
+    }
+
+    fn fill_frame(&mut self, body: &'a Body) {
+        let (procedure, needs_closure) = (body.procedure, self.needs_closure(body));
         let args = self.captured_arguments(procedure);
-        let frame = self.static_frame(procedure, args.len());
+        let frame = match needs_closure {
+            true => self.scratch((args.len() as i64 * SLOT_BYTES).into()),
+            false => self.static_frame(procedure, args.len()),
+        };
         for (slot, Arg { value, .. }) in (0..).zip(args) {
             if let Expr::Address(at) = &value {
                 self.frame.proc.objects[at.object].target = true;
             }
             let slot = frame.clone().field(slot * SLOT_BYTES);
-            let old = self.pin(slot.clone().load(value.ty()));
-            self.write(slot.clone(), value);
-            self.defer(move |l| l.write(slot.clone(), old.clone()));
+            if needs_closure { self.write(slot, value) } else { self.write_until_return(slot, value) }
         }
+        if needs_closure {
+            self.frame.proc.objects[frame.object].target = true;
+            let thunk = Expr::Function(self.thunk_symbol(procedure));
+            let address = self.ask(closure::open_closure::ENTRY, vec![thunk, frame.address()]);
+            self.frame.closures.insert(procedure, address.clone());
+            let newest = self.newest_closure(procedure);
+            self.write_until_return(newest, address.clone());
+            self.defer(move |l| l.run(closure::close_closure::ENTRY, vec![address.clone()]));
+        }
+    }
+
+    /// Where the host's other internal procedures, and its parallel regions, find the address of `procedure`.
+    fn newest_closure(&mut self, procedure: ProcId) -> Ref {
+        self.static_frame(procedure, 1)
+    }
+
+    /// Old programs recurse without saying so, and the older activation then needs its value back.
+    fn write_until_return(&mut self, at: Ref, value: Expr) {
+        let old = self.pin(at.clone().load(value.ty()));
+        self.write(at.clone(), value);
+        self.defer(move |l| l.write(at.clone(), old.clone()));
     }
 
     fn thunk_symbol(&self, procedure: ProcId) -> Symbol {
@@ -183,10 +213,14 @@ impl<'a> Lowerer<'a> {
 
     /// An address at which `procedure` can be called with no extra arguments.
     pub fn procedure_address(&mut self, procedure: ProcId) -> Expr {
-        Expr::Function(match self.bodies.get(&procedure) {
-            Some(body) if self.needs_thunk(body) => self.thunk_symbol(procedure),
-            _ => Symbol::new(&self.program[procedure].link_name),
-        })
+        if let Some(address) = self.frame.closures.get(&procedure) {
+            return address.clone();
+        }
+        match self.bodies.get(&procedure) {
+            Some(body) if self.needs_closure(body) => self.newest_closure(procedure).load(Scalar::PTR),
+            Some(body) if self.needs_thunk(body) => Expr::Function(self.thunk_symbol(procedure)),
+            _ => Expr::Function(Symbol::new(&self.program[procedure].link_name)),
+        }
     }
 
     /// Follows the definition of `body`.
@@ -198,7 +232,12 @@ impl<'a> Lowerer<'a> {
         let (own, captured) =
             params.split_at(parameter_count(&Signature::of(self.program, &self.program[body.procedure])));
         self.define(proc, |l| {
-            let frame = l.static_frame(body.procedure, captured.len());
+            let frame = if l.needs_closure(body) {
+                let object = l.frame.proc.objects.push(Object::new("", Storage::Pointee));
+                Ref::new(object, l.ask(closure::closure_frame::ENTRY, Vec::new()))
+            } else {
+                l.static_frame(body.procedure, captured.len())
+            };
             let mut args = Vec::new();
             for &ty in own {
                 let value =

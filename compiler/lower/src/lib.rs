@@ -71,6 +71,8 @@ pub struct Options {
     pub init_character: Option<u8>,
     /// Give those values to components too.
     pub init_derived: bool,
+    /// Any procedure may be active more than once, as on several threads.
+    pub reentrant: bool,
     /// `-fno-sign-zero`: SIGN takes a negative zero as positive.
     pub unsigned_zero: bool,
     /// The x86-64 level that the main program asks of the processor.

@@ -128,7 +128,7 @@ const LANGUAGE: &[Flag] = &[
     flag("-fno-automatic", "save all local variables", Set(|o| o.sema.no_automatic = true)),
     flag("-fno-range-check", "let an integer literal that is too large wrap", Set(|o| o.sema.no_range_check = true)),
     flag("-fautomatic", "", Set(|o| o.sema.no_automatic = false)),
-    flag("-frecursive", "give each call its own local arrays, however large", Set(|o| o.sema.recursive = true)),
+    flag("-frecursive", "give each call its own local arrays, however large", Set(reentrant)),
     flag("-fconvert=<order>", "unformatted files: native, swap, big-endian or little-endian", Parse(convert)),
     flag("-frecord-marker=<n>", "bytes in a record marker: 4 or 8", Parse(record_marker)),
     flag("-fmax-subrecord-length=<n>", "", Parse(subrecord_length)),
@@ -447,8 +447,13 @@ fn checks(options: &mut Options, list: &str) -> Result<()> {
 }
 
 fn openmp(options: &mut Options) {
-    (options.syntax.openmp, options.sema.openmp, options.sema.recursive) = (true, true, true);
+    (options.syntax.openmp, options.sema.openmp) = (true, true);
+    reentrant(options);
     options.syntax.macros.push(MacroOption::Define("_OPENMP=201511".into()));
+}
+
+fn reentrant(options: &mut Options) {
+    (options.sema.recursive, options.lower.reentrant) = (true, true);
 }
 
 fn unsigned_zero(options: &mut Options) {

@@ -100,6 +100,7 @@ macro_rules! implements {
     };
 }
 
+pub mod closure;
 pub mod ieee;
 pub mod interop;
 pub mod intrinsics;
