@@ -54,7 +54,8 @@ impl Lowerer<'_> {
             code => self.when(kept.clone().compare(Cond::Gt, 0), |l| l.write(to.character(0.into()), code.scalar())),
         }
         if room != length {
-            self.blank(to.part(kept.clone(), to.element.length.clone() - kept));
+            let rest = self.pin(to.element.length.clone() - kept.clone());
+            self.when(rest.clone().compare(Cond::Gt, 0), |l| l.blank(to.part(kept, rest)));
         }
     }
 

@@ -35,6 +35,8 @@ pub(crate) struct Checker<'a> {
     /// Procedures whose interface has errors. Their calls are not checked.
     pub broken_procedures: FxHashSet<ProcId>,
     pub escaping_procedures: FxHashSet<ProcId>,
+    /// Those checked so far that act as if PURE: they could not tell one thread from another.
+    pub quiet_procedures: FxHashSet<ProcId>,
     /// The dummy procedure or pointer that a specific procedure of a generic stands for.
     pub procedure_variables: FxHashMap<ProcId, VarId>,
     pub pending_types: FxHashMap<TypeId, PendingType<'a>>,
@@ -65,6 +67,7 @@ impl<'a> Checker<'a> {
             procedure_scopes: FxHashMap::default(),
             broken_procedures: FxHashSet::default(),
             escaping_procedures: FxHashSet::default(),
+            quiet_procedures: FxHashSet::default(),
             procedure_variables: FxHashMap::default(),
             pending_types: FxHashMap::default(),
             statement_functions: Vec::new(),

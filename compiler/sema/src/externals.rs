@@ -29,7 +29,46 @@ struct Passed {
     is_array: Option<bool>,
 }
 
+/// Whether this procedure of MPI keeps the address of an argument, for use during a later call.
+fn keeps_address(name: &str) -> bool {
+    const OTHERS: [&str; 13] = [
+        "address",
+        "get_address",
+        "buffer_attach",
+        "win_create",
+        "win_attach",
+        "put",
+        "get",
+        "rput",
+        "rget",
+        "accumulate",
+        "get_accumulate",
+        "fetch_and_op",
+        "compare_and_swap",
+    ];
+    let Some(name) = name.strip_prefix("mpi_") else { return false };
+    let name = name.strip_prefix("file_").unwrap_or(name);
+    let is_immediate = name.starts_with('i') && !["init", "info", "inter", "is_"].iter().any(|it| name.starts_with(it));
+    is_immediate || name.ends_with("_init") || name.ends_with("_begin") || OTHERS.contains(&name)
+}
+
 impl Checker<'_> {
+    /// Programs seldom declare the buffer of a nonblocking transfer ASYNCHRONOUS, yet MPI_WAIT uses it. As a target,
+    /// it may be used by any call.
+    pub fn note_pending_buffers(&mut self, call: &Call) {
+        if !keeps_address(&self.program[call.interface].name) {
+            return;
+        }
+        for (position, argument) in call.arguments.iter().enumerate() {
+            let Some(expr) = argument.expr() else { continue };
+            let is_count = expr.ty.is_integer() && matches!(expr.kind, ExprKind::Variable(_)) && expr.rank() == 0;
+
+            if let Some(root) = expr.root_variable().filter(|_| position < 2 || !is_count) {
+                self.program[root].is_target = true;
+            }
+        }
+    }
+
     pub fn note_external_definition(&mut self, id: ProcId) {
         let procedure = &self.program[id];
         if let Some(first) = self.externals.definitions.insert(procedure.link_name.clone(), id) {
@@ -39,6 +78,10 @@ impl Checker<'_> {
     }
 
     pub fn note_external_call(&mut self, call: &Call, span: Span) {
+        // Its buffers may have any type and rank.
+        if self.program[call.interface].name.starts_with("mpi_") {
+            return;
+        }
         let passed = |argument: &Argument| match argument {
             Argument::Normal(expr) => {
                 let may_start_array = expr.ty.is_character() || matches!(expr.kind, ExprKind::Index(..));

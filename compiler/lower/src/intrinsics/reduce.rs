@@ -14,8 +14,9 @@ use farro_ir::{Cond, Const, MathFn, Op, Scalar};
 use farro_sema::typed::{BinaryOp, Intrinsic, Type};
 
 /// A search looks at this many elements, as a vector loop, between chances to stop.
-pub const ELEMENTS_PER_LOOK: i64 = 256;
-const FIRST_LOOK: i64 = 16;
+pub const ELEMENTS_PER_LOOK: i64 = 512;
+/// A search tests this many elements one by one first, and all of a line that is no longer.
+const FIRST_LOOK: i64 = 24;
 
 /// A line of at most this constant length stays in the cache whatever its stride.
 const SHORT_LINE: i64 = 8;
@@ -192,7 +193,7 @@ fn until_decided(l: &mut Lowerer, intrinsic: Intrinsic, array: &Array) -> Expr {
     if intrinsic == Intrinsic::All { !Expr::from(is_found) } else { is_found.into() }
 }
 
-/// Runs `found`, which jumps away, at the first indices where `test` holds. The first few elements of a line are tested
+/// Runs `found`, which jumps away, at the first indices where `test` holds. The first few elements are tested
 /// one by one, since many searches end there. With `in_blocks`, the rest are tested a vector loop at a time.
 pub fn search(
     l: &mut Lowerer,
@@ -202,6 +203,7 @@ pub fn search(
     found: &dyn Fn(&mut Lowerer, &[Expr]),
 ) {
     let length = l.pin(extents[0].clone());
+    let head = l.var_with(length.clone().binary(Op::Min, FIRST_LOOK));
     l.for_each_index(&extents[1..], |l, outer| {
         let each = |l: &mut Lowerer, kind, first: &Expr, count: Expr, body: &dyn Fn(&mut Lowerer, &[Expr], Expr)| {
             l.counted(kind, count, |l, offset| {
@@ -216,10 +218,12 @@ pub fn search(
         if !in_blocks {
             return one_by_one(l, &0.into(), length);
         }
-        one_by_one(l, &0.into(), length.clone().binary(Op::Min, FIRST_LOOK));
-        let looks = (length.clone() + (ELEMENTS_PER_LOOK - FIRST_LOOK - 1)) / ELEMENTS_PER_LOOK;
+        let done = Expr::from(l.var_with(head));
+        one_by_one(l, &0.into(), done.clone());
+        l.set(head, length.clone().compare(Cond::Gt, FIRST_LOOK).select(0.into(), length.clone()));
+        let looks = (length.clone() - done.clone() + (ELEMENTS_PER_LOOK - 1)) / ELEMENTS_PER_LOOK;
         l.counted(LoopKind::Generated, looks, |l, look| {
-            let first = l.pin(look * ELEMENTS_PER_LOOK + FIRST_LOOK);
+            let first = l.pin(look * ELEMENTS_PER_LOOK + done);
             let (count, any) = (l.pin((length - first.clone()).binary(Op::Min, ELEMENTS_PER_LOOK)), l.var_with(false));
             each(l, LoopKind::Array, &first, count.clone(), &|l, _, holds| l.set(any, Expr::from(any) | holds));
             l.when(any.into(), |l| one_by_one(l, &first, count));

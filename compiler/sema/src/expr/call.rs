@@ -386,7 +386,8 @@ impl Checker<'_> {
         let procedure = &self.program[interface];
         let (is_explicit, is_elemental) = (procedure.is_explicit, procedure.is_elemental);
         if !procedure.is_pure {
-            self.flow.effect_count += 1;
+            let is_quiet = callee == Callee::Direct && self.quiet_procedures.contains(&interface);
+            self.flow.effect_count += u32::from(!is_quiet);
             self.require_impure(span, || format!("call `{}`, which is not PURE", procedure.name))?;
         }
         let mut paired: Vec<(Option<VarId>, Option<Actual>)> = if is_explicit {
@@ -420,6 +421,7 @@ impl Checker<'_> {
         let call = Call { callee, interface, arguments, result_length: None, result_extents: Vec::new() };
         if call.callee == Callee::Direct {
             self.note_procedure(interface);
+            self.note_pending_buffers(&call);
             if !is_explicit {
                 self.note_external_call(&call, span);
             }

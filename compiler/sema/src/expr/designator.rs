@@ -234,6 +234,9 @@ impl Checker<'_> {
     }
 
     pub fn require_definable(&self, expr: &Expr, as_pointer: bool) -> Checked<()> {
+        if expr.root_variable().is_some_and(|root| self.has_static_storage(root)) {
+            self.flow.defines_static.set(true);
+        }
         self.obstacle_to_defining(expr, as_pointer).map_or(Ok(()), |error| Err(self.report(error)))
     }
 }

@@ -32,6 +32,7 @@ pub(crate) struct Flow<'a> {
     pub environments: Vec<privates::Environment>,
     /// How many things so far could tell one thread from another: impure calls, input and output, and the like.
     pub effect_count: u32,
+    pub defines_static: std::cell::Cell<bool>,
 }
 
 fn nested_blocks(stmt: &ast::Stmt) -> Vec<&ast::Block> {
@@ -95,6 +96,9 @@ impl<'a> Checker<'a> {
                 _ => in_preamble = false,
             }
             self.append_statement(stmt, &mut stmts);
+        }
+        if self.flow.effect_count == 0 && !self.flow.defines_static.get() {
+            self.quiet_procedures.extend(self.scopes[self.unit_scope()].procedure);
         }
         stmts
     }
@@ -200,6 +204,7 @@ impl<'a> Checker<'a> {
     }
 
     fn stop(&mut self, kind: StopKind, code: Option<&ast::Expr>, quiet: Option<&ast::Expr>) -> Checked<StmtKind> {
+        self.flow.effect_count += 1;
         let code = code
             .map(|code| self.scalar(code, |ty| ty.is_integer() || ty == Type::Character(1), "INTEGER or CHARACTER"));
         Ok(StmtKind::Stop {
