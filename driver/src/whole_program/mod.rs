@@ -25,8 +25,8 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use stored::{Choices, Unit};
 
-/// The most stored IR that a link recompiles unasked: some ten thousand statements.
-const BUDGET_BYTES: usize = 3 << 20;
+/// The most stored IR that a link recompiles unasked: ten to thirty thousand lines, and two seconds on two cores.
+const BUDGET_BYTES: usize = 1500 << 10;
 
 /// Linker flags that have no bearing on which definition a name gets, and print nothing.
 const PLAIN_FLAGS: &str = "-l -L -R -O -B -z -s -E -pthread -pie -no-pie -rdynamic -rpath -fuse-ld= -( -) --sysroot= \

@@ -22,6 +22,9 @@ struct Pattern {
 /// A vector and one of its lanes.
 type Source = Option<(Value, u8)>;
 
+/// A group's mask, the bytes of an element, and for each lane of a packed access the lane of the mask that decides it.
+pub(super) type SpreadMask = (Option<Value>, i64, Vec<Option<u8>>);
+
 /// A packed access, and for each of its lanes the member and that member's lane.
 struct Piece {
     offset: i32,
@@ -149,17 +152,27 @@ impl Legalizer<'_> {
         let object = member.access().expect("members are loads or stores").object;
         let mut operands: Values = [self.replaced.resolve(pattern.address)][..].into();
         if masked {
-            let scalar = if pattern.ty.scalar.bytes() == 8 { Scalar::I64 } else { Scalar::I32 };
-            let [zero, mut active] = [0, -1].map(|bits| self.constant(Const::int(scalar, bits), pattern.ty.lanes));
-            if let Some(mask) = pattern.mask.map(|mask| self.replaced.resolve(mask)) {
-                active = self.select(mask, active, zero);
-            }
-            let source =
-                |(place, owner): (u8, &Option<_>)| Some(owner.map_or((zero, place), |(_, lane)| (active, lane)));
-            let spread = self.shuffle(pattern.ty.with_scalar(scalar), (0..).zip(&piece.owners).map(source).collect());
-            operands.push(self.compare(Cond::Lt, spread, zero));
+            let lanes = piece.owners.iter().map(|owner| owner.map(|(_, lane)| lane)).collect();
+            operands.push(self.spread_mask((pattern.mask, pattern.ty.scalar.bytes(), lanes)));
         }
         (Access { offset: piece.offset, masked, ..Access::plain(object) }, operands)
+    }
+
+    fn spread_mask(&mut self, wanted: SpreadMask) -> Value {
+        if let Some(&known) = self.spread_masks.get(&wanted) {
+            return known;
+        }
+        let (mask, size, ref owners) = wanted;
+        let ty = (if size == 8 { Scalar::I64 } else { Scalar::I32 }).by(owners.len() as u8);
+        let [zero, mut active] = [0, -1].map(|bits| self.constant(Const::int(ty.scalar, bits), ty.lanes));
+        if let Some(mask) = mask.map(|mask| self.replaced.resolve(mask)) {
+            active = self.select(mask, active, zero);
+        }
+        let source = |(place, owner): (u8, &Option<u8>)| Some(owner.map_or((zero, place), |lane| (active, lane)));
+        let spread = self.shuffle(ty, (0..).zip(owners).map(source).collect());
+        let spread = self.compare(Cond::Lt, spread, zero);
+        self.spread_masks.insert(wanted, spread);
+        spread
     }
 
     /// A vector with these lanes, from any number of others, two at a time.

@@ -17,6 +17,7 @@ use farro_ir::low::{Access, Cfg, Function, Inst, InstKind, Substitution, Termina
 use farro_ir::{Cond, Const, Effect, Isa, Object, ObjectId, Op, Scalar, Storage, Symbol, Type};
 use farro_source::Span;
 use farro_targets::Machine;
+use rustc_hash::FxHashMap;
 use std::collections::VecDeque;
 
 /// A function that its back end can take as it is. Every block in its layout is reachable.
@@ -38,11 +39,13 @@ pub fn legalize(function: &Function, machine: &Machine) -> Legal {
         replaced: Substitution::default(),
         out: Vec::new(),
         idle_lane_slot: None,
+        spread_masks: FxHashMap::default(),
     };
     let result_address = legalizer.signature();
     for &id in &cfg.order {
         let mut block = std::mem::take(&mut legalizer.function.blocks[id]);
         legalizer.out.reserve(block.insts.len());
+        legalizer.spread_masks.clear();
         let mut pending = VecDeque::from(block.insts);
         while let Some(inst) = pending.pop_front() {
             if let Some(inst) = legalizer.interleave(inst, &mut pending) {
@@ -69,6 +72,8 @@ struct Legalizer<'a> {
     span: Span,
     /// What lanes whose mask is clear read and write.
     idle_lane_slot: Option<ObjectId>,
+    /// Those made in this block.
+    spread_masks: FxHashMap<interleaved::SpreadMask, Value>,
 }
 
 impl Legalizer<'_> {
