@@ -33,6 +33,17 @@ text_entry_points!(u32: compare_wide_text farro_compare_wide_text, trimmed_wide_
 implements!(values::move_bytes, farro_move_bytes);
 #[unsafe(no_mangle)]
 unsafe extern "C" fn farro_move_bytes(to: *mut u8, from: *mut u8, bytes: i64) {
+    /// A wide load must wait for the narrow stores that have just made a descriptor, so small objects move by words.
+    const MOST_BY_WORDS: i64 = 160;
+    let (to_words, from_words) = (to.cast::<u64>(), from.cast::<u64>());
+    let is_apart = to.addr().abs_diff(from.addr()) >= bytes as usize;
+    if bytes <= MOST_BY_WORDS && (to.addr() | from.addr() | bytes as usize).is_multiple_of(8) && is_apart {
+        for word in 0..bytes as usize / 8 {
+            // SAFETY: compiled code passes two objects of this size, and these are aligned.
+            unsafe { to_words.add(word).write_volatile(from_words.add(word).read_volatile()) };
+        }
+        return;
+    }
     // SAFETY: compiled code passes two objects of this size.
     unsafe { libc::memmove(to.cast(), from.cast(), bytes as usize) };
 }

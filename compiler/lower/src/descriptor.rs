@@ -13,7 +13,7 @@ const ELEMENT_BYTES: i64 = 16;
 const VERSION: i64 = 24;
 const RANK: i64 = 28;
 const TYPE: i64 = 29;
-const ATTRIBUTE: i64 = 30;
+
 pub const SPAN: i64 = 32;
 pub const DIMENSIONS: i64 = 40;
 pub const DIMENSION_BYTES: i64 = 24;
@@ -292,10 +292,9 @@ impl Lowerer<'_> {
     }
 
     pub fn describe_type(&mut self, holder: &Holder, ty: Type, rank: usize) {
-        self.write(holder.word(VERSION), Expr::int(Scalar::I32, 0));
-        self.write(holder.word(RANK), Expr::int(Scalar::I8, rank as i64));
-        self.write(holder.word(TYPE), Expr::int(Scalar::I8, type_code(ty)));
-        self.write(holder.word(ATTRIBUTE), Expr::int(Scalar::I16, 0));
+        // The version and the attribute are zero.
+        let word = ((rank as i64) << (8 * (RANK - VERSION))) | (type_code(ty) << (8 * (TYPE - VERSION)));
+        self.write(holder.word(VERSION), Expr::int(Scalar::I64, word));
     }
 
     fn describe_shape(&mut self, holder: &Holder, section: &Section) {

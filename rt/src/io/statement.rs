@@ -158,7 +158,7 @@ impl Statement {
         self.borrowed = Some((loan, text.modes, text.advance, text.line.left));
         Code::OptionConflict.fail_if(!agrees, "Child data transfer does not match its parent's direction or form")?;
         text.modes.change(&self.given)?;
-        (text.modes.scale, text.line.left) = (0, text.line.at);
+        (text.modes.scale, text.line.left, text.size) = (0, text.line.at, 0);
         text.advance = Advance::No;
         (self.phase, self.transfer.is_child) = (Phase::Transferring, true);
         self.transfer.begin(medium(&mut self.internal, &mut self.held))
@@ -207,7 +207,8 @@ impl Statement {
         if let Some((mut loan, modes, advance, left)) = self.borrowed.take() {
             self.trade(&mut loan);
             (loan.text.modes, loan.text.advance, loan.text.line.left) = (modes, advance, left.min(loan.text.line.at));
-            self.transfer.is_child = false;
+            // The child answers SIZE= after it has given the state back.
+            (self.transfer.is_child, self.transfer.text.size) = (false, loan.text.size);
             defined::exchange(Some(loan));
         }
         let Some(unit) = self.held.as_mut().and_then(|held| held.as_mut()).filter(|_| transferring) else {
