@@ -263,8 +263,10 @@ impl<'a> Lowerer<'a> {
             let declared = self.declared_length(dummy.decl.length.as_ref(), Some(actual.clone()));
             let cond = if dummy.decl.is_indirect() || dummy.decl.rank() > 0 { Cond::Ne } else { Cond::Lt };
             let message = format!("the argument for '{}' has length {{}}, but {{}} is declared", dummy.name);
+            // NULL() arrives with no length.
+            let has_length = actual.clone().compare(Cond::Ne, 0) | !dummy.decl.is_indirect();
             self.fail_with(
-                actual.clone().compare(cond, declared.clone()) & present.clone(),
+                actual.clone().compare(cond, declared.clone()) & present.clone() & has_length,
                 &message,
                 &[actual, &declared],
             );

@@ -3,7 +3,7 @@
 //! Old code passes one type as another on purpose, so a mismatch is only a warning.
 
 use crate::checker::Checker;
-use crate::typed::{Argument, Call, Dimensions, ExprKind, ProcId, Type, VarId};
+use crate::typed::{Argument, Call, Dimensions, Expr, ExprKind, ProcId, Storage, Type, VarId};
 use farro_source::{Diagnostic, Span};
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -53,6 +53,19 @@ fn keeps_address(name: &str) -> bool {
 }
 
 impl Checker<'_> {
+    /// Programs keep a pointer to a TARGET dummy although its argument lacks the attribute, and gfortran lets them.
+    pub fn note_lent_targets(&mut self, call: &Call) {
+        for (dummy, argument) in self.program[call.interface].dummies.clone().into_iter().zip(&call.arguments) {
+            if dummy.is_some_and(|dummy| self.program[dummy].is_target)
+                && let Some(root) = argument.expr().and_then(Expr::root_variable)
+                && !matches!(self.program[root].storage, Storage::Dummy | Storage::Constant(_))
+                && !self.program[root].decl.is_pointer
+            {
+                self.program[root].is_target = true;
+            }
+        }
+    }
+
     /// Programs seldom declare the buffer of a nonblocking transfer ASYNCHRONOUS, yet MPI_WAIT uses it. As a target,
     /// it may be used by any call.
     pub fn note_pending_buffers(&mut self, call: &Call) {

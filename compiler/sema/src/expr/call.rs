@@ -419,6 +419,7 @@ impl Checker<'_> {
             self.conform(arguments.iter().filter_map(Argument::expr))?;
         }
         let call = Call { callee, interface, arguments, result_length: None, result_extents: Vec::new() };
+        self.note_lent_targets(&call);
         if call.callee == Callee::Direct {
             self.note_procedure(interface);
             self.note_pending_buffers(&call);
