@@ -3,6 +3,8 @@ program blocking
   implicit none
   real(8), allocatable :: a(:,:), b(:,:), c(:,:)
   integer, allocatable :: m(:,:)
+  complex(8), allocatable :: u(:,:), v(:,:), w(:,:)
+  complex(8) :: z
   real(8) :: s
   integer :: n, i, j, k, p, t, size_case
 
@@ -35,6 +37,36 @@ program blocking
       end do
     end do
     call show('upper triangle')
+    u = cmplx(a, b, 8)
+    v = cmplx(b, c, 8)
+    w = u
+    do j = 1, n   !~ tiled: matrix product
+      do k = 1, n
+        do i = 1, n
+          w(i,j) = w(i,j) + u(i,k) * v(k,j)
+        end do
+      end do
+    end do
+    do j = 1, n   !~ tiled: matrix product
+      do i = 1, n
+        z = w(i,j)
+        do k = 1, n
+          z = z + conjg(u(k,i)) * v(k,j)
+        end do
+        w(i,j) = z
+      end do
+    end do
+    a = real(w) + 3 * aimag(w)
+    call show('complex')
+    do j = 1, n   !~ not tiled
+      do k = 1, n
+        do i = 1, n
+          w(i,j) = w(i,j) * (0, 1) + u(i,k) * v(k,j)
+        end do
+      end do
+    end do
+    a = real(w) + 3 * aimag(w)
+    call show('complex, turning')
     do j = 1, n   !~ not tiled
       do k = 1, n
         do i = 1, n

@@ -26,6 +26,18 @@ program lanes
     end do
   end do
   call show('branches')
+  do i = 1, n   !~ vectorized
+    select case (int(y(i)))
+    case (:3, 20)
+      x(i) = aint(sqrt(x(i)) * sqrt(y(i)))
+    case (7:9)
+      cycle
+    case default
+      x(i) = aint(99 / sqrt(1 + x(i)))
+    end select
+    x(i) = x(i) + aint(sqrt(y(i)))
+  end do
+  call show('cases')
 
   do i = 1, 40 * n   !~ threaded, vectorized
     state = 2654435761_8 * i

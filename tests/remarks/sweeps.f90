@@ -29,6 +29,15 @@ program sweeps
     end do
   end do
   call show('three dimensions')
+  do j = 1, n   !~ vectorized: behind
+    do i = 1, n
+      last = int(sqrt(real(9 * a(i-1,j) + 7 * a(i,j-1) + a(i+1,j), 8)))
+      if (last > a(i,j)) last = int(900 / real(1 + last - a(i,j), 8))
+      a(i,j) = last
+      total = total + last
+    end do
+  end do
+  call show('diagonals')
   do j = 1, n   !~ not unrolled
     do i = 1, n
       a(i,j) = iand(3 * a(i-1,j) + a(n+1-i,j-1), 1023) / 3

@@ -67,7 +67,9 @@ impl Pricer<'_> {
                 StmtKind::Store(place, value) => self.access(place, value.ty(), index, self.costs.store),
                 StmtKind::Copy { .. } | StmtKind::Fill { .. } => 4.0 * self.costs.call,
                 StmtKind::Call(_) => ASSUMED_CALLEE,
-                StmtKind::If { condition, .. } if self.varies(condition) => {
+                StmtKind::If { condition, .. } | StmtKind::Switch { value: condition, .. }
+                    if self.varies(condition) =>
+                {
                     let mut stores = 0.0;
                     walk(std::slice::from_ref(stmt), &mut |stmt| {
                         stores += f64::from(matches!(stmt.kind, StmtKind::Store(..)))

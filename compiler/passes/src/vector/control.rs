@@ -5,7 +5,7 @@ use super::values::{Parts, Wide};
 use super::widen::Widener;
 use crate::flatten::emit_loop;
 use farro_analysis::shapes::{Role, Shape, escaping_labels};
-use farro_ir::high::{Expr, Label, Loop, Stmt, StmtKind, walk};
+use farro_ir::high::{Case, Expr, Label, Loop, Stmt, StmtKind, walk};
 use farro_ir::low::Value;
 use farro_ir::{Cond, Const, Op, Scalar};
 
@@ -134,6 +134,15 @@ impl Widener<'_> {
             }
             StmtKind::Store(to, value) => self.store(to, value),
             StmtKind::If { condition, then, otherwise } => self.branch(condition, then, otherwise),
+            StmtKind::Switch { value, cases, default } => {
+                let as_branch = |otherwise, case: &Case| {
+                    let bound = |cond, bound| value.clone().compare(cond, Expr::int(value.ty(), bound));
+                    let in_range = |&(least, most): &(i64, i64)| bound(Cond::Ge, least) & bound(Cond::Le, most);
+                    let condition = case.ranges.iter().map(in_range).fold(false.into(), |any: Expr, one| any | one);
+                    vec![StmtKind::If { condition, then: case.body.clone(), otherwise }.at(stmt.span)]
+                };
+                self.block(&cases.iter().rev().fold(default.clone(), as_branch));
+            }
             StmtKind::Loop(inner) if self.shapes.diverges(inner) => self.divergent_loop(&inner.body, Some(inner)),
             StmtKind::Loop(inner) => {
                 let count = self.expr(&inner.count, Role::Address).first().expect("a uniform count is a scalar");

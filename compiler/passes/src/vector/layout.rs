@@ -8,6 +8,8 @@ use rustc_hash::FxHashMap;
 /// The bodies, in operations, up to which more than one register of lanes is worth the code and the pressure.
 const TINY_BODY: usize = 14;
 const SMALL_BODY: usize = 40;
+/// Lanes go through every way of a branch.
+const MOST_CASES: usize = 8;
 /// Beyond this, a second register of lanes would mostly be spilled.
 const LARGE_BODY: usize = 400;
 
@@ -120,7 +122,8 @@ impl Survey<'_> {
             StmtKind::Repeat(_) => self.layout.inner_loops += 1,
             StmtKind::Call(_) => self.refuse("it calls a procedure"),
             StmtKind::Copy { .. } | StmtKind::Fill { .. } => self.refuse("it copies strings or whole structures"),
-            StmtKind::Switch { .. } => self.refuse("it has a multiway branch"),
+            StmtKind::Switch { cases, .. } if cases.len() > MOST_CASES => self.refuse("it has a branch of many ways"),
+            StmtKind::Switch { value, .. } => self.hold(value.ty()),
             StmtKind::Return(_) | StmtKind::Unreachable => self.refuse("it may end early"),
             _ => {}
         }

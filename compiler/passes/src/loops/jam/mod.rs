@@ -3,21 +3,24 @@
 //! Recurrences in neighbouring iterations then overlap in time, as the rows of a Gauss-Seidel sweep do, and what the
 //! iterations have in common is loaded once. Where dependences lean backward, each copy lags behind the one before.
 
+mod diagonals;
 mod plan;
 mod streams;
 
-use super::{Writer, as_loop, rename_assigned, restrict, rewrite_all_loops, substitute, tidy_subscripts};
+use super::{Writer, as_loop, reads, rename_assigned, restrict, rewrite_all_loops, substitute, tidy_subscripts};
+use crate::normalize::tree::{assigned_vars, is_steady};
 use crate::{Context, HighAnalysis, HighFacts, Pass};
 use farro_analysis::jumps::IrregularLabels;
 use farro_analysis::reductions;
+use farro_analysis::region::cannot_trap;
 use farro_ir::Op;
-use farro_ir::high::{Block, Expr, Loop, LoopKind, Proc, Reduction, StmtKind};
+use farro_ir::high::{Block, Expr, Loop, LoopKind, Proc, Reduction, Stmt, StmtKind, Var};
 use farro_source::{Remark, Verdict};
 use itertools::Itertools;
 use plan::Plan;
 
 /// A loop whose count is a multiple of this has no iterations left over.
-pub const ROW_MULTIPLE: i64 = 12;
+pub const ROW_MULTIPLE: i64 = 48;
 
 pub const PASS: Pass<Proc> =
     Pass { name: "jam", needs: &[HighAnalysis::Liveness], invalidates: &[HighAnalysis::Liveness], after: &[], run };
@@ -25,11 +28,23 @@ pub const PASS: Pass<Proc> =
 fn run(proc: &mut Proc, facts: &HighFacts, context: &mut Context) -> bool {
     let (irregular, on_lanes) = (IrregularLabels::of(&proc.body), super::loops_on_lanes(&proc.body));
     let mut changed = false;
-    rewrite_all_loops(proc, |lp, writer| {
+    rewrite_all_loops(proc, |mut lp, writer| {
         let (index, is_free) = (lp.index, !on_lanes.contains(&lp.index) && !irregular.any_in(&lp.body));
-        let (stmt, is_live) = (StmtKind::Loop(lp).at(writer.span), |var| facts.liveness().is_live_after(index, var));
+        let is_live = |var| facts.liveness().is_live_after(index, var);
+        if is_free {
+            hoist_bounds(&mut lp, &is_live, writer);
+        }
+        let stmt = StmtKind::Loop(lp).at(writer.span);
         let plan = is_free.then(|| plan::of(&stmt, &is_live, &writer.proc.objects, context.settings)).flatten();
         match (stmt.kind, plan) {
+            (StmtKind::Loop(lp), Some(plan @ Plan { is_diagonal: true, .. })) => {
+                let reason = "its iterations run on lanes, each a little behind the one before";
+                context
+                    .remarks
+                    .extend(lp.kind.is_reported().then(|| Remark::new(writer.span, Verdict::Vectorized, reason)));
+                diagonals::write(lp, &plan, writer);
+                changed = true;
+            }
             (StmtKind::Loop(lp), Some(plan)) => {
                 let reason = format!("{} iterations run in step through its inner loops", plan.copies);
                 context
@@ -42,6 +57,21 @@ fn run(proc: &mut Proc, facts: &HighFacts, context: &mut Context) -> bool {
         }
     });
     changed
+}
+
+/// Moves the invariant assignments that `lp` starts with, such as the bounds of a strip, before it.
+fn hoist_bounds(lp: &mut Loop, is_live: &dyn Fn(Var) -> bool, writer: &mut Writer) {
+    while let [Stmt { kind: StmtKind::Assign(var, value), .. }, rest @ ..] = &lp.body[..]
+        && rest.iter().any(|stmt| as_loop(stmt).is_some())
+        && is_steady(value, &assigned_vars(&lp.body))
+        && !reads(value, lp.index)
+        && cannot_trap(value, &writer.proc.objects)
+        && !var.ty.is_float()
+        && !is_live(*var)
+        && !assigned_vars(rest).contains(var)
+    {
+        writer.block.push(lp.body.remove(0));
+    }
 }
 
 fn jam(mut lp: Loop, plan: &Plan, writer: &mut Writer) {

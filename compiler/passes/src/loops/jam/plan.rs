@@ -1,5 +1,6 @@
 //! Decides whether a loop may be jammed, and how many copies pay.
 
+use super::diagonals;
 use crate::Settings;
 use crate::loops::fuse::is_plainly_parallel;
 use crate::loops::{as_loop, has_inner_loop};
@@ -10,8 +11,8 @@ use farro_analysis::poly::Poly;
 use farro_analysis::reductions;
 use farro_analysis::region::Region;
 use farro_analysis::shapes::escaping_labels;
-use farro_ir::Objects;
-use farro_ir::high::{Loop, Reduction, Stmt, StmtKind, Var};
+use farro_ir::high::{Expr, Loop, Partials, Reduction, Stmt, StmtKind, Var};
+use farro_ir::{Objects, Op};
 use farro_targets::Costs;
 use itertools::Itertools;
 
@@ -27,6 +28,8 @@ const MOST_SKEW: i64 = 2;
 
 pub struct Plan {
     pub copies: i64,
+    /// Set when the copies are lanes.
+    pub is_diagonal: bool,
     /// How many iterations each copy lags behind the one before.
     pub skew: i64,
     /// Each copy has its own part of these.
@@ -52,14 +55,15 @@ pub fn of(stmt: &Stmt, is_live: &dyn Fn(Var) -> bool, objects: &Objects, setting
         let shares_enough = is_vector && matches!(copies, 2 | 4) && saving >= LEAST_SAVING * (copies as f64).log2();
         streams <= MOST_STREAMS && (overlap > 1.0 && copies as f64 <= overlap.ceil() || shares_enough)
     };
-    let copies = COPIES.into_iter().filter(|&copies| copies <= most_copies).find(pays)?;
+    let copies = COPIES.into_iter().filter(|&copies| copies <= most_copies).find(pays);
+    (copies.is_some() || !is_vector).then_some(())?;
 
     let as_reduction = |&var: &Var| {
         let op =
             reductions::of_variable(&lp.body, var).filter(|_| !settings.strict_arithmetic || !var.ty.is_float())?;
         Some(Reduction { var, op })
     };
-    let reductions = region.exposed.keys().map(as_reduction).collect::<Option<_>>()?;
+    let reductions: Vec<Reduction> = region.exposed.keys().map(as_reduction).collect::<Option<_>>()?;
     let is_private = |var: &Var| region.exposed.contains_key(var) || region.scope_of(*var).is_some() || !is_live(*var);
     region.assigned.keys().all(is_private).then_some(())?;
     let skew = match (&inner[..], lp.body.last().and_then(as_loop)) {
@@ -70,7 +74,18 @@ pub fn of(stmt: &Stmt, is_live: &dyn Fn(Var) -> bool, objects: &Objects, setting
         }
         _ => return None,
     };
-    Some(Plan { copies, skew, reductions })
+    let (costs, last) = (&settings.machine.costs, &lp.body[lp.body.len() - 1]);
+    let latency = as_loop(last)
+        .map_or(0.0, |inner| recurrence_latency(inner, &Region::of(std::slice::from_ref(last), objects), costs));
+    // Jammed straight-line code keeps all units busy, and so takes about half of its added prices.
+    let busy = Pricer::scalar(costs).block(&inner[0].body, inner[0].index, &|_| None)
+        * if copies.is_some() { 0.5 } else { 1.0 };
+    let scalar = busy.max(latency / copies.unwrap_or(1) as f64);
+    let partials = Partials { reductions: reductions.clone(), picks: Vec::new() };
+    let is_diagonal = latency > 0.0
+        && !is_plainly_parallel(stmt, objects)
+        && diagonals::pays(lp, &partials, scalar, objects, settings);
+    Some(Plan { copies: copies.or(is_diagonal.then_some(diagonals::ROWS))?, is_diagonal, skew, reductions })
 }
 
 /// Whether `lp` holds innermost loops and simple statements, with no jump from one to another.
@@ -96,8 +111,20 @@ fn idle_factor(stmt: &Stmt, objects: &Objects, costs: &Costs) -> f64 {
     let is_straight = |lp: &&Loop| lp.lanes.is_none() && lp.body.iter().all(|stmt| stmt.blocks().is_empty());
     let Some(lp) = as_loop(stmt).filter(is_straight) else { return 0.0 };
     let region = Region::of(std::slice::from_ref(stmt), objects);
-    // Loads, arithmetic and stores run side by side, so they take about half of their added prices.
-    2.0 * recurrence_latency(lp, &region, costs) / Pricer::scalar(costs).block(&lp.body, lp.index, &|_| None)
+    let mut operations = 0;
+    for stmt in &lp.body {
+        stmt.exprs().last().into_iter().for_each(|value| operations += count_operations(value));
+    }
+    // Memory and arithmetic units work side by side. The margin keeps them busy through the odd stall.
+    1.4 * recurrence_latency(lp, &region, costs) / (operations.max(region.accesses.len()) as f64 * costs.load)
+}
+
+/// Leaves out the arithmetic in subscripts.
+fn count_operations(expr: &Expr) -> usize {
+    match expr {
+        Expr::Op(op, _, args) => usize::from(*op != Op::Paren) + args.iter().map(count_operations).sum::<usize>(),
+        _ => 0,
+    }
 }
 
 /// How many distinct accesses the inner loops make in so many copies of the outer body, and along how many rows.

@@ -1,17 +1,26 @@
 //! Helps a jammed scalar loop along its rows, which later passes can no longer tell apart.
 
 use crate::loops::{Writer, as_loop, reads, substitute};
-use crate::normalize::tree::{assigned_vars, is_steady, walk_exprs, walk_exprs_mut};
+use crate::normalize::tree::{any_stmt, assigned_vars, is_steady, walk_exprs, walk_exprs_mut};
 use farro_analysis::dependence::Meeting;
 use farro_analysis::parallel::LOOP;
 use farro_analysis::poly::Poly;
 use farro_analysis::region::{Access, Region};
 use farro_ir::Cond;
-use farro_ir::high::{Block, Call, Expr, Loop, StmtKind, Var};
+use farro_ir::high::{Block, Call, Expr, Loop, Stmt, StmtKind, Var};
 use itertools::Itertools;
 
-/// Appends `lp`, whose body is straight, with each value that an iteration stores for the next handed on in a variable.
+/// Appends `lp` with each value that an iteration stores for the next handed on in a variable.
 pub fn hand_on_stores(mut lp: Loop, writer: &mut Writer) {
+    let is_plain = |stmt: &Stmt| match stmt.kind {
+        StmtKind::If { .. } => !any_stmt(std::slice::from_ref(stmt), &|inner| {
+            !matches!(inner.kind, StmtKind::If { .. } | StmtKind::Assign(..))
+        }),
+        ref kind => matches!(kind, StmtKind::Assign(..) | StmtKind::Store(..)),
+    };
+    if !lp.body.iter().all(is_plain) {
+        return writer.push(StmtKind::Loop(lp));
+    }
     let whole = [StmtKind::Loop(lp.clone()).at(writer.span)];
     let (region, changing) = (Region::of(&whole, &writer.proc.objects), assigned_vars(&lp.body));
     let writes = region.accesses.iter().filter(|access| access.writes).collect_vec();
@@ -22,7 +31,8 @@ pub fn hand_on_stores(mut lp: Loop, writer: &mut Writer) {
         let (position, write) = writes.iter().enumerate().filter(|(_, write)| meets(write)).exactly_one().ok()?;
         let (stored, loaded) = (write.place.as_ref()?, load.place.as_ref()?);
         let next = loaded.address.substitute(&lp.index.into(), &(Poly::from(lp.index) + 1));
-        (next == stored.address && next != loaded.address && stored.bytes == loaded.bytes).then_some(position)
+        (load.scope == LOOP && next == stored.address && next != loaded.address && stored.bytes == loaded.bytes)
+            .then_some(position)
     };
     let sources = region.accesses.iter().filter(|access| !access.writes).map(source).collect_vec();
     let stored_types = lp

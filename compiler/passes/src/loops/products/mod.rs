@@ -4,6 +4,7 @@
 //! This file takes such a nest out of the loops round it. `shape` checks its form, and `blocked` writes the new code.
 
 mod blocked;
+mod parts;
 mod shape;
 
 use super::distribute::isolate;
@@ -19,6 +20,8 @@ use shape::{Count, Product};
 
 /// Below this size in any direction, packing costs more than it saves.
 const SMALLEST_SIDE: i64 = 8;
+/// In the innermost loop.
+const MOST_STATEMENTS: usize = 12;
 
 pub const PASS: Pass<Proc> = Pass {
     name: "products",
@@ -42,12 +45,19 @@ fn run(proc: &mut Proc, facts: &HighFacts, context: &mut Context) -> bool {
 fn block_products(lp: Loop, writer: &mut Writer, remarks: &mut Vec<Remark>) {
     let middles = lp.body.iter().enumerate().filter_map(|(at, stmt)| Some((at, as_loop(stmt)?)));
     let paths = middles.flat_map(|(at, middle)| {
-        let is_innermost =
-            |stmt: &Stmt| as_loop(stmt).is_some_and(|inner| !has_inner_loop(inner) && inner.body.len() <= 4);
+        let is_innermost = |stmt: &Stmt| {
+            as_loop(stmt).is_some_and(|inner| !has_inner_loop(inner) && inner.body.len() <= MOST_STATEMENTS)
+        };
         middle.body.iter().positions(is_innermost).map(move |inner| (at, inner))
     });
     for path in paths.collect_vec() {
-        let Some(Found { before, nest, product, after }) = find(&lp, path, writer.span, writer.proc) else { continue };
+        let found = find(&lp, path, writer.span, writer.proc).or_else(|| {
+            let mut lp = lp.clone();
+            lp.body[path.0].kind = StmtKind::Loop(parts::separate(as_loop(&lp.body[path.0])?, path.1, writer.proc)?);
+            let first_part = lp.body[path.0].blocks()[0][..=path.1].iter().rposition(|stmt| as_loop(stmt).is_some())?;
+            find(&lp, (path.0, first_part), writer.span, writer.proc)
+        });
+        let Some(Found { before, nest, product, after }) = found else { continue };
         writer.block.extend(before);
         let mut plain = vec![nest];
         walk_mut(&mut plain, &mut |stmt| {
@@ -160,12 +170,13 @@ fn inline_assignments(update: &mut Stmt, earlier: [&[Stmt]; 3], region: &Region)
         |node: &Expr| matches!(node, Expr::Load(_, place) if region.effects.may_write(place.object, region.objects));
     earlier[2].iter().all(|stmt| matches!(stmt.kind, StmtKind::Assign(..))).then_some(())?;
     let mut overwritten = rustc_hash::FxHashSet::from_iter(update.assigned().iter().copied());
-    for stmt in earlier.into_iter().flatten().rev() {
+    for (level, stmt) in (0..3).flat_map(|level| earlier[level].iter().map(move |stmt| (level, stmt))).rev() {
         if let StmtKind::Assign(var, value) = &stmt.kind
             && !overwritten.contains(var)
             && !region.exposed.contains_key(var)
             && !value.any(|node| {
-                is_written(node) || matches!(node, Expr::Var(read) if read == var || overwritten.contains(read))
+                level < 2 && is_written(node)
+                    || matches!(node, Expr::Var(read) if read == var || overwritten.contains(read))
             })
         {
             substitute(std::slice::from_mut(update), *var, value);
