@@ -49,11 +49,11 @@ program blocking
     end do
     do j = 1, n   !~ tiled: matrix product
       do i = 1, n
-        z = w(i,j)
+        z = 0
         do k = 1, n
           z = z + conjg(u(k,i)) * v(k,j)
         end do
-        w(i,j) = z
+        w(i,j) = w(i,j) + z
       end do
     end do
     a = real(w) + 3 * aimag(w)

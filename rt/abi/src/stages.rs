@@ -3,6 +3,9 @@
 /// Runs `count` iterations of a stage, from `first` on.
 pub type Kernel = unsafe extern "C" fn(context: *mut u8, first: i64, count: i64);
 
+/// The threshold of stages that must run on the calling thread.
+pub const NO_THREADS: i64 = i64::MAX;
+
 /// A loop whose iterations are independent, followed in memory by its [`Touch`]es. Every field is 8 bytes.
 #[repr(C)]
 pub struct Stage {

@@ -31,14 +31,10 @@ struct Finder<'a> {
 pub fn find(stmt: &Stmt, candidates: &FxHashMap<Var, Candidate>, proc: &Proc, settings: &Settings) -> Option<Chain> {
     let alone = std::slice::from_ref(stmt);
     let is_surveyed = |stmt: &Stmt| as_loop(stmt).is_none_or(|lp| candidates.contains_key(&lp.index));
-    if !is_cycle(stmt)
-        || !settings.threads
-        || loop_depth(stmt.blocks()[0]) < 2
-        || any_stmt(stmt.blocks()[0], &|inner| !is_surveyed(inner))
-    {
+    if !is_cycle(stmt) || loop_depth(stmt.blocks()[0]) < 2 || any_stmt(stmt.blocks()[0], &|inner| !is_surveyed(inner)) {
         return None;
     }
-    let chain = Chain { sweeps: Default::default(), arrays: 0, depth: 0 };
+    let chain = Chain { sweeps: Default::default(), arrays: 0, depth: 0, has_threads: settings.threads };
     let mut finder = Finder { candidates, proc, settings, chain, arrays: Default::default() };
     finder.block(stmt.blocks()[0]);
     let bytes = finder.arrays.iter().try_fold(0, |total, &array| match proc.objects[array].storage {

@@ -75,7 +75,8 @@ pub fn chain(stmt: &Stmt, chain: &Chain, candidates: &FxHashMap<Var, Candidate>,
     walk(stmt.blocks()[0], &mut |stmt| match stmt {
         _ if !is_reported(stmt) => {}
         _ if is_sweep(stmt) => {
-            remarks.extend([Verdict::Threaded, Verdict::Tiled].map(|verdict| Remark::new(stmt.span, verdict, SWEEP)))
+            let verdicts = chain.has_threads.then_some(Verdict::Threaded).into_iter().chain([Verdict::Tiled]);
+            remarks.extend(verdicts.map(|verdict| Remark::new(stmt.span, verdict, SWEEP)))
         }
         _ if any_stmt(std::slice::from_ref(stmt), &is_sweep) => {
             remarks.extend(serial(stmt, as_loop(stmt).and_then(|lp| candidates.get(&lp.index)), proc));

@@ -10,7 +10,7 @@ use crate::Context;
 use crate::loops::{Writer, as_loop, restrict};
 use crate::normalize::tree::{any_stmt, loop_depth};
 use crate::outline::{Interface, Outlined, Reads, load_value, outline, store_value};
-use farro_abi::stages::{Stage, Touch, stage_flush, stage_submit};
+use farro_abi::stages::{NO_THREADS, Stage, Touch, stage_flush, stage_submit};
 use farro_analysis::effects::{Effects, ObjectSet};
 use farro_analysis::footprint::{Footprint, without_traps};
 use farro_analysis::parallel::LOOP;
@@ -42,6 +42,7 @@ pub struct Chain {
     /// How many arrays the sweeps go through, and the deepest nest among them.
     pub arrays: i64,
     pub depth: usize,
+    pub has_threads: bool,
 }
 
 /// Transforms statements that stay together. It is told whether they must do without threads.
@@ -421,7 +422,8 @@ impl Stager<'_> {
         writer: &mut Writer,
         context: &Context,
     ) {
-        let threshold = context.settings.machine.costs.parallel_region as i64;
+        let threshold =
+            if self.chain.has_threads { context.settings.machine.costs.parallel_region as i64 } else { NO_THREADS };
         let mut words = vec![
             Expr::Function(kernel.name.clone()),
             kernel.context(),

@@ -1,12 +1,13 @@
 //! Gives the nests that have vector loops a copy for each family of wide instructions, picked when the program runs.
 
+use crate::loops::reads;
 use crate::outline::{Interface, Reads, is_enclosed, outline};
 use crate::{Context, HighAnalysis, HighFacts, Pass};
 use farro_abi::threads::{LEVEL_AVX2, LEVEL_AVX512, vector_level};
 use farro_analysis::jumps::IrregularLabels;
 use farro_analysis::region::Region;
 use farro_ir::high::{Arg, Block, Call, Callee, Expr, Loop, LoopKind, Proc, Stmt, StmtKind, Var, walk};
-use farro_ir::{Cond, Effect, Isa, Linkage, Scalar, Symbol};
+use farro_ir::{Cond, Effect, Isa, Linkage, Op, Scalar, Symbol};
 use farro_targets::Kernels;
 
 /// How many statements outside vector loops a kernel may hold, for each one inside, and besides. A larger kernel is
@@ -18,11 +19,19 @@ pub const PASS: Pass<Proc> =
     Pass { name: "kernels", needs: &[], invalidates: &[HighAnalysis::Liveness], after: &[], run };
 
 fn run(proc: &mut Proc, _: &HighFacts, context: &mut Context) -> bool {
-    if proc.isa != Isa::Base || context.settings.machine.kernels.is_empty() || Census::of(&proc.body).on_lanes == 0 {
+    let (census, machine) = (Census::of(&proc.body), context.settings.machine);
+    if proc.isa != Isa::Base || machine.kernels.is_empty() {
         return false;
     }
-    let is_plain = |ty: Scalar| ty.bytes() <= 8;
-    if Census::of(&proc.body).suits_a_kernel() && proc.params.iter().all(|param| is_plain(param.ty)) {
+    let has_plain_params = proc.params.iter().all(|param| param.ty.bytes() <= 8);
+    if census.on_lanes == 0 {
+        // Cranelift's multiply-add overwrites a factor, so a running sum costs it a copy and a second jump.
+        let is_better_wide =
+            census.has_running_sum && !census.is_unfit && has_plain_params && machine.fused_multiply_add;
+        proc.isa = if is_better_wide { Isa::Avx2 } else { Isa::Base };
+        return is_better_wide;
+    }
+    if census.suits_a_kernel() && has_plain_params {
         multiply(proc, context);
         return true;
     }
@@ -36,6 +45,10 @@ fn run(proc: &mut Proc, _: &HighFacts, context: &mut Context) -> bool {
 /// A jammed scalar loop needs the further registers, and prefetching.
 fn needs_kernel(lp: &Loop) -> bool {
     lp.lanes.is_some() || lp.kind == LoopKind::Jammed
+}
+
+fn adds_product(stmt: &Stmt) -> bool {
+    matches!(&stmt.kind, StmtKind::Assign(var, Expr::Op(Op::Fma, _, args)) if reads(&args[2], *var))
 }
 
 /// Leaves in `proc` only the choice among its copies.
@@ -71,6 +84,8 @@ fn multiply(proc: &mut Proc, context: &mut Context) {
 struct Census {
     statements: usize,
     on_lanes: usize,
+    /// Whether a scalar loop adds products to a variable.
+    has_running_sum: bool,
     /// Input and output dwarf the cost of entering a kernel, and the wide emitter has no 16-byte scalars.
     is_unfit: bool,
 }
@@ -84,6 +99,7 @@ impl Census {
                 || stmt.exprs().iter().any(|expr| expr.any(|expr| expr.ty().bytes() > 8));
             match &stmt.kind {
                 StmtKind::Loop(lp) if needs_kernel(lp) => walk(&lp.body, &mut |_| census.on_lanes += 1),
+                StmtKind::Loop(lp) => census.has_running_sum |= lp.body.iter().any(adds_product),
                 StmtKind::Call(call) => census.is_unfit |= call.effect == Effect::Ordered,
                 _ => {}
             }

@@ -10,7 +10,7 @@ mod rows;
 use super::share::Job;
 use super::{TEAM, run_governed};
 use farro_abi::implements;
-use farro_abi::stages::{Kernel, Stage, Touch};
+use farro_abi::stages::{Kernel, NO_THREADS, Stage, Touch};
 use rows::{Rows, Tile};
 use std::sync::LazyLock;
 
@@ -124,7 +124,7 @@ fn in_parallel(kernel: Option<Kernel>, pieces: i64, task: &dyn Fn(i64)) {
 impl Queue {
     /// `None` where the arrays stay in cache anyway.
     fn starting_with(stage: &Stage) -> Option<Box<Queue>> {
-        let threads = TEAM.simultaneous_threads() as i64;
+        let threads = if stage.threshold == NO_THREADS { 1 } else { TEAM.simultaneous_threads() as i64 };
         (stage.count.saturating_mul(stage.row_bytes) > 2 * threads * CACHES.second_level).then(|| {
             let tile_rows = (CACHES.second_level / 2 / stage.row_bytes).max(2);
             Box::new(Queue {
