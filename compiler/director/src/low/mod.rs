@@ -9,7 +9,7 @@ use crate::Options;
 use crate::runner::run_table;
 use farro_ir::low::Function;
 use farro_passes::scalar::*;
-use farro_passes::{Context, Pass, math};
+use farro_passes::{Context, Pass, math, vector};
 
 type Table = &'static [&'static Pass<Function>];
 
@@ -45,6 +45,7 @@ const EXPAND: Table = &[&division::PASS, &math::PASS];
 const SCHEDULE: Table = &[
     &cheapen::PASS,
     &dead_stores::PASS,
+    &vector::windows::PASS,
     &conditions::PASS,
     &loop_form::PASS,
     &increments::PASS,

@@ -33,7 +33,7 @@ mod address;
 mod available;
 mod duplicate;
 mod induction;
-mod memory;
+pub(crate) mod memory;
 mod range;
 mod simplify;
 

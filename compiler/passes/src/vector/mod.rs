@@ -13,5 +13,6 @@ pub mod refill;
 mod updates;
 mod values;
 mod widen;
+pub mod windows;
 
 pub(crate) use widen::widen;
