@@ -2,7 +2,7 @@
 
 use crate::bounds::Interval;
 use crate::poly::Poly;
-use crate::region::{Access, Region, ScopeId};
+use crate::region::{Access, Place, Region, ScopeId};
 use farro_ir::high::Expr;
 use farro_ir::{Cond, ObjectId, Op};
 
@@ -41,6 +41,14 @@ pub fn without_traps(poly: &Poly) -> Expr {
     expr
 }
 
+impl Place {
+    /// The room that dimension `dim` has, where the stride of the next one shows that. A component's stride does not.
+    pub fn bytes_of_dimension(&self, dim: usize) -> Option<Expr> {
+        let (size, next) = (self.strides[dim].as_constant().filter(|&size| size > 0)?, self.strides.get(dim + 1)?);
+        next.as_constant().is_none_or(|next| next.abs() > size).then(|| next.to_expr().unary(Op::Abs))
+    }
+}
+
 impl Region<'_> {
     /// What each iteration of `lp`, or with 0 the whole region, touches of the objects that `matter`.
     pub fn footprints(&self, lp: ScopeId, matter: impl Fn(ObjectId) -> bool) -> Option<Vec<Footprint>> {
@@ -77,12 +85,18 @@ impl Region<'_> {
         let mut total = sweep(&(&place.base + place.offset))?;
         total.most = total.most + sweep(&place.bytes)?.most - 1;
         for (dim, (subscript, stride)) in place.indices.iter().zip(&place.strides).enumerate() {
-            // A subscript that cannot be bounded still stays inside its dimension.
-            let part = sweep(&(subscript * stride)).or_else(|| {
-                let (size, next) = (stride.as_constant().filter(|&size| size > 0)?, place.strides.get(dim + 1)?);
-                let most = Poly::of(&next.to_expr().unary(Op::Abs)) - size;
-                self.is_invariant(next).then(|| Interval { least: 0.into(), most })
-            })?;
+            // A subscript stays inside its dimension, even where its bounds are unknown or a condition narrows them.
+            let whole = || {
+                let most = Poly::of(&place.bytes_of_dimension(dim)?) - stride;
+                self.is_invariant(&most).then(|| Interval { least: 0.into(), most })
+            };
+            let is_guarded = self.loop_of(access.scope) != access.scope;
+            let is_rough = |part: &Interval| {
+                let width = &part.most - &part.least;
+                is_guarded && !width.is_zero() || width.atoms().any(|atom| self.unknown(atom).is_some())
+            };
+            let part = sweep(&(subscript * stride));
+            let part = part.clone().filter(|part| !is_rough(part)).or_else(whole).or(part)?;
             total = Interval { least: total.least + part.least, most: total.most + part.most };
         }
         let split = |poly: &Poly| {

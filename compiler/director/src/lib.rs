@@ -33,6 +33,7 @@ const LOOP_PASSES: &[&Pass<Proc>] = &[
     &loops::fuse::PASS,
     &loops::segments::PASS,
     &threads::speculate::PASS,
+    &loops::strips::PASS,
     &loops::crossing::PASS,
     &loops::unit_step::PASS,
     &DEAD,

@@ -149,11 +149,11 @@ fn shared(access: &Access, region: &Region) -> Option<Shared> {
     let (mut first, mut last) = (least.to_expr(), most.to_expr());
     let is_conditional = |scope: ScopeId| matches!(region.scopes[scope].kind, ScopeKind::Conditional);
     let mut in_sweep = region.enclosing(access.scope).take_while(|&scope| region.loop_of(scope) != LOOP);
-    match (&place.strides[..], dimension) {
+    match (place.strides.len() == 2 && dimension == 0).then(|| place.bytes_of_dimension(0)).flatten() {
         // Under a condition the bounds may be too wide, but the whole of a column is there.
-        ([element, column], 0) if element.as_constant().is_some_and(|bytes| bytes > 0) => {
+        Some(bytes) => {
             first = first.binary(Op::Max, 0);
-            last = last.binary(Op::Min, column.to_expr().unary(Op::Abs) / element.to_expr() - 1);
+            last = last.binary(Op::Min, bytes / place.strides[0].to_expr() - 1);
         }
         _ if in_sweep.any(is_conditional) => return None,
         _ => {}
