@@ -109,6 +109,27 @@ impl View {
         packed.pack() == 0 || self.dims.iter().zip(&packed.dims).all(|(own, packed)| own.extent == 1 || own == packed)
     }
 
+    /// The address of each element, in array element order.
+    fn elements(&self) -> impl Iterator<Item = *mut u8> {
+        (0..self.dims.iter().map(|dim| dim.extent).product()).map(|mut position: i64| {
+            let offsets = self.dims.iter().map(|dim| {
+                let index = position % dim.extent;
+                position /= dim.extent;
+                index * dim.stride
+            });
+            self.address.wrapping_add_signed(offsets.sum::<i64>() as isize) as *mut u8
+        })
+    }
+
+    /// # Safety
+    /// Both views lead to memory, have one shape and element size, and do not overlap.
+    unsafe fn copy_from(&self, source: &View) {
+        for (to, from) in self.elements().zip(source.elements()) {
+            // SAFETY: the caller's promise.
+            unsafe { to.copy_from_nonoverlapping(from, self.element_bytes as usize) };
+        }
+    }
+
     fn section(&mut self, source: &View, [lower, upper, strides]: [Option<&[i64]>; 3]) -> Result<(), i32> {
         require(self.attribute != ATTRIBUTE_ALLOCATABLE, INVALID_ATTRIBUTE)?;
         require(source.address != 0, ERROR_BASE_ADDR_NULL)?;
@@ -216,6 +237,44 @@ unsafe extern "C" fn farro_from_c_descriptor(to: *mut u8, from: *const CDescript
     unsafe {
         to.write(header);
         to.add(1).cast::<[i64; 3]>().copy_from(triples.as_ptr(), triples.len());
+    }
+}
+
+implements!(interop::pack_c_descriptor, farro_pack_c_descriptor);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn farro_pack_c_descriptor(to: *mut CDescriptor, from: *const CDescriptor) {
+    // SAFETY: the program passes an established descriptor.
+    let Ok(original) = (unsafe { View::read(from) }) else { crate::program::fail("a C descriptor is null") };
+    let mut packed = original.clone();
+    if original.address != 0 && original.dims.iter().all(|dim| dim.extent > 0) && !original.is_contiguous() {
+        packed.address = crate::memory::allocate(packed.pack() as usize) as usize;
+        if packed.address == 0 {
+            crate::program::fail("no memory is left for a contiguous copy of an argument");
+        }
+        // SAFETY: the copy is new, and has room for every element.
+        unsafe { packed.copy_from(&original) };
+    }
+    // SAFETY: compiled code passes room for any rank.
+    unsafe { packed.write(to) };
+}
+
+implements!(interop::unpack_c_descriptor, farro_unpack_c_descriptor);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn farro_unpack_c_descriptor(
+    packed: *const CDescriptor,
+    original: *const CDescriptor,
+    is_changed: i32,
+) {
+    // SAFETY: compiled code passes the two descriptors that it gave to `farro_pack_c_descriptor`.
+    unsafe {
+        if let (Ok(packed), Ok(original)) = (View::read(packed), View::read(original))
+            && packed.address != original.address
+        {
+            if is_changed != 0 {
+                original.copy_from(&packed);
+            }
+            libc::free(packed.address as *mut _);
+        }
     }
 }
 

@@ -4,14 +4,14 @@
 
 use crate::Lowerer;
 use crate::descriptor::{HeldLength, Holder};
-use crate::section::Section;
+
 use crate::signature::{Dummy, Passing};
-use crate::value::{Place, scalar_type};
+use crate::value::scalar_type;
 use crate::variable::Binding;
 use farro_abi::interop as abi;
 use farro_ir::high::{Expr, Ref};
 use farro_ir::{Object, Scalar, Storage};
-use farro_sema::typed::{Length, Type, Variable};
+use farro_sema::typed::{Dimensions, Length, Type, Variable};
 use std::mem::offset_of;
 
 fn attribute(dummy: &Dummy) -> Expr {
@@ -86,9 +86,16 @@ impl Lowerer<'_> {
                 self.guarded(present.clone() & decl.ty.is_character(), |l| l.pin(length_in(&descriptor, decl.ty)));
             self.declared_length(decl.length.as_ref(), Some(assumed))
         });
+        let is_packed =
+            dummy.passing != Passing::Holder && (dummy.is_contiguous || matches!(decl.dims, Dimensions::Explicit(_)));
+        let descriptor = if is_packed { self.gathered(descriptor, dummy, present.clone()) } else { descriptor };
         let room = self.temporary_holder(decl.ty, None, length);
-        let holder =
-            Holder { rank: dummy.rank, is_pointer: decl.is_pointer, is_contiguous: decl.is_allocatable, ..room };
+        let holder = Holder {
+            rank: dummy.rank,
+            is_pointer: decl.is_pointer,
+            is_contiguous: decl.is_allocatable || is_packed,
+            ..room
+        };
         let data = self.frame.proc.objects.push(Object::new(&variable.name, Storage::Pointee));
         self.frame.proc.objects[holder.at.object].lends = Some((data, 0));
         self.frame.proc.objects[descriptor.object].lends = Some((data, 0));
@@ -102,22 +109,16 @@ impl Lowerer<'_> {
             }
             return Binding::Held(holder);
         }
-        match self.bind_described(variable, holder, present.clone()) {
-            Binding::Direct(section) if dummy.is_contiguous && !section.is_packed => {
-                Binding::Direct(self.gathered(section, dummy, present))
-            }
-            binding => binding,
-        }
+        self.bind_described(variable, holder, present)
     }
 
     /// C callers do not make an argument contiguous, so the callee does.
-    fn gathered(&mut self, section: Section, dummy: &Dummy, present: Expr) -> Section {
-        let has_gaps = !self.is_contiguous(&section) & present;
-        let has_gaps = self.pin(has_gaps);
-        let copy = self.pack(&section, dummy, has_gaps.clone()).start();
-        self.frame.proc.objects[copy.object].target = true;
-        let at =
-            Ref::new(section.first.at.object, self.pin(has_gaps.select(copy.address(), section.start().address())));
-        self.packed(Place { at, element: section.element().clone() }, section.bounds())
+    fn gathered(&mut self, original: Ref, dummy: &Dummy, present: Expr) -> Ref {
+        let packed = self.scratch(abi::C_DESCRIPTOR_BYTES.into());
+        let mut args = vec![packed.clone().address(), original.address()];
+        self.when(present.clone(), |l| l.run(abi::pack_c_descriptor::ENTRY, args.clone()));
+        args.push(Expr::int(Scalar::I32, dummy.is_writable().into()));
+        self.defer(move |l| l.when(present.clone(), |l| l.run(abi::unpack_c_descriptor::ENTRY, args.clone())));
+        packed
     }
 }

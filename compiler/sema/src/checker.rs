@@ -35,6 +35,8 @@ pub(crate) struct Checker<'a> {
     /// Procedures whose interface has errors. Their calls are not checked.
     pub broken_procedures: FxHashSet<ProcId>,
     pub escaping_procedures: FxHashSet<ProcId>,
+    /// The true values of the literals that `-fno-range-check` let wrap.
+    pub wrapped_literals: FxHashMap<Span, i128>,
     /// Those checked so far that act as if PURE: they could not tell one thread from another.
     pub quiet_procedures: FxHashSet<ProcId>,
     /// The dummy procedure or pointer that a specific procedure of a generic stands for.
@@ -67,6 +69,7 @@ impl<'a> Checker<'a> {
             procedure_scopes: FxHashMap::default(),
             broken_procedures: FxHashSet::default(),
             escaping_procedures: FxHashSet::default(),
+            wrapped_literals: FxHashMap::default(),
             quiet_procedures: FxHashSet::default(),
             procedure_variables: FxHashMap::default(),
             pending_types: FxHashMap::default(),

@@ -46,6 +46,10 @@ pub const C_DESCRIPTOR_BYTES: i64 = (size_of::<CDescriptor>() + MAX_RANK * size_
 entry_points! {
     /// Describes in `to` what the Fortran descriptor `from` does. A `ty` of zero asks for the type that `from` records.
     Ordered fn to_c_descriptor(to: *mut CDescriptor, from: *const u8, rank: i64, element_bytes: i64, ty: i32, attribute: i32);
-    /// The reverse. For `ATTRIBUTE_OTHER` the lower bounds become 1.
+    /// Describes in `to` the elements of `from` with no gaps between them, which may take a copy.
+    Ordered fn pack_c_descriptor(to: *mut CDescriptor, from: *const CDescriptor);
+    /// Frees that copy, after returning its elements to `original` if `is_changed`.
+    Ordered fn unpack_c_descriptor(packed: *const CDescriptor, original: *const CDescriptor, is_changed: i32);
+    /// The reverse of `to_c_descriptor`. For `ATTRIBUTE_OTHER` the lower bounds become 1.
     Ordered fn from_c_descriptor(to: *mut u8, from: *const CDescriptor, attribute: i32);
 }

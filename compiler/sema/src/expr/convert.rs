@@ -90,7 +90,7 @@ impl Checker<'_> {
         } else if !self.is_assignable(ty, value.ty) {
             self.expected(self.type_name(ty), &value)
         } else {
-            self.default_typed(self.cast(value, ty))
+            self.default_typed(self.cast(self.unwrapped(value), ty))
         }
     }
 

@@ -39,11 +39,24 @@ impl Checker<'_> {
         let ty = self.literal_type(Type::Integer, kind, self.integer_kind(), span)?;
         let value = digits.parse::<i128>().ok().map(|value| if negative { -value } else { value });
         match value.filter(|&value| fold::wrap(value, ty) == value || self.options.no_range_check) {
-            Some(value) => Ok(scalar(Constant::Integer(fold::wrap(value, ty)), ty, span)),
+            Some(value) => {
+                self.wrapped_literals.extend((fold::wrap(value, ty) != value).then_some((span, value)));
+                Ok(scalar(Constant::Integer(fold::wrap(value, ty)), ty, span))
+            }
             None => Err(self.report(
                 Diagnostic::error(span, format!("this integer is too large for {}", self.type_name(ty)))
                     .with_help(format!("give it a larger kind, as in {digits}_8")),
             )),
+        }
+    }
+
+    /// A literal that is too large for its kind keeps its value if it is assigned to a wider one, as in gfortran.
+    pub fn unwrapped(&self, value: Expr) -> Expr {
+        match (self.wrapped_literals.get(&value.span), &value.kind) {
+            (Some(&whole), ExprKind::Constant(Constant::Integer(_))) => {
+                scalar(Constant::Integer(whole), Type::Integer(16), value.span)
+            }
+            _ => value,
         }
     }
 
