@@ -59,6 +59,8 @@ pub struct Options {
     pub recursive: bool,
     /// `-fno-range-check`: an integer literal too large for its kind wraps around.
     pub no_range_check: bool,
+    /// SIGN takes a negative zero as positive.
+    pub unsigned_zero: bool,
 }
 
 /// The typed program, unless there are errors, and all errors and warnings in source order.

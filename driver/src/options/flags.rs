@@ -457,7 +457,7 @@ fn reentrant(options: &mut Options) {
 }
 
 fn unsigned_zero(options: &mut Options) {
-    options.lower.unsigned_zero = true;
+    (options.sema.unsigned_zero, options.lower.unsigned_zero) = (true, true);
     options.lower.settings.push((abi::SETTING_UNSIGNED_ZERO, 1));
 }
 

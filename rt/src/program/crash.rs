@@ -29,8 +29,11 @@ const SIGNALS: [(c_int, &str); 5] = [
 pub fn install() {
     // SAFETY: the structures are fully set, the stack is never freed, and the handler has the SA_SIGINFO signature.
     unsafe {
-        let stack = libc::stack_t { ss_sp: libc::malloc(STACK_BYTES), ss_flags: 0, ss_size: STACK_BYTES };
-        if !stack.ss_sp.is_null() {
+        // Not from `malloc`, where a leak checker would report it.
+        let (access, flags) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+        let ss_sp = libc::mmap(null_mut(), STACK_BYTES, access, flags, -1, 0);
+        let stack = libc::stack_t { ss_sp, ss_flags: 0, ss_size: STACK_BYTES };
+        if ss_sp != libc::MAP_FAILED {
             libc::sigaltstack(&stack, null_mut());
         }
         let mut action: libc::sigaction = std::mem::zeroed();

@@ -139,6 +139,15 @@ impl Checker<'_> {
             ExprKind::Compare(op, left, right) => elementwise(&[Some(left), Some(right)], |it| {
                 Some(Constant::Logical(operator::compare(*op, it[0]?, it[1]?, left.ty)))
             }),
+            ExprKind::Intrinsic(intrinsic @ Intrinsic::Sign, arguments)
+                if self.options.unsigned_zero && expr.ty.is_real() =>
+            {
+                let sign_bit = 1 << (8 * u32::from(expr.ty.kind()?) - 1);
+                elementwise(&[arguments[0].as_ref(), arguments[1].as_ref()], |it| {
+                    let sign = if *it[1]? == Constant::Real(sign_bit) { &Constant::Real(0) } else { it[1]? };
+                    elemental::evaluate(*intrinsic, &[it[0], Some(sign)], &[expr.ty; 2], expr.ty)
+                })
+            }
             ExprKind::Intrinsic(intrinsic, arguments) => {
                 let arguments: Vec<Option<&Expr>> = arguments.iter().map(Option::as_ref).collect();
                 if intrinsic.is_elemental() {
