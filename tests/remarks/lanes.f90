@@ -6,7 +6,7 @@ program lanes
   end type
   type(body), allocatable :: bodies(:)
   real(8), allocatable :: t(:,:), x(:), y(:)
-  real(8) :: level, tally(0:12)
+  real(8) :: level, tally(0:12), point(5,600,2)
   integer(8) :: state
   integer :: n, m, i, j, k, bin
 
@@ -38,6 +38,15 @@ program lanes
     x(i) = x(i) + aint(sqrt(y(i)))
   end do
   call show('cases')
+  point = reshape([(mod(i, 19), i = 1, size(point))], shape(point))
+  do i = 2, n / 2   !~ vectorized: packed
+    point(:,i,1) = point(:,i,1) + 2 * (point(:,i+1,2) - point(:,i-1,2))
+  end do
+  do i = 2, n / 2   !~ not vectorized
+    point(:,i,2) = point(:,i,2) + point(:,i-1,2)
+  end do
+  x = [(sum(point(:,(i+1)/2,:) * (1 + mod(i, 3))), i = 1, n)]
+  call show('components')
 
   do i = 1, 40 * n   !~ threaded, vectorized
     state = 2654435761_8 * i

@@ -49,8 +49,11 @@ pub fn assumed_count(lp: &Loop, block: &[Stmt]) -> f64 {
     }
 }
 
+/// What `length` comes to if each unknown in it is a typical count.
 pub fn assumed_length(length: &Poly) -> f64 {
-    length.as_constant().map_or(ASSUMED_COUNT, |length| length.max(0) as f64)
+    let terms = length.terms().iter().map(|(factors, scale)| *scale as f64 * ASSUMED_COUNT.powi(factors.len() as i32));
+    let [rising, falling] = [1.0, -1.0].map(|sign| terms.clone().map(|term| (sign * term).max(0.0)).sum::<f64>());
+    (rising.max(falling) + length.constant() as f64).max(0.0)
 }
 
 impl Pricer<'_> {

@@ -46,6 +46,7 @@ const TASK_PASSES: &[&Pass<Proc>] = &[&threads::tasks::PASS];
 
 /// These also run on the procedures that the passes above split off.
 const KERNEL_PASSES: &[&Pass<Proc>] = &[
+    &vector::packing::PASS,
     &loops::precompute::PASS,
     &loops::jam::PASS,
     &vector::last_stores::PASS,

@@ -19,8 +19,8 @@ use rustc_hash::FxHashMap;
 
 /// The most statements that go on lanes together, since each is compiled several times over.
 const MOST_STATEMENTS: usize = 1200;
-/// The most work space of constant size for one lane. More would push a group out of the second-level cache.
-const MOST_BYTES_A_LANE: i128 = 96 << 10;
+/// The most work space for one lane. More would push a group out of the second-level cache.
+const MOST_BYTES_A_LANE: f64 = 131072.0;
 /// The cycles that entering a vector loop takes, and combining each kind of partial result.
 const ENTRY_COST: f64 = 4.0;
 const COMBINING_COST: f64 = 12.0;
@@ -122,7 +122,7 @@ fn work_space(parallel: &Parallel, region: &Region) -> Option<Vec<(ObjectId, Pol
     let bytes =
         scratch_sizes.chain(reserved.iter().map(|(_, bytes)| bytes.clone())).fold(Poly::default(), |a, b| a + b);
     let is_modest =
-        bytes.constant() <= MOST_BYTES_A_LANE && bytes.terms().iter().all(|(factors, _)| factors.len() == 1);
+        assumed_length(&bytes) <= MOST_BYTES_A_LANE && bytes.terms().iter().all(|(factors, _)| factors.len() == 1);
     let is_fit = is_modest && region.accesses.iter().filter(|access| region.is_temporary(access.object)).all(is_direct);
     is_fit.then_some(reserved)
 }

@@ -94,7 +94,7 @@ fn may_fuse(first: &Stmt, between: &[Stmt], second: &Stmt, objects: &Objects) ->
 }
 
 /// Whether `stmt` is a loop whose iterations share no memory, with no need for a test or for copies.
-pub(super) fn is_plainly_parallel(stmt: &Stmt, objects: &Objects) -> bool {
+pub(crate) fn is_plainly_parallel(stmt: &Stmt, objects: &Objects) -> bool {
     let region = Region::of(std::slice::from_ref(stmt), objects);
     let verdict = as_loop(stmt).and_then(|lp| parallel::analyze(&region, lp, &Unconstrained).ok());
     verdict.is_some_and(|it| {

@@ -9,6 +9,7 @@ pub mod invariants;
 pub mod kernels;
 pub mod last_stores;
 pub mod layout;
+pub mod packing;
 pub mod refill;
 mod updates;
 mod values;
