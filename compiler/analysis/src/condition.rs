@@ -45,8 +45,17 @@ impl Condition {
         }
     }
 
+    /// Like `and`, but never stronger than it must be.
+    pub fn and_exactly(&mut self, clause: Clause) {
+        if clause.len() == 1 {
+            self.and(clause);
+        } else if !self.clauses.contains(&clause) {
+            self.clauses.push(clause);
+        }
+    }
+
     pub fn and_all(&mut self, other: Condition) {
-        other.clauses.into_iter().for_each(|clause| self.and(clause));
+        other.clauses.into_iter().for_each(|clause| self.and_exactly(clause));
     }
 
     pub fn to_expr(&self) -> Expr {

@@ -141,7 +141,7 @@ impl<'a> Coverage<'a> {
         let reads = self.accesses.iter().enumerate().filter(|(_, (access, _))| !access.writes);
         for (position, (read, cuboid)) in reads.unique_by(|(_, (access, cuboid))| (access.scope, cuboid)) {
             match self.search.covers(&self.written_before(position, Some(cuboid), lp), cuboid, read.scope) {
-                Some(tests) => condition.and(vec![tests]),
+                Some(ways) => condition.and_exactly(ways),
                 None if self.written_before(position, None, lp).iter().any(|it| self.is_whole_array(it)) => {}
                 None => return None,
             }
@@ -243,7 +243,7 @@ impl<'a> Coverage<'a> {
             if !(is_affine && self.is_repeated(write, lp, is_rectangular)) {
                 let near = surely.iter().filter(|sure| !are_plainly_apart(sure, &write.cuboid)).cloned().collect_vec();
                 if !surely.iter().any(|sure| self.is_whole_array(sure)) {
-                    condition.and(vec![self.search.covers(&near, &write.cuboid, write.scope)?]);
+                    condition.and_exactly(self.search.covers(&near, &write.cuboid, write.scope)?);
                 }
             }
         }

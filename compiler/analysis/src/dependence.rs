@@ -58,7 +58,20 @@ impl Region<'_> {
             && fits_element(b)
     }
 
-    fn coordinates(&self, a: &Place, b: &Place) -> Coordinates {
+    /// Whether one lies on or below a matrix's diagonal and the other on or above it, so that they can meet only where
+    /// the order of the first two subscripts makes no difference.
+    fn face_each_other(&self, (a, a_scope): (&Place, ScopeId), (b, b_scope): (&Place, ScopeId)) -> bool {
+        let ([a_row, a_column, ..], [b_row, b_column, ..]) = (&a.indices[..], &b.indices[..]) else { return false };
+        let innermost = |poly: &Poly| poly.atoms().filter_map(|atom| self.home(atom)).max();
+        let is_transposed = |row, column| innermost(row) < innermost(column);
+        is_transposed(a_row, a_column) != is_transposed(b_row, b_column)
+            && [1, -1].into_iter().any(|side| {
+                self.is_nonnegative(&((a_row - a_column) * side), a_scope)
+                    && self.is_nonnegative(&((b_column - b_row) * side), b_scope)
+            })
+    }
+
+    fn coordinates(&self, (a, a_scope): (&Place, ScopeId), (b, b_scope): (&Place, ScopeId)) -> Coordinates {
         if self.have_one_shape(a, b) {
             let end = |place: &Place| place.offset + place.bytes.as_constant().unwrap_or(0);
             let span = end(a).max(end(b)) - a.offset.min(b.offset);
@@ -69,7 +82,11 @@ impl Region<'_> {
                 return Coordinates::Disjoint;
             }
             if a.offset == b.offset || in_one_element && has_element_size {
-                let points = a.indices.iter().zip(&b.indices).map(|(a, b)| (Interval::point(a), Interval::point(b)));
+                let mut others: Vec<&Poly> = b.indices.iter().collect();
+                if self.face_each_other((a, a_scope), (b, b_scope)) {
+                    others.swap(0, 1);
+                }
+                let points = a.indices.iter().zip(others).map(|(a, b)| (Interval::point(a), Interval::point(b)));
                 return Coordinates::Pairs(points.collect());
             }
         }
@@ -80,7 +97,7 @@ impl Region<'_> {
     pub fn independence(&self, a: &Access, b: &Access, lp: ScopeId) -> Option<Clause> {
         let always = Some(vec![Vec::new()]);
         let (place_a, place_b) = (a.place.as_ref()?, b.place.as_ref()?);
-        let Coordinates::Pairs(pairs) = self.coordinates(place_a, place_b) else { return always };
+        let Coordinates::Pairs(pairs) = self.coordinates((place_a, a.scope), (place_b, b.scope)) else { return always };
         let (index, count) = self.scopes[lp].counted()?;
         let is_own_element = |(x, y): &(Interval, Interval)| {
             x == y && x.least == x.most && self.steps_with(&x.least, lp).is_some_and(|(step, _)| step != 0)
@@ -235,14 +252,16 @@ impl Region<'_> {
     /// Whether the two are proven to touch no memory in common, anywhere in the region.
     pub fn never_meet(&self, a: &Access, b: &Access) -> bool {
         let (Some(place_a), Some(place_b)) = (&a.place, &b.place) else { return false };
-        let Coordinates::Pairs(pairs) = self.coordinates(place_a, place_b) else { return true };
+        let Coordinates::Pairs(pairs) = self.coordinates((place_a, a.scope), (place_b, b.scope)) else { return true };
         pairs.iter().any(|(x, y)| self.apart_overall((x, a.scope), (y, b.scope)).iter().any(Vec::is_empty))
     }
 
     /// When `a`, inside the loop `a_loop`, and `b`, inside `b_loop`, meet. The loops may be the same.
     pub fn meeting(&self, a: &Access, a_loop: ScopeId, b: &Access, b_loop: ScopeId) -> Meeting {
         let (Some(place_a), Some(place_b)) = (&a.place, &b.place) else { return Meeting::Anytime };
-        let Coordinates::Pairs(pairs) = self.coordinates(place_a, place_b) else { return Meeting::Never };
+        let Coordinates::Pairs(pairs) = self.coordinates((place_a, a.scope), (place_b, b.scope)) else {
+            return Meeting::Never;
+        };
         let mut meeting = Meeting::Anytime;
         for (x, y) in &pairs {
             if self.are_interleaved(x, y) || self.apart_overall((x, a.scope), (y, b.scope)).iter().any(Vec::is_empty) {

@@ -21,7 +21,7 @@ pub const LOOP: ScopeId = 1;
 /// The pairs of references that one loop may cost.
 const MOST_PAIRS: usize = 60_000;
 /// The comparisons that a test before a loop may take.
-const MOST_TESTS: usize = 96;
+const MOST_TESTS: usize = 192;
 /// The largest array that is copied whole for a reduction that may use only a little of it.
 const LARGEST_WHOLE: i64 = 1 << 18;
 

@@ -2,6 +2,7 @@
 
 use super::boxes::Cuboid;
 use crate::bounds::Interval;
+use crate::condition::Clause;
 use crate::poly::Poly;
 use crate::region::{Region, ScopeId};
 use farro_ir::Op;
@@ -14,6 +15,7 @@ use std::cell::{Cell, RefCell};
 const BUDGET: u32 = 60_000;
 /// The boxes that are tried as the first part of a cover.
 const BREADTH: usize = 3;
+const MOST_WAYS: usize = 3;
 /// Tests are judged as if each size had this value, and each lower bound were `TYPICAL_START`.
 const TYPICAL_SIZE: i128 = 40;
 const TYPICAL_START: i128 = 2;
@@ -33,9 +35,13 @@ struct Tests {
 }
 
 impl Tests {
-    fn add(&mut self, other: Tests) {
+    fn and(mut self, other: Tests) -> Tests {
         self.polys.extend(other.polys);
-        self.cost += other.cost;
+        Tests { cost: self.cost + other.cost, ..self }
+    }
+
+    fn is_safe(&self) -> bool {
+        self.cost < RISK
     }
 }
 
@@ -44,26 +50,20 @@ impl<'a> Search<'a> {
         Search { region, budget: BUDGET.into(), known: Default::default() }
     }
 
-    /// What must not be negative for `written` to cover `wanted`, a box in `scope`.
-    pub fn covers(&self, written: &[Cuboid], wanted: &Cuboid, scope: ScopeId) -> Option<Vec<Poly>> {
-        Some(self.cheapest(written.iter().collect(), wanted, scope)?.polys)
+    /// The alternatives under which `written` covers `wanted`, a box in `scope`.
+    pub fn covers(&self, written: &[Cuboid], wanted: &Cuboid, scope: ScopeId) -> Option<Clause> {
+        let ways = self.likeliest(written.iter().collect(), wanted, scope)?;
+        Some(ways.into_iter().map(|tests| tests.polys.into_iter().unique().collect()).collect())
     }
 
-    fn cheapest(&self, written: Vec<&Cuboid>, wanted: &Cuboid, scope: ScopeId) -> Option<Tests> {
-        let (mut best, mut partial) = (None::<Tests>, Vec::new());
-        let mut offer = |tests: Tests| {
-            let is_safe = tests.cost < RISK;
-            if best.as_ref().is_none_or(|best| tests.cost < best.cost) {
-                best = Some(tests);
-            }
-            is_safe
-        };
-        let mut is_settled = false;
+    /// One safe way, or else a few risky ones, since only the running program knows how the sizes are related.
+    fn likeliest(&self, written: Vec<&Cuboid>, wanted: &Cuboid, scope: ScopeId) -> Option<Vec<Tests>> {
+        let (mut ways, mut partial) = (Vec::new(), Vec::new());
         for (position, cuboid) in written.iter().enumerate() {
             let (tests, rest) = self.subtract(wanted, cuboid, scope)?;
             match rest[..] {
-                [] if tests.cost == 0 => return Some(tests),
-                [] => is_settled |= offer(tests),
+                [] if tests.cost == 0 => return Some(vec![tests]),
+                [] => ways.push(tests),
                 [_] => partial.push((position, tests, rest)),
                 [(first, _), (second, _)] if first == second => partial.push((position, tests, rest)),
                 _ => {}
@@ -73,19 +73,23 @@ impl<'a> Search<'a> {
         let is_point = |position: usize, dim: usize| written[position][dim].least == written[position][dim].most;
         partial.retain(|(position, _, rest)| rest.len() == 1 || !is_point(*position, rest[0].0));
         partial.sort_by_key(|(position, tests, rest)| (is_point(*position, rest[0].0), tests.cost));
-        for (position, mut tests, rest) in partial.into_iter().take(if is_settled { 0 } else { BREADTH }) {
-            let mut others = written.clone();
-            others.remove(position);
-            let is_covered = rest.into_iter().all(|(dim, side)| {
-                let mut part = wanted.clone();
-                part[dim] = side;
-                self.cheapest(others.clone(), &part, scope).map(|more| tests.add(more)).is_some()
-            });
-            if is_covered && offer(tests) {
+        for (position, tests, rest) in partial.into_iter().take(BREADTH) {
+            if ways.iter().any(Tests::is_safe) {
                 break;
             }
+            let mut others = written.clone();
+            others.remove(position);
+            let covers = rest.into_iter().try_fold(vec![tests], |so_far, (dim, side)| {
+                let mut part = wanted.clone();
+                part[dim] = side;
+                let more = self.likeliest(others.clone(), &part, scope)?;
+                Some(so_far.into_iter().cartesian_product(more).map(|(first, second)| first.and(second)).collect())
+            });
+            ways.extend(covers.into_iter().flatten());
         }
-        best
+        ways.sort_by_key(|tests| tests.cost);
+        let kept = if ways.first()?.is_safe() { 1 } else { MOST_WAYS };
+        Some(ways.into_iter().unique_by(|tests| tests.polys.clone()).take(kept).collect())
     }
 
     /// The tests under which only the returned sides of `wanted`, each with its dimension, stick out of `cuboid`.
@@ -97,7 +101,7 @@ impl<'a> Search<'a> {
             let above = Interval { least: &have.most + 1, most: want.most.clone() };
             for side in [below, above] {
                 match self.require(&side.least - &side.most - 1, scope) {
-                    Some(test) => tests.add(test),
+                    Some(test) => tests = tests.and(test),
                     None => rest.push((dim, side)),
                 }
             }

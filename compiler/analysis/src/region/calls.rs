@@ -44,17 +44,19 @@ impl Scanner<'_> {
         let (objects, first) = (self.region.objects, self.region.accesses.len());
         let sections = call.digest.iter().flat_map(|digest| &digest.sections);
         let mut rest = Call { digest: None, ..call.clone() };
-        for section in sections.clone() {
-            self.section(section, call);
-        }
         let is_described = |way| sections.clone().any(|section| section.way == way);
+        let mut replaced = Vec::new();
         for (position, arg) in (0..).zip(&mut rest.args) {
-            let writes = arg.writable && call.effect > Effect::ReadsArguments;
-            if is_described(Way::Arg(position))
-                || call.effect > Effect::None && self.lent_section(&arg.value, writes).is_some()
-            {
+            let (way, writes) = (Way::Arg(position), arg.writable && call.effect > Effect::ReadsArguments);
+            // Subscripts keep rows apart, where the callee's ranges of addresses would not.
+            let wants_subscripts = call.effect > Effect::None && (!is_described(way) || self.lends_a_row(&arg.value));
+            replaced.extend(wants_subscripts.then(|| self.lent_section(&arg.value, writes)).flatten().map(|()| way));
+            if is_described(way) || replaced.contains(&way) {
                 arg.value = 0.into();
             }
+        }
+        for section in sections.clone().filter(|section| !replaced.contains(&section.way)) {
+            self.section(section, call);
         }
         let mut positions = 0..;
         rest.reaches.retain(|_| !positions.next().is_some_and(|position| is_described(Way::Reach(position))));
@@ -115,6 +117,13 @@ impl Scanner<'_> {
             access.scope = self.open(self.scope, ScopeKind::Conditional);
         }
         self.record(access);
+    }
+
+    /// Whether `argument` is a descriptor of a section that moves with some loop, and is not contiguous.
+    fn lends_a_row(&self, argument: &Expr) -> bool {
+        let field = |offset| addressed(argument).and_then(|descriptor| self.fields.get(&(descriptor, offset)));
+        field(0).is_some_and(|first| !self.region.is_invariant(&first.address))
+            && field(DIMENSIONS).is_some_and(|stride| stride.address != 1.into())
     }
 
     /// If `argument` is a descriptor that the region has just filled, records the elements that it describes.

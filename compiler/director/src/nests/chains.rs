@@ -41,7 +41,12 @@ pub fn find(stmt: &Stmt, candidates: &FxHashMap<Var, Candidate>, proc: &Proc, se
         Storage::Static { bytes, .. } | Storage::Local { bytes: Some(bytes) } => Some(total + bytes),
         _ => None,
     });
+    // Deferred, a wavefront would lose its threads.
+    let is_wavefront = |stmt: &Stmt| as_loop(stmt).is_some_and(|lp| candidates[&lp.index].wavefront.is_some());
     let is_worthwhile = finder.chain.depth >= 2
+        && !any_stmt(stmt.blocks()[0], &|inner| {
+            is_wavefront(inner) && loop_depth(std::slice::from_ref(inner)) < finder.chain.depth
+        })
         && finder.chain.sweeps.len() <= MOST_SWEEPS
         && bytes.is_none_or(|bytes| bytes >= FEWEST_BYTES);
     (is_worthwhile && !IrregularLabels::of(alone).any_in(alone))
