@@ -149,9 +149,7 @@ impl Region<'_> {
         });
         let is_hopeless = limits_counts && least.constant() < 64
             || self.is_plainly_nonnegative(&(-least.clone() - 1), scope)
-            || self
-                .enclosing(scope)
-                .filter_map(|level| self.scopes[level].counted())
+            || (self.scopes.iter().filter_map(|scope| scope.counted()))
                 .any(|(_, count)| (&least + count).as_constant().is_some_and(|most_iterations| most_iterations < 8));
         (!is_hopeless && self.is_known_at_entry(&least)).then(|| vec![least])
     }

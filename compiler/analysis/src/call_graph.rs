@@ -10,7 +10,7 @@ pub struct Usage {
     pub call_sites: usize,
     /// It is called from a loop, perhaps through other procedures.
     pub in_loop: bool,
-    /// It is internal, and every use is a direct call that matches its signature, from a higher level.
+    /// It is internal, and every use is a direct call that matches its signature, from a higher level or from itself.
     pub callers_known: bool,
 }
 
@@ -103,7 +103,7 @@ impl CallGraph {
 
         let (mut depths, mut levels) = (vec![None; edges.len()], Vec::<Vec<usize>>::new());
         for &node in &search.order {
-            edges[node].iter().for_each(|&to| usage[to].callers_known &= depths[to].is_some());
+            edges[node].iter().for_each(|&to| usage[to].callers_known &= to == node || depths[to].is_some());
             let depth = edges[node].iter().filter_map(|&to| depths[to]).max().map_or(0, |deepest: usize| deepest + 1);
             depths[node] = Some(depth);
             levels.resize_with(levels.len().max(depth + 1), Vec::new);

@@ -19,4 +19,5 @@ pub mod reductions;
 pub mod region;
 pub mod reordering;
 pub mod shapes;
+pub mod strips;
 pub mod summary;

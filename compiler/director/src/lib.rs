@@ -30,6 +30,7 @@ const LOOP_PASSES: &[&Pass<Proc>] = &[
     &loops::products::PASS,
     &DEAD,
     &loops::accumulate::PASS,
+    &threads::directions::PASS,
     &loops::fuse::PASS,
     &loops::segments::PASS,
     &threads::speculate::PASS,

@@ -2,7 +2,7 @@
 
 use crate::runner::run_table;
 use farro_analysis::call_graph::{CallGraph, Usage};
-use farro_ir::high::{Callee, LoopKind, Module, Proc, StmtKind, walk};
+use farro_ir::high::{Callee, Expr, LoopKind, Module, Proc, StmtKind, walk};
 use farro_passes::normalize::*;
 use farro_passes::{Context, Pass, Settings};
 use farro_source::{Remark, Span, Verdict};
@@ -17,6 +17,8 @@ const LOOPS: &[&Pass<Proc>] =
 
 /// Each round builds on the last, and few procedures need more than three.
 const MOST_ROUNDS: usize = 8;
+/// How many procedures a procedure argument may be handed through and still be inlined.
+const MOST_HANDOVERS: usize = 4;
 
 pub fn normalize(module: &mut Module, settings: &Settings) -> Vec<Remark> {
     let loops = user_loops(&module.procs);
@@ -65,7 +67,7 @@ fn callees_first(module: &mut Module, settings: &Settings) -> Vec<Remark> {
         let finish = |(mut proc, usage)| {
             let mut context = Context::new(settings);
             absorb_callees(&mut proc, usage, &callees, &constants, &mut context);
-            (Finished::new(proc, usage), context.remarks)
+            (Finished::new(proc, usage, |proc| simplify(proc, &constants, &mut context)), context.remarks)
         };
         for (finished, own) in procs.into_par_iter().map(finish).collect::<Vec<_>>() {
             callees.insert(finished.proc.name.clone(), finished);
@@ -82,19 +84,26 @@ fn absorb_callees(proc: &mut Proc, usage: Usage, callees: &Callees, constants: &
     inline_calls(proc, usage, callees);
     apply_summaries(proc, callees, &context.settings.machine.costs);
     run_table(&[&LOAD_ARGUMENTS], proc, context);
-    let indirect = indirect_calls(proc);
-    simplify(proc, constants, context);
-    if indirect_calls(proc) < indirect {
+    for _ in 0..MOST_HANDOVERS {
+        let known = known_procedures(proc);
+        simplify(proc, constants, context);
+        if known_procedures(proc) <= known {
+            return;
+        }
         inline_calls(proc, usage, callees);
         apply_summaries(proc, callees, &context.settings.machine.costs);
-        simplify(proc, constants, context);
     }
+    simplify(proc, constants, context);
 }
 
-fn indirect_calls(proc: &Proc) -> usize {
+/// A count that grows when an indirect call becomes direct, or an argument turns out to be a known procedure.
+fn known_procedures(proc: &Proc) -> isize {
     let mut count = 0;
     walk(&proc.body, &mut |stmt| {
-        count += usize::from(matches!(&stmt.kind, StmtKind::Call(call) if matches!(call.callee, Callee::Indirect(_))));
+        if let StmtKind::Call(call) = &stmt.kind {
+            count += call.args.iter().filter(|arg| matches!(arg.value, Expr::Function(_))).count() as isize;
+            count -= isize::from(matches!(call.callee, Callee::Indirect(_)));
+        }
     });
     count
 }
@@ -120,6 +129,7 @@ fn callers_first(module: &mut Module, settings: &Settings) -> Vec<Remark> {
     let mut remarks = Vec::new();
     for level in graph.levels.iter().rev() {
         let mut level: Vec<_> = level.iter().filter_map(|&at| Some((procs[at].take()?, graph.usage[at]))).collect();
+        level.iter().for_each(|(proc, _)| arguments.note_recursion(proc));
         remarks.par_extend(level.par_iter_mut().flat_map_iter(|(proc, usage)| {
             let mut context = Context::new(settings);
             if (usage.callers_known && arguments.apply(proc)) | constants.fold_loads(proc) {

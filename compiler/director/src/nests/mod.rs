@@ -9,6 +9,7 @@ mod explain;
 mod guarded;
 mod lanes;
 mod survey;
+mod wavefronts;
 
 use farro_analysis::parallel::Parallel;
 use farro_ir::high::{Block, Expr, Lanes, Loop, Partials, Proc, Stmt, StmtKind, Var};

@@ -11,7 +11,7 @@ use farro_analysis::parallel::{self, LOOP, Obstacle, Parallel, Surroundings};
 use farro_analysis::poly::Poly;
 use farro_analysis::readers::may_read_outside;
 use farro_analysis::region::Region;
-use farro_ir::high::{Callee, Expr, Loop, Partials, Proc, Stmt, StmtKind, Var, walk};
+use farro_ir::high::{Callee, Expr, Loop, Proc, Stmt, StmtKind, Var, walk};
 use farro_ir::{ObjectId, Storage, Symbol};
 use farro_passes::Settings;
 use farro_passes::loops::{as_loop, has_inner_loop};
@@ -201,7 +201,7 @@ impl Surveyor<'_> {
         }
     }
 
-    fn candidate(&self, stmt: &Stmt) -> Option<&Candidate> {
+    pub(super) fn candidate(&self, stmt: &Stmt) -> Option<&Candidate> {
         self.candidates.get(&as_loop(stmt)?.index)
     }
 
@@ -215,32 +215,6 @@ impl Surveyor<'_> {
         };
         (Pricer::scalar(&self.settings.machine.costs).work(region, nest, 0, &speedup) + region.work_of_calls())
             .to_expr()
-    }
-
-    /// The plan for a loop that carries dependences, if they all point forward along the one loop inside it.
-    fn wavefront(&self, nest: &[Stmt], region: &Region, around: &Around) -> Option<Wavefront> {
-        let (last, formulas) = around.lp.body.split_last().filter(|_| self.settings.threads)?;
-        let inner = region.scope_of(as_loop(last)?.index)?;
-        let width =
-            region.scopes[inner].counted().map(|(_, count)| count).filter(|count| region.is_known_at_entry(count))?;
-        let variables =
-            parallel::classify_variables(region, around.lp, around).ok().filter(|it| it.picks.is_empty())?;
-        let partials = Partials { reductions: variables.reductions, picks: Vec::new() };
-        let inner_alone = Region::of(std::slice::from_ref(last), region.objects);
-        let is_formula =
-            |stmt: &Stmt| matches!(stmt.kind, StmtKind::Assign(var, _) if !region.exposed.contains_key(&var));
-        let is_simple = formulas.iter().all(is_formula)
-            && inner_alone.exposed.keys().all(|var| region.exposed.contains_key(var))
-            && self
-                .candidate(last)?
-                .parallel
-                .as_ref()
-                .is_ok_and(|it| it.scratch.is_empty() && it.array_reductions.is_empty() && it.picks.is_empty())
-                | self.candidate(last)?.parallel.is_err();
-        let (skew, work) = (region.skew(LOOP, inner).filter(|_| is_simple)?, self.work(nest, region, 1.5));
-        let is_small =
-            work.as_int().is_some_and(|work| (work as f64) < 4.0 * self.settings.machine.costs.parallel_region);
-        (!is_small).then(|| Wavefront { skew, width: width.to_expr(), work, partials })
     }
 }
 

@@ -4,7 +4,7 @@ use super::callees::{Callees, named};
 use super::places::{fixed_offset, is_readable};
 use super::tree::walk_exprs;
 use farro_analysis::effects::addressed;
-use farro_ir::high::{Arg, Expr, Proc, Ref, StmtKind, walk_mut};
+use farro_ir::high::{Arg, Call, Callee, Expr, Proc, Ref, StmtKind, walk_mut};
 use farro_ir::{Object, Scalar, Storage};
 
 pub(super) struct ByValue {
@@ -12,7 +12,7 @@ pub(super) struct ByValue {
     ty: Scalar,
 }
 
-/// Changes the parameters of `proc`. Every caller must then go through [`pass_by_value`].
+/// Changes the parameters of `proc`. Every other caller must then go through [`pass_by_value`].
 pub(super) fn take_by_value(proc: &mut Proc) -> Vec<ByValue> {
     let mut mentions = vec![0; proc.var_names.len()];
     walk_exprs(&proc.body, &mut |expr| {
@@ -37,14 +37,20 @@ pub(super) fn take_by_value(proc: &mut Proc) -> Vec<ByValue> {
             taken.push(ByValue { position, ty: var.ty });
         }
     }
+    let own = Callee::Direct(proc.name.clone());
+    convert_calls(proc, |call| if call.callee == own { &taken } else { &[] });
     taken
 }
 
 /// Makes the calls in `proc` agree with their callees. It must run once, before any inlining.
 pub fn pass_by_value(proc: &mut Proc, callees: &Callees) {
+    convert_calls(proc, |call| named(callees, call).map_or(&[], |callee| &callee.by_value));
+}
+
+fn convert_calls<'a>(proc: &mut Proc, taken_by: impl Fn(&Call) -> &'a [ByValue]) {
     walk_mut(&mut proc.body, &mut |stmt| {
         let StmtKind::Call(call) = &mut stmt.kind else { return };
-        for by_value in named(callees, call).map_or(&[][..], |callee| &callee.by_value) {
+        for by_value in taken_by(call) {
             let address = call.args[by_value.position].value.take();
             let object = addressed(&address).unwrap_or_else(|| proc.objects.push(Object::new("", Storage::Pointee)));
             let place = if let Expr::Address(place) = address { *place } else { Ref::new(object, address) };

@@ -24,9 +24,13 @@ pub struct Finished {
 }
 
 impl Finished {
-    /// If all callers are known, scalar arguments that `proc` only reads are passed by value from here on.
-    pub fn new(mut proc: Proc, usage: Usage) -> Finished {
+    /// If all callers are known, scalar arguments that `proc` only reads are passed by value from here on. `tidy`
+    /// is for a procedure whose calls of itself have changed.
+    pub fn new(mut proc: Proc, usage: Usage, tidy: impl FnOnce(&mut Proc)) -> Finished {
         let by_value = if usage.callers_known { take_by_value(&mut proc) } else { Vec::new() };
+        if summarize_recursion(&mut proc) {
+            tidy(&mut proc);
+        }
         Finished {
             usage,
             by_value,
@@ -52,6 +56,23 @@ impl Finished {
         };
         self.digest.get_or_init(make).as_ref()
     }
+}
+
+/// Records in each call of `proc` by itself what it does. Returns whether there is any.
+fn summarize_recursion(proc: &mut Proc) -> bool {
+    let own = Callee::Direct(proc.name.clone());
+    if !any_stmt(&proc.body, &|stmt| matches!(&stmt.kind, StmtKind::Call(call) if call.callee == own)) {
+        return false;
+    }
+    let (summary, callee) = (Summary::of(proc), Proc { body: Vec::new(), ..proc.clone() });
+    let mut interner = Interner::new(&mut proc.objects);
+    walk_mut(&mut proc.body, &mut |stmt| match &mut stmt.kind {
+        StmtKind::Call(call) if call.callee == own && matches_signature(call, &callee) => {
+            summary.apply(&callee, call, &mut interner)
+        }
+        _ => {}
+    });
+    true
 }
 
 pub type Callees = FxHashMap<Symbol, Finished>;

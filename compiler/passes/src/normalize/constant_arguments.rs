@@ -10,8 +10,19 @@ pub struct ConstantArguments(FxHashMap<Symbol, Vec<Option<Expr>>>);
 
 impl ConstantArguments {
     pub fn note_calls(&mut self, caller: &Proc) {
+        self.note(caller, |_| true);
+    }
+
+    pub fn note_recursion(&mut self, proc: &Proc) {
+        self.note(proc, |callee| *callee == proc.name);
+    }
+
+    fn note(&mut self, caller: &Proc, is_wanted: impl Fn(&Symbol) -> bool) {
         walk(&caller.body, &mut |stmt| {
             let StmtKind::Call(Call { callee: Callee::Direct(symbol), args, .. }) = &stmt.kind else { return };
+            if !is_wanted(symbol) {
+                return;
+            }
             let first = || {
                 args.iter()
                     .map(|arg| matches!(arg.value, Expr::Const(_) | Expr::Function(_)).then(|| arg.value.clone()))

@@ -2,6 +2,7 @@
 //!
 //! Small procedures are inlined everywhere. Larger ones are inlined inside loops, so that the loop's analysis sees all
 //! that it does, unless they always do I/O or their own loops would no longer know that their arguments are apart.
+//! So is one that is given a procedure, which can then be inlined in turn.
 
 use super::callees::{Callees, Finished, callee_of};
 use super::counterparts::Counterparts;
@@ -26,7 +27,7 @@ const ALL_COPIES: usize = 16000;
 /// The largest callee.
 const LARGEST: usize = 8000;
 /// The most that one caller may grow by, other than through small callees.
-const GROWTH: usize = 16000;
+const GROWTH: usize = 24000;
 /// The most stack that a callee may add to its caller's frame.
 const FRAME_BYTES: u64 = 1 << 19;
 
@@ -125,7 +126,7 @@ impl Inliner<'_> {
         for stmt in std::mem::replace(block, Vec::with_capacity(block.len())) {
             if let StmtKind::Call(call) = &stmt.kind
                 && let Some(callee) = callee_of(self.callees, call)
-                && self.is_worthwhile(callee, site)
+                && self.is_worthwhile(call, callee, site)
                 && self.keeps_alias_facts(call, callee)
             {
                 self.budget -= if callee.profile.size > SMALL { callee.profile.size } else { 0 };
@@ -142,9 +143,10 @@ impl Inliner<'_> {
         callee_of(self.callees, call).map_or(call.effect >= Effect::Ordered, |callee| callee.profile.always_orders)
     }
 
-    fn is_worthwhile(&self, callee: &Finished, site: Site) -> bool {
+    fn is_worthwhile(&self, call: &Call, callee: &Finished, site: Site) -> bool {
         let Profile { size, can_be_inlined, is_opaque, always_orders, .. } = callee.profile;
-        let helps = site != Site::Once && !is_opaque || site == Site::InQuietLoop && !always_orders;
+        let passes_procedure = call.args.iter().any(|arg| matches!(arg.value, Expr::Function(_)));
+        let helps = passes_procedure || site != Site::Once && !is_opaque || site == Site::InQuietLoop && !always_orders;
         let is_affordable = size <= self.budget && (size <= MEDIUM || size * callee.usage.call_sites <= ALL_COPIES);
         can_be_inlined && callee.proc.isa == self.proc.isa && (size <= SMALL || helps && is_affordable)
     }

@@ -12,7 +12,7 @@ use rustc_hash::FxHashSet;
 pub const QUIET: crate::Pass<Proc> = super::pass("quiet", |proc, _, _| run(proc));
 
 /// The largest loop that is copied, as `size` measures it.
-const LARGEST: usize = 4000;
+const LARGEST: usize = 12000;
 
 fn run(proc: &mut Proc) -> bool {
     let irregular = IrregularLabels::of(&proc.body);

@@ -1,6 +1,7 @@
 //! Transformations that hand work to the thread team.
 
 pub mod assertions;
+pub mod directions;
 pub mod doall;
 pub mod inspect;
 pub mod pipeline;

@@ -1,12 +1,12 @@
 //! Runs a nest whose dependences all point forward, as those of a Gauss-Seidel sweep do, as a wavefront.
 //!
-//! The inner loop is cut into strips. A thread takes one strip down the whole outer loop, a little behind the thread
+//! The loops inside are cut into strips. A thread takes one strip down the whole outer loop, a little behind the thread
 //! that has the strip before it.
 
 use super::shares;
 use crate::Context;
 use crate::loops::jam::ROW_MULTIPLE;
-use crate::loops::{Writer, divide_up, has_inner_loop, restrict};
+use crate::loops::{Writer, as_loop, divide_up, has_inner_loop, restrict};
 use crate::outline::{Interface, outline};
 use farro_abi::threads::{team_pipeline, team_size};
 use farro_ir::high::{Block, Call, Expr, Loop, Partials, Ref, StmtKind};
@@ -24,7 +24,7 @@ const FEWEST_CELLS_A_STRIP: i64 = 3;
 pub struct Wavefront {
     /// How far the strips lean back on each iteration of the outer loop.
     pub skew: i64,
-    /// The count of the inner loop, which is the last statement of the outer one.
+    /// The count of each loop directly inside the outer one.
     pub width: Expr,
     /// In cycles.
     pub work: Expr,
@@ -41,15 +41,14 @@ pub fn run_as_wavefront(
 ) {
     let Wavefront { skew, width, work, partials } = wavefront;
     let [length, width, work] = [outer.count.clone(), width, work].map(|value| writer.fix(value));
-    let Some(StmtKind::Loop(inner)) = outer.body.last_mut().map(|stmt| &mut stmt.kind) else {
-        unreachable!("a wavefront ends with its inner loop")
-    };
+    let rows: Vec<&Loop> = outer.body.iter().filter_map(as_loop).collect();
+    let (is_deep, has_several_rows) = (has_inner_loop(rows[0]), rows.len() > 1);
     let threshold = context.settings.machine.costs.parallel_region as i64;
     let leaning_width = writer.fix(width.clone() + (length.clone() - 1) * skew);
     let [strips, depth] = [Expr::from(1), length.clone().binary(Op::Max, 1)].map(|value| writer.variable(value));
     let strip_width = writer.variable(leaning_width.clone());
-    let narrowest = if has_inner_loop(inner) { 1 } else { NARROWEST_STRIP };
-    let multiple = if has_inner_loop(inner) { 1 } else { ROW_MULTIPLE };
+    let narrowest = if is_deep { 1 } else { NARROWEST_STRIP };
+    let multiple = if is_deep { 1 } else { ROW_MULTIPLE };
     let is_large = work.clone().compare(Cond::Ge, 4 * threshold) & width.clone().compare(Cond::Ge, 2 * narrowest);
     writer.when(is_large & length.clone().compare(Cond::Gt, 0), |writer| {
         let wanted = if partials.vars().next().is_some() {
@@ -57,8 +56,9 @@ pub fn run_as_wavefront(
         } else {
             let threads = writer.proc.temp(Scalar::I64);
             writer.push(StmtKind::Call(Call::runtime(team_size::ENTRY, Vec::new(), Some(threads))));
-            // Leaning strips differ in length, which more of them even out.
-            Expr::from(threads) * if skew > 0 { 4 } else { 1 }
+            // Leaning strips differ in length, which more of them even out. Narrow ones keep in cache what one loop
+            // leaves for the next.
+            Expr::from(threads) * if skew > 0 || has_several_rows { 4 } else { 1 }
         };
         let cells = writer.fix(work / (threshold / CELLS_AT_THRESHOLD));
         let most = (width.clone() / narrowest).binary(Op::Min, length.clone() / FEWEST_CELLS_A_STRIP);
@@ -83,7 +83,11 @@ pub fn run_as_wavefront(
         let start = Expr::from(strip) * strip_width - Expr::from(outer.index) * skew;
         let first = writer.fix(start.clone().binary(Op::Max, 0));
         let count = writer.fix((start + strip_width).binary(Op::Min, width) - first.clone());
-        restrict(inner, &first, count);
+        for stmt in &mut outer.body {
+            if let StmtKind::Loop(row) = &mut stmt.kind {
+                restrict(row, &first, count.clone());
+            }
+        }
     });
     finish(&mut outer.body, writer, context);
     outer.body.splice(0..0, bounds);
