@@ -16,6 +16,11 @@ pub struct Interval {
 }
 
 impl Interval {
+    /// How many integers it holds.
+    pub fn length(&self) -> Poly {
+        &self.most - &self.least + 1
+    }
+
     pub fn point(at: &Poly) -> Interval {
         Interval { least: at.clone(), most: at.clone() }
     }

@@ -47,7 +47,7 @@ impl Condition {
 
     /// Like `and`, but never stronger than it must be.
     pub fn and_exactly(&mut self, clause: Clause) {
-        if clause.len() == 1 {
+        if clause.len() == 1 || clause.iter().any(Vec::is_empty) {
             self.and(clause);
         } else if !self.clauses.contains(&clause) {
             self.clauses.push(clause);

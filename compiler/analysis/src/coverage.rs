@@ -7,7 +7,7 @@ mod boxes;
 mod search;
 
 use crate::bounds::Interval;
-use crate::condition::Condition;
+use crate::condition::{Clause, Condition};
 use crate::poly::Poly;
 use crate::region::{Access, Agent, Place, Region, ScopeId, ScopeKind};
 use boxes::{Cuboid, Written, are_plainly_apart};
@@ -18,6 +18,8 @@ use search::Search;
 
 /// The largest array that is copied whole because the part in use is not known.
 const LARGEST_COPY: i64 = 1 << 18;
+/// The largest array that each iteration copies.
+const LARGEST_COPY_IN: i64 = 1 << 12;
 
 /// An array of which each iteration can have a copy of its own.
 #[derive(Clone, Debug)]
@@ -30,6 +32,8 @@ pub struct Scratch {
     pub condition: Condition,
     /// Whether reads are covered even where `condition` fails.
     pub is_always_covered: bool,
+    /// Whether each copy must start with the array's contents, for reads of elements that no iteration writes.
+    pub is_copied_in: bool,
 }
 
 /// The accesses to one array.
@@ -40,34 +44,48 @@ pub(crate) struct Coverage<'a> {
     /// The writes that do not just update what was read.
     written: Vec<Written>,
     search: Search<'a>,
+    /// The size of the whole array.
+    bytes: Option<Poly>,
 }
 
 impl Region<'_> {
-    /// Whether `object` is scratch space for `lp`, the region's one loop.
-    pub fn as_scratch(&self, object: ObjectId, lp: ScopeId) -> Option<Scratch> {
+    /// Whether `object` is scratch space for `lp`, the region's one loop. `allocation` holds all of an array whose size
+    /// is not fixed, where that is known.
+    pub fn as_scratch(&self, object: ObjectId, lp: ScopeId, allocation: Option<Interval>) -> Option<Scratch> {
         let places = self.movable_places(object)?;
         // Most arrays fail here. A read under a condition, though, may follow a write of an earlier inner iteration.
         places.first().filter(|(access, _)| access.writes || self.loop_of(access.scope) != access.scope)?;
-        let mut coverage = Coverage::of(self, &places)?;
-        let mut condition = coverage.covers_reads(lp)?;
+        let whole = self.whole(object).or(allocation);
+        let mut coverage = Coverage { bytes: whole.as_ref().map(Interval::length), ..Coverage::of(self, &places)? };
+        let is_within = |limit: i64| coverage.bytes.as_ref().and_then(Poly::as_constant).is_some_and(|it| it <= limit);
+        let (is_tiny, is_small) = (is_within(LARGEST_COPY_IN), is_within(LARGEST_COPY));
+        let Some(mut condition) = coverage.covers_reads(lp) else {
+            let (extent, condition) = (whole.filter(|_| is_tiny)?, coverage.is_filled_first(lp)?);
+            let last_iteration_wins = Some(Condition::default());
+            return Some(Scratch {
+                object,
+                extent,
+                last_iteration_wins,
+                condition,
+                is_always_covered: false,
+                is_copied_in: true,
+            });
+        };
         let is_always_covered = condition.is_true();
         let first_writes =
             places.iter().enumerate().filter(|(at, _)| coverage.written.iter().any(|it| it.position == *at));
         let mut needs = Condition::default();
         let hull = self.extent(first_writes.map(|(_, place)| *place), &mut needs);
-        let whole = self.whole(object);
-        let small = whole.clone().filter(|_| self.objects.size(object) <= Some(LARGEST_COPY));
+        let writes_alike = (is_small && coverage.writes_alike(lp)).then(Condition::default);
         // Only a hull of sure writes is known to lie inside the array, as one that is copied back must.
         let (extent, last_iteration_wins) = match (hull, coverage.overwrites_all(lp)) {
-            (Some(hull), wins) if wins.is_some() || small.is_none() || !coverage.writes_alike(lp) => {
+            (Some(hull), wins) if wins.is_some() || writes_alike.is_none() => {
                 condition.and_all(needs);
                 (hull, wins)
             }
-            (_, wins) => {
-                (whole?, wins.or(coverage.writes_alike(lp).then(Condition::default)).filter(|_| small.is_some()))
-            }
+            (_, wins) => (whole?, wins.or(writes_alike)),
         };
-        Some(Scratch { object, extent, last_iteration_wins, condition, is_always_covered })
+        Some(Scratch { object, extent, last_iteration_wins, condition, is_always_covered, is_copied_in: false })
     }
 
     /// All accesses that may reach `object`, if each names it and could be pointed at a copy instead.
@@ -132,7 +150,13 @@ impl<'a> Coverage<'a> {
 
     fn of_boxes(region: &'a Region<'a>, places: &[(&'a Access, &Place)], cuboids: Vec<Cuboid>) -> Coverage<'a> {
         let accesses = places.iter().map(|(access, _)| *access).zip(cuboids).collect_vec();
-        Coverage { region, written: boxes::first_writes(region, &accesses), accesses, search: Search::new(region) }
+        Coverage {
+            region,
+            written: boxes::first_writes(region, &accesses),
+            accesses,
+            search: Search::new(region),
+            bytes: None,
+        }
     }
 
     /// The condition under which each iteration of `lp`, or with 0 the region, reads only what it has written.
@@ -140,20 +164,57 @@ impl<'a> Coverage<'a> {
         let mut condition = Condition::default();
         let reads = self.accesses.iter().enumerate().filter(|(_, (access, _))| !access.writes);
         for (position, (read, cuboid)) in reads.unique_by(|(_, (access, cuboid))| (access.scope, cuboid)) {
-            match self.search.covers(&self.written_before(position, Some(cuboid), lp), cuboid, read.scope) {
-                Some(ways) => condition.and_exactly(ways),
-                None if self.written_before(position, None, lp).iter().any(|it| self.is_whole_array(it)) => {}
-                None => return None,
-            }
+            let ways = self.search.covers(&self.written_before(position, Some(cuboid), lp), cuboid, read.scope);
+            condition.and_exactly(ways.or_else(|| self.hold_whole_array(&self.written_before(position, None, lp)))?);
         }
         Some(condition)
     }
 
-    /// Whether `cuboid` has as many bytes as its array, and so holds any element at all.
-    fn is_whole_array(&self, cuboid: &Cuboid) -> bool {
-        let mut sides = cuboid.iter().map(|side| (&side.most - &side.least + 1).as_constant().filter(|&it| it > 0));
-        let bytes = sides.try_fold(1i64, |bytes, side| bytes.checked_mul(side?));
-        bytes.is_some() && bytes == self.region.objects.size(self.accesses[0].0.object)
+    /// The condition under which each iteration of `lp` starts by filling the same elements, and writes no others. It
+    /// may then read any element: the rest never change.
+    fn is_filled_first(&self, lp: ScopeId) -> Option<Condition> {
+        // Inner loops that every iteration runs alike may lie around it all.
+        let region = self.region;
+        let holds_all =
+            |level: &ScopeId| self.accesses.iter().all(|(access, _)| region.is_within(access.scope, *level));
+        let is_steady = |level: ScopeId| {
+            region.scopes[level].counted().is_some_and(|(_, count)| region.is_invariant(count))
+                && !region.scopes[level].has_exit
+        };
+        let mut levels = region.enclosing(self.accesses[0].0.scope).filter(holds_all);
+        let lp = levels.find(|&level| region.enclosing(level).take_while(|&it| it != lp).all(is_steady))?;
+        let (first_read, _) = self.accesses.iter().find_position(|(access, _)| !access.writes)?;
+        let is_outside = |write: &&Written| {
+            let mut loops = self.region.enclosing(write.scope).take_while(|&level| level != lp);
+            write.position < first_read
+                && !loops.any(|level| self.region.is_within(self.accesses[first_read].0.scope, level))
+        };
+        let filled = self.written.iter().filter(is_outside).filter_map(|write| self.sure_box(write, lp)).collect_vec();
+        let mut condition = Condition::default();
+        for (write, cuboid) in self.accesses.iter().filter(|(access, _)| access.writes) {
+            condition.and_exactly(self.search.covers(&filled, cuboid, write.scope)?);
+        }
+        Some(condition)
+    }
+
+    /// The alternatives under which one of `boxes` has as many bytes as the array, and so holds any element at all.
+    fn hold_whole_array(&self, boxes: &[Cuboid]) -> Option<Clause> {
+        let size = self.bytes.as_ref()?;
+        let is_whole = |cuboid: &Cuboid| {
+            let sides = cuboid.iter().map(Interval::length).collect_vec();
+            let excess = sides.iter().fold(Poly::from(1), |bytes, side| bytes * side) - size;
+            // Only by chance would a fixed size equal one that the program computes.
+            (excess.as_constant().is_some()
+                || size.as_constant().is_none() && sides.iter().any(|it| it.as_constant().is_none()))
+            .then_some(())?;
+            let tests = sides.into_iter().map(|side| side - 1).chain([excess]);
+            let tests = tests.filter(|test| test.as_constant().is_none_or(|it| it < 0)).collect_vec();
+            tests
+                .iter()
+                .all(|test| test.as_constant().is_none() && self.region.is_known_at_entry(test))
+                .then_some(tests)
+        };
+        Some(boxes.iter().filter_map(is_whole).unique().collect_vec()).filter(|ways| !ways.is_empty())
     }
 
     /// The boxes that may meet `wanted` and are surely written, in this iteration of `lp`, before access `position`.
@@ -242,9 +303,8 @@ impl<'a> Coverage<'a> {
             let is_affine = !write.cuboid.iter().any(|side| region.has_unknown(&side.least));
             if !(is_affine && self.is_repeated(write, lp, is_rectangular)) {
                 let near = surely.iter().filter(|sure| !are_plainly_apart(sure, &write.cuboid)).cloned().collect_vec();
-                if !surely.iter().any(|sure| self.is_whole_array(sure)) {
-                    condition.and_exactly(self.search.covers(&near, &write.cuboid, write.scope)?);
-                }
+                let ways = self.search.covers(&near, &write.cuboid, write.scope);
+                condition.and_exactly(ways.or_else(|| self.hold_whole_array(&surely))?);
             }
         }
         Some(condition)

@@ -7,7 +7,7 @@
 use crate::bounds::Interval;
 use crate::condition::Clause;
 use crate::poly::{Atom, Poly, gcd};
-use crate::region::{Access, Place, Region, ScopeId};
+use crate::region::{Access, Place, Region, ScopeId, Unknown};
 use farro_ir::high::Expr;
 use itertools::Itertools;
 
@@ -96,6 +96,16 @@ impl Region<'_> {
     /// The condition under which `a` and `b` never meet in different iterations of `lp`, the region's one loop.
     pub fn independence(&self, a: &Access, b: &Access, lp: ScopeId) -> Option<Clause> {
         let always = Some(vec![Vec::new()]);
+        // The blocks that different iterations allocate are apart, and so is what different elements own.
+        let is_fresh = |access: &Access| self.starts_of(access).any(|start| start.is_fresh);
+        if is_fresh(a) && is_fresh(b) {
+            return always;
+        }
+        if let Some((x, y)) = self.owner_of(a).zip(self.owner_of(b)).filter(|_| a.object == b.object)
+            && self.independence(&x, &y, lp) == always
+        {
+            return always;
+        }
         let (place_a, place_b) = (a.place.as_ref()?, b.place.as_ref()?);
         let Coordinates::Pairs(pairs) = self.coordinates((place_a, a.scope), (place_b, b.scope)) else { return always };
         let (index, count) = self.scopes[lp].counted()?;
@@ -121,6 +131,22 @@ impl Region<'_> {
         let is_certain = (place_a.address.mentions(index) || place_a.address == place_b.address)
             && [1, -1, 2, -2].into_iter().any(|by| shifted(by) == place_a.address);
         (!clause.is_empty() && !is_certain && count.as_constant() != Some(1)).then_some(clause)
+    }
+
+    /// The unknowns that may be the address at which the array of `access` starts.
+    fn starts_of(&self, access: &Access) -> impl Iterator<Item = &Unknown> {
+        let terms = access.place.iter().flat_map(|place| place.base.terms());
+        terms
+            .filter(|(monomial, factor)| monomial.len() == 1 && *factor == 1)
+            .filter_map(|(it, _)| self.unknown(&it[0]))
+    }
+
+    /// The load of the address through which `access` comes to memory that another object owns.
+    fn owner_of(&self, access: &Access) -> Option<Access> {
+        let owner = self.objects.owner(access.object)?;
+        let sources = self.starts_of(access).filter_map(|start| start.source.as_ref());
+        let (_, place) = sources.filter(|(object, _)| *object == owner).exactly_one().ok()?;
+        Some(Access { object: owner, place: Some(place.clone()), ..access.clone() })
     }
 
     /// `(step, start)` where `poly` is `start + step * index` for the index of `lp`, with an invariant start.

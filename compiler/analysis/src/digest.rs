@@ -5,7 +5,7 @@ use crate::cost::{Pricer, typical_count};
 use crate::coverage::Coverage;
 use crate::jumps::IrregularLabels;
 use crate::poly::Poly;
-use crate::region::{Access, Place, Region};
+use crate::region::{Access, FAR, Place, Region};
 use farro_ir::high::{Callee, Digest, Expr, Origin, Proc, Reach, Ref, Section, StmtKind, Touch, Var, Way, walk};
 use farro_ir::{ObjectId, Op, Scalar, Storage};
 use farro_targets::Costs;
@@ -71,12 +71,19 @@ fn sections_of(object: ObjectId, way: Way, region: &Region, proc: &Proc) -> Opti
         Storage::Static { .. } => Poly::atom(Expr::Base(object)),
         _ => first.base.clone(),
     };
+    // That it keeps to what one element owns is worth knowing, even if no more is.
+    let anywhere = proc.objects.owner(object).map(|_| Interval { least: &anchor - FAR, most: &anchor + FAR });
     let hulls = |writes: bool| {
         let mut hulls: Vec<Interval> = Vec::new();
         for (access, place) in
             places.iter().filter(|(access, _)| access.writes == writes).unique_by(|it| (it.0.scope, it.1))
         {
-            let own = region.sweep(&place.bytes_touched(), access.scope, 0)?;
+            let own = region.sweep(&place.bytes_touched(), access.scope, 0);
+            let own = own.filter(|it| {
+                is_known_to_callers(&it.least, region, proc) && is_known_to_callers(&it.most, region, proc)
+            });
+            let own =
+                own.or_else(|| anywhere.clone().filter(|_| place.address.split(&anchor.to_expr()).0 == 1.into()))?;
             if !hulls.iter_mut().any(|hull| absorb(hull, &own)) {
                 hulls.push(own);
             }

@@ -1,5 +1,6 @@
 //! Facts about farro IR: effects, dependences and costs.
 
+pub mod allocations;
 pub mod bounds;
 pub mod call_graph;
 pub mod condition;

@@ -9,7 +9,7 @@ use crate::dependence::Meeting;
 use crate::poly::Poly;
 use crate::reductions;
 use crate::region::{Access, Agent, Place, Region, ScopeId};
-use farro_ir::high::{Assertion, Loop, LoopKind, Reduction, Var};
+use farro_ir::high::{Assertion, Expr, Loop, LoopKind, Reduction, Var};
 use farro_ir::{Cond, ObjectId, Op, Scalar};
 use farro_source::Span;
 use indexmap::IndexMap;
@@ -83,8 +83,8 @@ pub trait Surroundings {
         true
     }
 
-    /// The size of the heap block that always starts at this address.
-    fn allocated_bytes(&self, _: &Poly) -> Option<i64> {
+    /// The size of the block that starts at this address, a variable or an object's base, while the loop runs.
+    fn allocated_bytes(&self, _: &Expr) -> Option<Poly> {
         None
     }
 }
@@ -304,7 +304,8 @@ impl Pairs<'_> {
 /// Tries to remove all dependences on `object` by giving iterations their own copies.
 fn privatize(region: &Region, lp: &Loop, object: ObjectId, around: &impl Surroundings, into: &mut Parallel) -> bool {
     let is_asserted = lp.assertions.contains(&Assertion::Private(object));
-    let scratch = if is_asserted { asserted_scratch(region, object) } else { proven_scratch(region, object, around) };
+    let scratch =
+        if is_asserted { asserted_scratch(region, object, around) } else { proven_scratch(region, object, around) };
     if let Some(scratch) = scratch {
         into.assumptions.and_all(scratch.condition.clone());
         into.assumptions.and_all(scratch.last_iteration_wins.clone().unwrap_or_default());
@@ -318,20 +319,34 @@ fn privatize(region: &Region, lp: &Loop, object: ObjectId, around: &impl Surroun
 }
 
 fn proven_scratch(region: &Region, object: ObjectId, around: &impl Surroundings) -> Option<Scratch> {
-    let mut scratch = region.as_scratch(object, LOOP)?;
+    let mut scratch = region.as_scratch(object, LOOP, allocation(region, object, around))?;
     // A later run that fails the condition may read what this one wrote.
-    let is_read = around.may_read_object(object) || !scratch.is_always_covered && around.may_rerun(object);
+    let is_read = scratch.is_copied_in
+        || around.may_read_object(object)
+        || !scratch.is_always_covered && around.may_rerun(object);
     if !is_read {
         scratch.last_iteration_wins = None;
     }
     (!is_read || scratch.last_iteration_wins.is_some()).then_some(scratch)
 }
 
-fn asserted_scratch(region: &Region, object: ObjectId) -> Option<Scratch> {
+/// The addresses of the block that all accesses to `object` lie in, if the procedure itself sets it aside.
+fn allocation(region: &Region, object: ObjectId, around: &impl Surroundings) -> Option<Interval> {
+    let places = region.movable_places(object)?;
+    let (start, bytes) = places.first()?.1.base.atoms().find_map(|atom| Some((atom, around.allocated_bytes(atom)?)))?;
+    let least = Poly::atom(Expr::clone(start));
+    places
+        .iter()
+        .all(|(_, place)| place.base.split(start).0 == 1.into())
+        .then(|| Interval { most: &least + bytes - 1, least })
+}
+
+fn asserted_scratch(region: &Region, object: ObjectId, around: &impl Surroundings) -> Option<Scratch> {
     let (places, mut condition) = (region.movable_places(object)?, Condition::default());
     let writes = places.into_iter().filter(|(access, _)| access.writes);
-    let extent = region.whole(object).or_else(|| region.extent(writes, &mut condition))?;
-    Some(Scratch { object, extent, last_iteration_wins: None, condition, is_always_covered: true })
+    let extent = region.whole(object).or_else(|| allocation(region, object, around));
+    let extent = extent.or_else(|| region.extent(writes, &mut condition))?;
+    Some(Scratch { object, extent, last_iteration_wins: None, condition, is_always_covered: true, is_copied_in: false })
 }
 
 fn as_array_reduction(
@@ -344,7 +359,8 @@ fn as_array_reduction(
     let (op, ty) = reductions::of_array(&lp.body, object).filter(|(_, ty)| ty.bytes() <= 8)?;
     reductions::identity(op, ty).filter(|_| !ty.is_float() || around.allows_regrouping())?;
     let places = region.movable_places(object)?;
-    let start = region.whole(object).map_or(places[0].1.base.clone(), |whole| whole.least);
+    let whole = region.whole(object).or_else(|| allocation(region, object, around));
+    let start = whole.as_ref().map_or(&places[0].1.base, |whole| &whole.least).clone();
     // Elements must not straddle each other.
     let is_element = |place: &Place| {
         let is_whole = |stride: &Poly| stride.as_constant().is_none_or(|stride| stride % ty.bytes() == 0);
@@ -353,9 +369,8 @@ fn as_array_reduction(
     if !places.iter().all(|(access, place)| access.agent == Agent::Statement && is_element(place)) {
         return None;
     }
-    let bytes = region.objects.size(object).or_else(|| around.allocated_bytes(&start));
-    let whole = bytes.filter(|&bytes| bytes <= LARGEST_WHOLE && bytes % ty.bytes() == 0);
-    let whole = whole.map(|bytes| Interval { most: &start + (bytes - 1), least: start.clone() });
+    let whole = whole
+        .filter(|it| it.length().as_constant().is_some_and(|bytes| bytes <= LARGEST_WHOLE && bytes % ty.bytes() == 0));
     let extent = whole.or_else(|| {
         let mut own = Condition::default();
         region.extent(places.into_iter(), &mut own).inspect(|_| needs.and_all(own))

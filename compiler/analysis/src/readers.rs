@@ -77,7 +77,9 @@ impl Readers<'_> {
         walk(alone, &mut |inner| holds_ours |= inner.assigned() == [self.index]);
         !holds_ours
             && !self.irregular.any_in(alone)
-            && Region::of(alone, self.objects).as_scratch(self.object, LOOP).is_some_and(|it| it.is_always_covered)
+            && Region::of(alone, self.objects)
+                .as_scratch(self.object, LOOP, None)
+                .is_some_and(|it| it.is_always_covered)
     }
 
     /// Whether `stmt` itself reads the array, or hands it on.

@@ -5,6 +5,7 @@
 //! *invariant*: an expression with the same value at the region's start as everywhere in it.
 
 mod calls;
+mod guarded;
 mod scan;
 mod values;
 
@@ -15,6 +16,9 @@ use farro_ir::{ObjectId, Objects, Op, Storage};
 use farro_source::Span;
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::{FxBuildHasher, FxHashMap};
+
+/// More bytes than an array has.
+pub(crate) const FAR: i64 = 1 << 42;
 
 /// A position in `Region::scopes`. The region itself is 0, so a region of one loop has that loop's body as 1.
 pub type ScopeId = usize;
@@ -106,6 +110,10 @@ pub struct Unknown {
     pub residue: Option<(Poly, i64)>,
     /// Twice its value, where it is an exact half such as `i*(i-1)/2`.
     pub double: Option<Poly>,
+    /// It is the address of a heap block that this very iteration allocated.
+    pub is_fresh: bool,
+    /// Where it was loaded from, if it may be an address.
+    pub source: Option<(ObjectId, Place)>,
 }
 
 pub struct Region<'a> {
@@ -211,4 +219,12 @@ pub fn cannot_trap(expr: &Expr, objects: &Objects) -> bool {
         }
         _ => false,
     })
+}
+
+/// Inside a loop its count is positive, so `max(n, 0)` is `n`.
+pub(crate) fn without_clamp(count: &Expr) -> &Expr {
+    match count {
+        Expr::Op(Op::Max, _, args) if args[1].as_int() == Some(0) => &args[0],
+        _ => count,
+    }
 }

@@ -135,8 +135,10 @@ fn callers_first(module: &mut Module, settings: &Settings) -> Vec<Remark> {
             if (usage.callers_known && arguments.apply(proc)) | constants.fold_loads(proc) {
                 simplify(proc, &constants, &mut context);
             }
-            if run_table(&[&STEADY_SHAPES, &QUIET], proc, &mut context) {
-                simplify(proc, &constants, &mut context);
+            for versioning in [&QUIET, &SETTLE] {
+                if run_table(&[versioning], proc, &mut context) {
+                    simplify(proc, &constants, &mut context);
+                }
             }
             run_table(&[&UNIT_STRIDE], proc, &mut context);
             context.remarks

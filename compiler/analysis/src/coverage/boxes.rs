@@ -2,7 +2,7 @@
 
 use crate::bounds::Interval;
 use crate::poly::{Poly, gcd};
-use crate::region::{Access, Place, Region, ScopeId};
+use crate::region::{Access, Place, Region, ScopeId, without_clamp};
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -112,9 +112,25 @@ pub(super) fn swept(region: &Region, cuboid: &Cuboid, level: ScopeId, count: &Po
         // A count below one gives an empty interval, as it should.
         true if step == width && region.is_nonnegative(&width, level) => Interval { least, most: most + travel },
         true if -step == width && region.is_nonnegative(&width, level) => Interval { least: least + travel, most },
+        // The columns of an allocatable array: where a clamp acts, the step is zero and the column is empty.
+        true if step.terms().len() == 1
+            && step.constant() == 0
+            && step != unclamped(&step)
+            && unclamped(&step) == unclamped(&width) =>
+        {
+            Interval { least, most: most + travel }
+        }
         _ => return None,
     };
     Some(swept)
+}
+
+/// `poly` with `n` for each `max(n, 0)`.
+fn unclamped(poly: &Poly) -> Poly {
+    poly.atoms().fold(poly.clone(), |poly, atom| match without_clamp(atom) {
+        inner if inner == &**atom => poly,
+        inner => poly.substitute(atom, &Poly::of(inner)),
+    })
 }
 
 pub(super) fn are_plainly_apart(a: &Cuboid, b: &Cuboid) -> bool {

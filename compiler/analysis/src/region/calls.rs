@@ -1,10 +1,10 @@
 //! The accesses that a call makes, as exactly as its digest and its arguments show them.
 
 use super::scan::Scanner;
-use super::{Access, Agent, Place, ScopeKind};
+use super::{Access, Agent, FAR, Place, ScopeKind};
 use crate::effects::{Effects, addressed};
 use crate::poly::Poly;
-use farro_ir::high::{Call, Expr, Ref, Section, Touch, Var, Way};
+use farro_ir::high::{Arg, Call, Expr, Ref, Section, Touch, Var, Way};
 use farro_ir::{Effect, ObjectId, Scalar};
 use itertools::Itertools;
 
@@ -74,6 +74,13 @@ impl Scanner<'_> {
             let bytes = objects.size(object).filter(|_| is_given);
             let place = bytes.map(|bytes| Place::span(Poly::atom(Expr::Base(object)), bytes.into()));
             let agent = if is_given { Agent::Argument } else { Agent::Callee };
+            if let Some(starts) = (is_given && place.is_none()).then(|| self.varying_starts(&rest, object)).flatten() {
+                for start in starts {
+                    let place = Some(Place::span(start, FAR.into()));
+                    self.may_touch(self.here(object, effects.may_write(object, objects), place, Agent::Callee));
+                }
+                continue;
+            }
             self.may_touch(self.here(object, effects.may_write(object, objects), place, agent));
         }
         // The callee reads one argument before it fills another, for all that is known.
@@ -88,6 +95,20 @@ impl Scanner<'_> {
             let work = self.poly(&digest.work);
             self.region.calls.push((self.scope, work));
         }
+    }
+
+    /// Where each argument that leads into `object` points, if all are plain addresses in blocks that vary.
+    fn varying_starts(&mut self, call: &Call, object: ObjectId) -> Option<Vec<Poly>> {
+        let objects = self.region.objects;
+        objects.owner(object)?;
+        let may_lead =
+            |id: ObjectId| objects[id].lends.is_some() || objects.chain(object).any(|it| objects.may_overlap(it, id));
+        let leading = call.args.iter().filter(|arg| addressed(&arg.value).is_some_and(may_lead));
+        let start = |arg: &Arg| {
+            let address = (addressed(&arg.value) == Some(object)).then(|| self.poly(&arg.value));
+            address.filter(|address| self.region.has_unknown(address))
+        };
+        leading.map(start).collect()
     }
 
     /// Records a read of all of `access`, and any write as one that need not happen.

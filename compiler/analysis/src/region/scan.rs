@@ -1,10 +1,11 @@
 //! Builds a [`Region`] in one walk, evaluating integer variables symbolically.
 
-use super::{Access, Agent, Place, Region, Scope, ScopeId, ScopeKind};
+use super::guarded::Guarded;
+use super::{Access, Agent, Place, Region, Scope, ScopeId, ScopeKind, without_clamp};
 use crate::effects::Effects;
 use crate::poly::Poly;
 use farro_ir::high::{Assertion, Block, Expr, Label, Ref, Stmt, StmtKind, Var, walk};
-use farro_ir::{ObjectId, Objects, Op, Scalar};
+use farro_ir::{ObjectId, Objects, Scalar};
 use farro_source::Span;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -28,6 +29,7 @@ pub(super) struct Scanner<'a> {
     /// Each variable given a value, in order, so that values can be forgotten where paths join.
     pub log: Vec<Var>,
     defined: Defined,
+    pub guarded: FxHashMap<Var, Vec<Guarded>>,
     jumps: FxHashMap<Label, Jumps>,
     /// The label of each jump, in order. A return has none.
     jump_log: Vec<Option<Label>>,
@@ -87,6 +89,7 @@ pub(super) fn scan<'a>(block: &[Stmt], objects: &'a Objects) -> Region<'a> {
         values: Default::default(),
         log: Vec::new(),
         defined: Some(Default::default()),
+        guarded: Default::default(),
         jumps: Default::default(),
         jump_log: Vec::new(),
         seen_reserves: Default::default(),
@@ -147,26 +150,39 @@ impl Scanner<'_> {
     }
 
     /// Scans `block` as a new scope, and returns what is defined at its end. Leaves `defined` as it was.
-    fn nested(&mut self, block: &Block, kind: ScopeKind) -> Defined {
+    /// It runs just when `fact` is not negative, if there is one.
+    fn nested(&mut self, block: &Block, kind: ScopeKind, fact: Option<Poly>) -> Defined {
         let (outer, log_length, defined) = (self.scope, self.log.len(), self.defined.clone());
         let repeats = !matches!(kind, ScopeKind::Conditional);
         self.scope = self.open(outer, kind);
         if repeats {
-            walk(block, &mut |stmt| stmt.assigned().iter().for_each(|var| _ = self.values.remove(var)));
+            walk(block, &mut |stmt| stmt.assigned().iter().for_each(|var| self.forget(*var)));
         }
         if let Some((index, _)) = self.region.scopes[self.scope].counted() {
             self.assign(index, Some(index.into()));
         }
+        let (first_jump, earlier) = (self.jump_log.len(), fact.as_ref().map(|_| self.guarded.clone()));
         self.block(block, false);
+        let at_end = self.defined.as_ref().filter(|_| !self.is_jumping(first_jump));
+        let kept = fact
+            .zip(earlier)
+            .zip(at_end)
+            .map(|((fact, earlier), at_end)| self.guard_with(&fact, &self.log[log_length..], at_end, earlier));
         self.forget_since(log_length);
+        self.guarded.extend(kept.into_iter().flatten());
         self.scope = outer;
         std::mem::replace(&mut self.defined, defined)
     }
 
     fn forget_since(&mut self, log_length: usize) {
-        for var in &self.log[log_length..] {
-            self.values.remove(var);
+        for at in log_length..self.log.len() {
+            self.forget(self.log[at]);
         }
+    }
+
+    fn forget(&mut self, var: Var) {
+        self.values.remove(&var);
+        self.guarded.remove(&var);
     }
 
     fn stmt(&mut self, stmt: &Stmt) {
@@ -198,7 +214,10 @@ impl Scanner<'_> {
             }
             StmtKind::Call(call) => {
                 self.call(call);
-                call.results.iter().for_each(|&var| self.assign(var, None));
+                for &var in &call.results {
+                    let block = self.fresh_block(call);
+                    self.assign(var, block);
+                }
             }
             StmtKind::Reserve { object, .. } | StmtKind::Release(object)
                 if !self.region.reserved.contains_key(object) =>
@@ -222,14 +241,14 @@ impl Scanner<'_> {
                 }
                 let count = self.poly(without_clamp(&lp.count));
                 let runs = count.as_constant().is_some_and(|count| count > 0);
-                let defined = self.nested(&lp.body, ScopeKind::Counted { index: lp.index, count });
+                let defined = self.nested(&lp.body, ScopeKind::Counted { index: lp.index, count }, None);
                 self.ranges = outer_ranges;
                 if runs {
                     self.defined = defined;
                 }
             }
             StmtKind::Repeat(body) => {
-                self.nested(body, ScopeKind::Repeat);
+                self.nested(body, ScopeKind::Repeat, None);
                 self.defined = None;
             }
             StmtKind::Label(label) => {
@@ -260,6 +279,7 @@ impl Scanner<'_> {
     fn branches(&mut self, stmt: &Stmt) {
         let mut defined = None;
         let mut stored_by_all: Option<Vec<Access>> = None;
+        let mut fact = self.count_tested_by(stmt);
         let guards = match &stmt.kind {
             StmtKind::If { condition, .. } => vec![self.guard(condition), self.guard(&!condition.clone())],
             _ => Vec::new(),
@@ -268,7 +288,7 @@ impl Scanner<'_> {
             stmt.blocks().into_iter().zip(guards.into_iter().chain(std::iter::repeat_with(Default::default)))
         {
             let (first_access, scope) = (self.region.accesses.len(), self.region.scopes.len());
-            defined = meet(defined, self.nested(block, ScopeKind::Conditional));
+            defined = meet(defined, self.nested(block, ScopeKind::Conditional, fact.take()));
             (self.region.scopes[scope].guard, self.region.scopes[scope].facts) = guard;
             let stores = self.region.accesses[first_access..].iter();
             let stores = stores.filter(|access| access.writes && access.place.is_some() && access.scope == scope);
@@ -288,6 +308,7 @@ impl Scanner<'_> {
             Some(value) => self.values.insert(var, value),
             None => self.values.remove(&var),
         };
+        self.guarded.remove(&var);
         self.log.push(var);
         if let Some(defined) = &mut self.defined {
             defined.insert(var);
@@ -298,7 +319,9 @@ impl Scanner<'_> {
     fn read(&mut self, expr: &Expr, performed: bool) {
         expr.walk(&mut |expr| match expr {
             Expr::Var(var) if self.region.assigned.contains_key(var) => {
-                if self.defined.as_ref().is_some_and(|defined| !defined.contains(var)) {
+                if self.defined.as_ref().is_some_and(|defined| !defined.contains(var))
+                    && self.made(*var).next().is_none()
+                {
                     self.region.exposed.entry(*var).or_insert(self.span);
                     self.region.inputs.insert(*var);
                 }
@@ -337,13 +360,5 @@ impl Scanner<'_> {
             self.forbid(access.span);
         }
         self.region.accesses.push(access);
-    }
-}
-
-/// Inside a loop its count is positive, so `max(n, 0)` is `n`.
-fn without_clamp(count: &Expr) -> &Expr {
-    match count {
-        Expr::Op(Op::Max, _, args) if args[1].as_int() == Some(0) => &args[0],
-        _ => count,
     }
 }

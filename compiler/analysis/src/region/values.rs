@@ -3,7 +3,7 @@
 use super::Unknown;
 use super::scan::Scanner;
 use crate::poly::Poly;
-use farro_ir::high::{Expr, Var};
+use farro_ir::high::{Call, Callee, Expr, Var};
 use farro_ir::{Cond, Op, Scalar};
 
 /// Formulas nest, so without a limit they could double with each statement.
@@ -20,6 +20,9 @@ impl Scanner<'_> {
         if let Expr::Var(var) = expr
             && self.region.assigned.contains_key(var)
         {
+            if let Some(value) = self.guarded_value(*var) {
+                return value.clone();
+            }
             if !self.values.contains_key(var) {
                 let unknown = {
                     let home = self.region.loop_of(self.scope);
@@ -46,9 +49,22 @@ impl Scanner<'_> {
             }
         }
         let (least, most) = self.bounds_of(expr);
+        let source = match expr {
+            Expr::Load(Scalar::I64, from) => Some((from.object, self.place(from, Scalar::PTR.bytes().into()))),
+            _ => None,
+        };
         let (residue, double) = (self.residue_of(expr), self.double_of(expr));
         let safe_formula = formula.clone().filter(|_| !loads || self.scope == home);
-        let unknown = self.new_unknown(Unknown { home, least, most, formula: safe_formula, residue, double });
+        let unknown = self.new_unknown(Unknown {
+            home,
+            least,
+            most,
+            formula: safe_formula,
+            residue,
+            double,
+            source,
+            is_fresh: false,
+        });
         self.formulas.extend(formula.map(|formula| (formula, unknown.clone())));
         unknown
     }
@@ -58,10 +74,12 @@ impl Scanner<'_> {
         let region = &self.region;
         let (mut formula, mut is_known, mut nodes) = (expr.clone(), true, 0);
         formula.walk_mut(&mut |node| match node {
-            Expr::Var(var) if region.assigned.contains_key(var) => match self.values.get(var) {
-                Some(value) => *node = value.to_expr().convert(var.ty),
-                None => is_known = false,
-            },
+            Expr::Var(var) if region.assigned.contains_key(var) => {
+                match self.guarded_value(*var).or(self.values.get(var)) {
+                    Some(value) => *node = value.to_expr().convert(var.ty),
+                    None => is_known = false,
+                }
+            }
             Expr::Load(_, place) => is_known &= !region.effects.may_write(place.object, region.objects),
             _ => {}
         });
@@ -143,6 +161,13 @@ impl Scanner<'_> {
             }
             _ => {}
         }
+    }
+
+    /// The result of `call`, if it allocates.
+    pub fn fresh_block(&mut self, call: &Call) -> Option<Poly> {
+        let home = self.region.loop_of(self.scope);
+        matches!(&call.callee, Callee::Direct(symbol) if symbol.as_str() == farro_abi::memory::allocate::ENTRY.symbol)
+            .then(|| self.new_unknown(Unknown { home, is_fresh: true, ..Unknown::default() }))
     }
 
     fn new_unknown(&mut self, unknown: Unknown) -> Poly {

@@ -1,15 +1,14 @@
 //! Loops that can use threads only with the runtime's help: those whose input and output must wait its turn, and those
 //! that an inspector must clear.
 
-use super::survey::{Around, Candidate, Surveyor};
+use super::survey::{Around, Surveyor};
 use farro_analysis::cost::Pricer;
 use farro_analysis::parallel::{self, Obstacle, Parallel};
 use farro_analysis::region::Region;
-use farro_ir::high::{Expr, Loop, Stmt, StmtKind, Var, walk_mut};
+use farro_ir::high::{Expr, Loop, Stmt, StmtKind, walk_mut};
 use farro_ir::{Cond, Effect};
 use farro_passes::normalize::tree::{always_orders, any_stmt};
 use farro_passes::threads::inspect::{self, Inspector};
-use rustc_hash::FxHashMap;
 
 /// Where every iteration does input or output, what comes before that must outweigh the rest by this much.
 const HEAD_START: f64 = 4.0;
@@ -25,8 +24,6 @@ pub struct Guarded {
 pub struct Guards {
     pub in_turn: bool,
     pub inspectors: Vec<Inspector>,
-    /// The loops inside, surveyed again for the version that runs if a brief inspector objects.
-    pub fallback: FxHashMap<Var, Candidate>,
 }
 
 impl Surveyor<'_> {
@@ -56,10 +53,7 @@ impl Surveyor<'_> {
             work = is_heavy.select(work, 0.into());
         }
         let refusal = self.refuse_threads(lp, &parallel, work.as_int().map(|work| work as f64));
-        refusal
-            .map_or(Ok(Guarded { parallel, work, guards: Guards { in_turn, inspectors, ..Guards::default() } }), |_| {
-                Err(None)
-            })
+        refusal.map_or(Ok(Guarded { parallel, work, guards: Guards { in_turn, inspectors } }), |_| Err(None))
     }
 
     /// Whether iterations would do more than wait for their turns.

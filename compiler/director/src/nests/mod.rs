@@ -47,6 +47,7 @@ struct Plan {
     /// Set when the loop goes to threads.
     work: Option<Expr>,
     guards: Guards,
+    fallback: FxHashMap<Var, Candidate>,
 }
 
 struct Planner<'a> {
@@ -82,25 +83,26 @@ impl Planner<'_> {
         let is_reported = explain::is_reported(&stmt);
         let mut report = |remarks: Vec<Remark>| context.remarks.extend(remarks.into_iter().filter(|_| is_reported));
         match (stmt.kind, candidate) {
-            (StmtKind::Loop(lp), Some(Candidate { parallel: Ok(parallel), lanes, threads, .. })) => {
+            (StmtKind::Loop(lp), Some(Candidate { parallel: Ok(parallel), lanes, threads, fallback, .. })) => {
                 let lanes = if taken.lanes { Err(explain::OUTER_LOOP_HAS_LANES) } else { lanes };
                 let threads = if is_free { threads } else { Err(explain::OUTER_LOOP_HAS_THREADS) };
                 report(explain::parallel(span, &parallel, threads.as_ref().err(), lanes.as_ref().err(), writer.proc));
                 return self.parallel(
                     lp,
-                    Plan { parallel, lanes: lanes.ok(), work: threads.ok(), guards: Guards::default() },
+                    Plan { parallel, lanes: lanes.ok(), work: threads.ok(), guards: Guards::default(), fallback },
                     taken,
                     writer,
                     context,
                 );
             }
-            (StmtKind::Loop(lp), Some(Candidate { guarded: Some(Guarded { parallel, work, guards }), .. }))
-                if is_free =>
-            {
+            (
+                StmtKind::Loop(lp),
+                Some(Candidate { guarded: Some(Guarded { parallel, work, guards }), fallback, .. }),
+            ) if is_free => {
                 report(vec![explain::guarded(span, &parallel, &guards, writer.proc)]);
                 return self.parallel(
                     lp,
-                    Plan { parallel, lanes: None, work: Some(work), guards },
+                    Plan { parallel, lanes: None, work: Some(work), guards, fallback },
                     taken,
                     writer,
                     context,
@@ -149,9 +151,17 @@ impl Planner<'_> {
     }
 
     fn parallel(&mut self, mut lp: Loop, plan: Plan, taken: Taken, writer: &mut Writer, context: &mut Context) {
-        let Plan { mut parallel, lanes, work, guards: Guards { in_turn, inspectors, fallback } } = plan;
-        let fallback = (!fallback.is_empty()).then(|| self.fallback(&lp, fallback, taken, writer.proc, context));
-        let inside = Taken { threads: taken.threads || work.is_some(), lanes: taken.lanes || lanes.is_some(), ..taken };
+        let Plan { mut parallel, lanes, work, guards: Guards { in_turn, inspectors }, fallback } = plan;
+        let fallback = (!fallback.is_empty() && (lanes.is_some() || work.is_some()))
+            .then(|| self.fallback(&lp, fallback, taken, writer.proc, context));
+        // Until a full inspection passes, the pieces run one at a time, and the loops inside may have the team.
+        let is_unchanged = parallel.scratch.is_empty() && parallel.array_reductions.is_empty();
+        let shares_threads = is_unchanged && matches!(&inspectors[..], [only] if !only.is_brief());
+        let inside = Taken {
+            threads: taken.threads || work.is_some() && !shares_threads,
+            lanes: taken.lanes || lanes.is_some(),
+            ..taken
+        };
         self.block(&mut lp.body, inside, writer.proc, context);
         if lanes.is_none() && work.is_none() {
             return writer.push(StmtKind::Loop(lp));
@@ -171,8 +181,7 @@ impl Planner<'_> {
             parallel.scratch.extend(scratch);
         }
         // A region of one piece is the serial loop, unless the loop itself has changed.
-        if lanes.is_none() && fallback.is_none() && parallel.scratch.is_empty() && parallel.array_reductions.is_empty()
-        {
+        if lanes.is_none() && fallback.is_none() && is_unchanged && parallel.scratch.is_empty() {
             std::mem::swap(&mut when, &mut condition);
         }
         let serial = (condition != true.into()).then(|| {

@@ -3,7 +3,7 @@
 use super::explain;
 use super::guarded::Guarded;
 use super::lanes::{self, OnLanes};
-use farro_abi::memory::allocate;
+use farro_analysis::allocations;
 use farro_analysis::cost::{Pricer, assumed_count, recurrence_latency};
 use farro_analysis::jumps::IrregularLabels;
 use farro_analysis::liveness::Liveness;
@@ -11,8 +11,8 @@ use farro_analysis::parallel::{self, LOOP, Obstacle, Parallel, Surroundings};
 use farro_analysis::poly::Poly;
 use farro_analysis::readers::may_read_outside;
 use farro_analysis::region::Region;
-use farro_ir::high::{Callee, Expr, Loop, Proc, Stmt, StmtKind, Var, walk};
-use farro_ir::{ObjectId, Storage, Symbol};
+use farro_ir::high::{Expr, Loop, Proc, Stmt, StmtKind, Var};
+use farro_ir::{ObjectId, Storage};
 use farro_passes::Settings;
 use farro_passes::loops::{as_loop, has_inner_loop};
 use farro_passes::normalize::tree::{any_stmt, is_cycle};
@@ -31,14 +31,25 @@ pub struct Candidate {
     pub threads: Result<Expr, &'static str>,
     pub wavefront: Option<Wavefront>,
     pub guarded: Option<Guarded>,
+    /// The loops inside, surveyed again for the version that runs if this one's tests fail. It may be empty.
+    pub fallback: FxHashMap<Var, Candidate>,
     /// Cycles on one thread, with lanes here or further in.
     price: f64,
 }
 
 pub fn survey(proc: &Proc, liveness: &Liveness, settings: &Settings) -> FxHashMap<Var, Candidate> {
-    let (irregular, allocations) = (IrregularLabels::of(&proc.body), fixed_allocations(&proc.body));
-    let mut surveyor =
-        Surveyor { proc, settings, liveness, irregular, allocations, depth: 0, candidates: Default::default() };
+    let irregular = IrregularLabels::of(&proc.body);
+    let allocations = if irregular.is_empty() { allocations::of(proc) } else { FxHashMap::default() };
+    let mut surveyor = Surveyor {
+        proc,
+        settings,
+        liveness,
+        irregular,
+        allocations,
+        depth: 0,
+        wants_fallbacks: true,
+        candidates: Default::default(),
+    };
     surveyor.block(&proc.body);
     surveyor.candidates
 }
@@ -48,23 +59,12 @@ pub(super) struct Surveyor<'a> {
     pub settings: &'a Settings,
     liveness: &'a Liveness,
     irregular: IrregularLabels,
-    allocations: FxHashMap<Var, Option<i64>>,
+    allocations: FxHashMap<Expr, Poly>,
     /// How many loops lie around the statement at hand.
     depth: usize,
+    /// A fallback has none of its own, or code would double with each level.
+    wants_fallbacks: bool,
     candidates: FxHashMap<Var, Candidate>,
-}
-
-/// For each variable, the size of the heap block whose address it holds, if that is constant and all it ever holds.
-fn fixed_allocations(block: &[Stmt]) -> FxHashMap<Var, Option<i64>> {
-    let (allocate, mut sizes) = (Callee::Direct(Symbol::new(allocate::ENTRY.symbol)), FxHashMap::default());
-    walk(block, &mut |stmt| {
-        let bytes = match &stmt.kind {
-            StmtKind::Call(call) if call.callee == allocate => call.args[0].value.as_int(),
-            _ => None,
-        };
-        stmt.assigned().iter().for_each(|&var| _ = sizes.entry(var).and_modify(|known| *known = None).or_insert(bytes));
-    });
-    sizes
 }
 
 pub(super) struct Around<'a> {
@@ -92,9 +92,8 @@ impl Surroundings for Around<'_> {
             || !matches!(proc.objects[proc.objects.root(object)].storage, Storage::Local { .. })
     }
 
-    fn allocated_bytes(&self, start: &Poly) -> Option<i64> {
-        let Expr::Var(address) = start.to_expr() else { return None };
-        *self.surveyor.allocations.get(&address)?
+    fn allocated_bytes(&self, start: &Expr) -> Option<Poly> {
+        self.surveyor.allocations.get(start).cloned()
     }
 }
 
@@ -104,16 +103,32 @@ impl Surveyor<'_> {
             self.inside(stmt);
             if let Some(lp) = as_loop(stmt).filter(|lp| !self.irregular.any_in(&lp.body)) {
                 let mut candidate = self.consider(stmt, lp, assumed_count(lp, block));
-                if let Some(Guarded { guards, .. }) = &mut candidate.guarded
-                    && guards.inspectors.iter().any(|inspector| inspector.is_brief())
-                {
+                if self.wants_fallbacks && self.may_fall_back(&candidate, lp) {
                     let surveyed = std::mem::take(&mut self.candidates);
+                    self.wants_fallbacks = false;
                     self.inside(stmt);
-                    guards.fallback = std::mem::replace(&mut self.candidates, surveyed);
+                    self.wants_fallbacks = true;
+                    candidate.fallback = std::mem::replace(&mut self.candidates, surveyed);
                 }
                 self.candidates.insert(lp.index, candidate);
             }
         }
+    }
+
+    /// Whether the plan rests on a test that may well fail, and takes threads or lanes from the loops inside.
+    fn may_fall_back(&self, candidate: &Candidate, lp: &Loop) -> bool {
+        let is_tested = |it: &Parallel| !it.independence.is_true() || it.scratch.iter().any(|it| !it.is_always_covered);
+        let is_in_doubt = match (&candidate.parallel, &candidate.guarded) {
+            (Ok(parallel), _) => is_tested(parallel),
+            (_, Some(it)) => is_tested(&it.parallel) || it.guards.inspectors.iter().any(|it| it.is_brief()),
+            _ => false,
+        };
+        let has_threads = candidate.threads.is_ok() || candidate.guarded.is_some();
+        let loses = |inner: &Candidate| {
+            inner.lanes.is_ok() && candidate.lanes.is_ok()
+                || (inner.threads.is_ok() || inner.wavefront.is_some()) && has_threads
+        };
+        is_in_doubt && any_stmt(&lp.body, &|stmt| self.candidate(stmt).is_some_and(loses))
     }
 
     fn inside(&mut self, stmt: &Stmt) {
@@ -136,6 +151,7 @@ impl Surveyor<'_> {
             threads: Err(""),
             wavefront: None,
             guarded: None,
+            fallback: Default::default(),
             price: count * iteration,
             parallel,
         };

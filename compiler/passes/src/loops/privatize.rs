@@ -22,8 +22,8 @@ pub fn privatize(lp: &mut Loop, scratch: &Scratch, before: &mut Writer) {
         .flatten()
         .filter(|first| types.iter().all(|ty| ty.is_some_and(|ty| ty.bytes() == first.bytes())));
     let is_last = Expr::from(lp.index).compare(Cond::Eq, lp.count.clone() - 1) & scratch.last_iteration_wins.is_some();
-    let transfer = |writer: &mut Writer, to: Ref, from: Ref| {
-        writer.when(is_last.clone(), |writer| match element {
+    let transfer = |writer: &mut Writer, when: Expr, to: Ref, from: Ref| {
+        writer.when(when, |writer| match element {
             // Element by element, which lanes can follow.
             Some(ty) => writer.repeat(bytes.clone() / ty.bytes(), |writer, at| {
                 let [to, from] = [to, from].map(|place| place.at(at.clone(), ty.bytes().into()));
@@ -35,9 +35,9 @@ pub fn privatize(lp: &mut Loop, scratch: &Scratch, before: &mut Writer) {
     let (original, body) = (Ref::new(scratch.object, start.clone()), std::mem::take(&mut lp.body));
     lp.body = before.nested(|writer| {
         writer.push(StmtKind::Reserve { object: copy, bytes: bytes.clone() });
-        transfer(writer, Ref::start(copy), original.clone());
+        transfer(writer, is_last.clone() | scratch.is_copied_in, Ref::start(copy), original.clone());
         writer.block.extend(body);
-        transfer(writer, original, Ref::start(copy));
+        transfer(writer, is_last, original, Ref::start(copy));
         writer.push(StmtKind::Release(copy));
     });
 }

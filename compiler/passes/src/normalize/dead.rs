@@ -3,7 +3,7 @@
 use super::places::{Access, for_each_access};
 use crate::{HighAnalysis, HighFacts, Pass};
 use cranelift_entity::SecondaryMap;
-use farro_ir::high::{Block, Proc, Stmt, StmtKind, walk};
+use farro_ir::high::{Block, Proc, Ref, Stmt, StmtKind, walk};
 use farro_ir::{ObjectId, Storage};
 
 pub const DEAD: Pass<Proc> =
@@ -11,7 +11,8 @@ pub const DEAD: Pass<Proc> =
 
 fn run(proc: &mut Proc, facts: &HighFacts) -> bool {
     let unread = unread_locals(proc);
-    let mut sweeper = Sweeper { dead: facts.liveness().dead_assignments().iter(), unread, changed: false };
+    let mut sweeper =
+        Sweeper { dead: facts.liveness().dead_assignments().iter(), unread, owners: owners(proc), changed: false };
     let objects = &proc.objects;
     let any_volatile = objects.values().any(|object| object.volatile);
     let is_volatile = |stmt: &Stmt| {
@@ -43,9 +44,26 @@ fn unread_locals(proc: &Proc) -> SecondaryMap<ObjectId, bool> {
     unread
 }
 
+/// The objects that own memory in use. Their lives show how long that memory is theirs.
+fn owners(proc: &Proc) -> SecondaryMap<ObjectId, bool> {
+    let mut owners = SecondaryMap::new();
+    walk(&proc.body, &mut |stmt| {
+        for_each_access(stmt, &mut |access| {
+            if let Access::Store(&Ref { object, .. }, _)
+            | Access::Bulk { place: &Ref { object, .. }, .. }
+            | Access::Passed(object) = access
+            {
+                proc.objects.chain(object).skip(1).for_each(|owner| owners[owner] = true);
+            }
+        });
+    });
+    owners
+}
+
 struct Sweeper<'a> {
     dead: std::slice::Iter<'a, bool>,
     unread: SecondaryMap<ObjectId, bool>,
+    owners: SecondaryMap<ObjectId, bool>,
     changed: bool,
 }
 
@@ -58,7 +76,9 @@ impl Sweeper<'_> {
                 StmtKind::Store(to, _) | StmtKind::Copy { to, .. } | StmtKind::Fill { to, .. } => {
                     self.unread[to.object]
                 }
-                StmtKind::Reserve { object, .. } | StmtKind::Release(object) => self.unread[*object],
+                StmtKind::Reserve { object, .. } | StmtKind::Release(object) => {
+                    self.unread[*object] && !self.owners[*object]
+                }
                 StmtKind::If { .. } | StmtKind::Switch { .. } | StmtKind::Loop(_) => {
                     stmt.blocks().iter().all(|inner| inner.is_empty())
                 }

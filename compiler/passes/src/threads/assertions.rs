@@ -71,7 +71,7 @@ fn rules(lp: &Loop, writer: &Writer) -> Vec<Rule> {
     let is_shared = |id: &ObjectId| {
         !region.is_temporary(*id)
             && moves_on(&region, *id)
-            && !(region.effects.reads.contains(id) && region.as_scratch(*id, LOOP).is_some())
+            && !(region.effects.reads.contains(id) && region.as_scratch(*id, LOOP, None).is_some())
             && !lp.assertions.contains(&Assertion::Private(*id))
     };
     let shared = || region.effects.writes.iter().copied().filter(is_shared);

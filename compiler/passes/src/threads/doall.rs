@@ -20,6 +20,8 @@ const MOST_PIECES: i64 = 512;
 const MOST_PIECES_IN_TURN: i64 = 1 << 14;
 /// Each piece may need a window as large as its array.
 const MOST_PIECES_WITH_WINDOWS: i64 = 8;
+/// Windows cost time on one thread too, so a loop needs this many regions' worth of work to get them.
+const REGIONS_FOR_WINDOWS: i64 = 16;
 /// How many pieces the least work that is worth a region makes.
 const PIECES_AT_THRESHOLD: i64 = 2;
 /// The memory that the pieces' copies of reduction arrays may take.
@@ -66,7 +68,8 @@ impl Results<'_> {
 pub fn run_on_team(lp: Loop, doall: Doall, writer: &mut Writer, context: &mut Context) {
     let threshold = context.settings.machine.costs.parallel_region as i64;
     let work = writer.fix(doall.work.clone());
-    let pays = work.clone().compare(Cond::Ge, threshold) & lp.count.clone().compare(Cond::Gt, doall.granule);
+    let least_work = if doall.has_windows() { threshold * REGIONS_FOR_WINDOWS } else { threshold };
+    let pays = work.clone().compare(Cond::Ge, least_work) & lp.count.clone().compare(Cond::Gt, doall.granule);
     let is_parallel = writer.fix(pays & doall.when.clone());
     let limit = match doall.in_turn {
         _ if doall.has_windows() => MOST_PIECES_WITH_WINDOWS,
@@ -79,7 +82,7 @@ pub fn run_on_team(lp: Loop, doall: Doall, writer: &mut Writer, context: &mut Co
         statements += 1;
         has_inner_loop |= matches!(stmt.kind, StmtKind::Loop(_) | StmtKind::Repeat(_));
     });
-    if has_inner_loop || statements > SMALL_LOOP {
+    if (has_inner_loop || statements > SMALL_LOOP) && !doall.has_windows() {
         return region(lp, &doall, is_parallel, most_pieces, writer, context);
     }
     let serial = writer.proc.duplicate(&[StmtKind::Loop(lp.clone()).at(writer.span)]);

@@ -54,7 +54,7 @@ pub fn plan(lp: &Loop, doubtful: &[ObjectId], region: &Region) -> Option<Vec<Ins
             kind.into_iter().map(|(group, role)| (&group[..], role)).unzip();
         let mut slice = slice(lp, &groups, region)?;
         collapse(&mut slice.body, |slot| matches!(roles.get(slot), Some(Role::Private(_))));
-        let can_pass = roles[0] != Role::Disjoint || writes_move_on(&slice.body, lp.index);
+        let can_pass = roles[0] != Role::Disjoint || slice.slots > roles.len() && writes_move_on(&slice.body, lp.index);
         (can_pass && size(&slice.body) <= LARGEST).then_some(Inspector { slice, roles })
     };
     [kinds.0, kinds.1].into_iter().filter(|kind| !kind.is_empty()).map(inspector).collect()
@@ -188,6 +188,7 @@ impl Inspector {
                 last_iteration_wins: Some(condition.clone()),
                 condition,
                 is_always_covered: false,
+                is_copied_in: false,
             })
         });
         (Expr::from(verdict).compare(Cond::Ne, Expr::int(Scalar::I32, 0)), scratch.collect())
