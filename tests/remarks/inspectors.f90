@@ -55,7 +55,7 @@ end module
 program inspectors
   use kernels
   implicit none
-  integer :: n, i, round
+  integer :: n, i, round, strides(4) = [400, 399, 400, 399]
   integer, allocatable :: a(:), b(:), at(:), starts(:)
 
   n = 64000 + command_argument_count()
@@ -73,7 +73,7 @@ program inspectors
 
   do round = 1, 4
     call butterflies(a, n / 128, 128, 128 / (2 - mod(round, 2)))
-    call interleaved(b, 400, 150, 399 + mod(round, 2))
+    call interleaved(b, n / 160, 150, strides(round))
     print *, sum(a), sum(spare), sum(b)
   end do
 

@@ -5,7 +5,7 @@ use crate::cost::{Pricer, typical_count};
 use crate::coverage::Coverage;
 use crate::jumps::IrregularLabels;
 use crate::poly::Poly;
-use crate::region::{Access, FAR, Place, Region};
+use crate::region::{Access, FAR, Place, Region, cannot_trap};
 use farro_ir::high::{Callee, Digest, Expr, Origin, Proc, Reach, Ref, Section, StmtKind, Touch, Var, Way, walk};
 use farro_ir::{ObjectId, Op, Scalar, Storage};
 use farro_targets::Costs;
@@ -56,10 +56,13 @@ pub fn of(proc: &Proc, reaches: &[Reach], costs: &Costs) -> Digest {
 fn is_known_to_callers(poly: &Poly, region: &Region, proc: &Proc) -> bool {
     let is_hidden = |node: &Expr| match node {
         Expr::Var(var) => !proc.params.contains(var),
+        Expr::Load(_, place) => place.dims.iter().any(|dim| dim.index.as_int().is_none()),
+        Expr::Op(Op::Div | Op::Rem, ..) => !cannot_trap(node, &proc.objects),
         Expr::Base(object) => matches!(proc.objects[*object].storage, Storage::Local { .. }),
         _ => false,
     };
-    region.is_known_at_entry(poly) && !poly.atoms().any(|atom| atom.any(is_hidden))
+    // A caller evaluates a load that may trap only where it would make it anyway.
+    region.is_invariant(poly) && !poly.atoms().any(|atom| atom.any(is_hidden))
 }
 
 fn sections_of(object: ObjectId, way: Way, region: &Region, proc: &Proc) -> Option<Vec<Section>> {

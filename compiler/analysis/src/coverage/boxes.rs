@@ -111,7 +111,7 @@ pub(super) fn swept(region: &Region, cuboid: &Cuboid, level: ScopeId, count: &Po
     swept[dim] = match moving.next().is_none() && step == other_step {
         // A count below one gives an empty interval, as it should.
         true if step == width && region.is_nonnegative(&width, level) => Interval { least, most: most + travel },
-        true if -step == width && region.is_nonnegative(&width, level) => Interval { least: least + travel, most },
+        true if &step * -1 == width && region.is_nonnegative(&width, level) => Interval { least: least + travel, most },
         // The columns of an allocatable array: where a clamp acts, the step is zero and the column is empty.
         true if step.terms().len() == 1
             && step.constant() == 0

@@ -10,7 +10,8 @@ use itertools::Itertools;
 
 /// Offsets in the array descriptor of gfortran's ABI. Each dimension has a stride, a lower and an upper bound.
 const ELEMENT_BYTES: i64 = 16;
-const RANK: i64 = 28;
+/// A word with the rank in its fifth byte.
+const TYPE: i64 = 24;
 const STRIDE_UNIT: i64 = 32;
 const DIMENSIONS: i64 = 40;
 const DIMENSION_BYTES: i64 = 24;
@@ -152,7 +153,7 @@ impl Scanner<'_> {
         let objects = self.region.objects;
         let (descriptor, lent) = self.passed(argument).collect_tuple()?;
         let field = |offset| self.fields.get(&(descriptor, offset)).map(|stored| &stored.address);
-        let rank = field(RANK)?.as_constant()?;
+        let rank = field(TYPE)?.as_constant()? >> 32 & 0xff;
         let owns = objects[lent].lends.is_some() || objects.keys().any(|id| objects.owner(id) == Some(lent));
         if owns || objects.size(descriptor) != Some(DIMENSIONS + rank * DIMENSION_BYTES) {
             return None;

@@ -205,7 +205,7 @@ pub struct Call {
     pub digest: Option<Box<Digest>>,
 }
 
-/// What one call does, in terms of values at the call. Computing them never traps. The callee's own calls all
+/// What one call does, in terms of values at the call. The program does not compute them, so they may trap. The callee's own calls all
 /// [`Call::may_wait`]. Digests are dropped once threads are planned.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Digest {

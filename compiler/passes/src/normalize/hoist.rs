@@ -180,6 +180,10 @@ impl<'a> Survey<'a> {
                     self.block(&inner.body, is_fixed);
                     self.counts.truncate(depth);
                 }
+                StmtKind::Call(call) if call.digest.is_some() => {
+                    let operands = stmt.exprs().into_iter().enumerate();
+                    operands.for_each(|(at, expr)| self.expr(expr, sure && at < call.args.len()));
+                }
                 _ => {
                     stmt.exprs().into_iter().for_each(|expr| self.expr(expr, sure));
                     stmt.blocks().into_iter().for_each(|inner| self.block(inner, false));
