@@ -59,6 +59,13 @@ const KERNEL_PASSES: &[&Pass<Proc>] = &[
 /// Optimizes `module`, and says what became of each loop.
 pub fn optimize(module: &mut high::Module, options: &Options) -> Vec<Remark> {
     if !options.optimize {
+        // Only loops in normal form show which arrays an assertion is about.
+        if module.procs.iter().any(threads::assertions::are_checked) {
+            normalize::normalize(module, options);
+            let check = |proc| _ = run_table(&[&threads::assertions::PASS], proc, &mut Context::new(options));
+            module.procs.iter_mut().for_each(check);
+            threads::whole_module::finish(module);
+        }
         return Vec::new();
     }
     let mut remarks = normalize::normalize(module, options);

@@ -116,3 +116,42 @@ unsafe extern "C" fn farro_inspect(
         }
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::shadow::{farro_shadow_touch, farro_shadow_watch};
+    use super::*;
+    use farro_abi::threads::{WATCH_DISJOINT, WATCH_INPUT};
+    use std::sync::atomic::{AtomicUsize, Ordering};
+
+    static DRY_RUNS: AtomicUsize = AtomicUsize::new(0);
+
+    /// The dry run of `a(index(i)) = ...` for four indices, whose address is the context.
+    unsafe extern "C" fn scatter(context: *mut u8, shadow: i64) {
+        DRY_RUNS.fetch_add(1, Ordering::Relaxed);
+        // SAFETY: the test passes the address of four indices, and `Verdict::reach` a shadow.
+        unsafe {
+            let (shadow, index) = (shadow as *mut u8, context.cast::<*const i64>().read_unaligned());
+            [WATCH_DISJOINT, WATCH_INPUT].into_iter().for_each(|role| farro_shadow_watch(shadow, role, 8, 0, 4));
+            for iteration in 0..4 {
+                let at = index.add(iteration as usize);
+                farro_shadow_touch(shadow, iteration, 2, at as i64, 8, 1, 0);
+                farro_shadow_touch(shadow, iteration, 1, (1 << 30) + 8 * at.read(), 8, 1, 0);
+            }
+        }
+    }
+
+    #[test]
+    fn a_verdict_is_earned_and_lasts_until_an_index_changes() {
+        let (mut site, mut index) = (Site::default(), [7i64, 90_000, -5, 8]);
+        let index = index.as_mut_ptr();
+        let context = index.expose_provenance().to_ne_bytes();
+        // SAFETY: `scatter` takes this context.
+        let mut run = || unsafe { site.verdict(scatter, &context, 100, 100) }.map(|verdict| verdict.passes);
+        assert_eq!([run(), run(), run(), run()], [None, Some(true), Some(true), Some(true)]);
+        assert_eq!(DRY_RUNS.load(Ordering::Relaxed), 1);
+        // SAFETY: the array is still there.
+        unsafe { index.add(3).write(7) };
+        assert_eq!([run(), run(), run()], [None, Some(false), Some(false)]);
+    }
+}

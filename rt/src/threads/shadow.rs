@@ -101,7 +101,7 @@ impl Slot {
 
 implements!(threads::shadow_watch, farro_shadow_watch);
 #[unsafe(no_mangle)]
-unsafe extern "C" fn farro_shadow_watch(shadow: *mut u8, role: i32, granule: i64, step: i64, count: i64) {
+pub(super) unsafe extern "C" fn farro_shadow_watch(shadow: *mut u8, role: i32, granule: i64, step: i64, count: i64) {
     debug_assert!([WATCH_DISJOINT, WATCH_SHIFTED, WATCH_PRIVATE, WATCH_INPUT].contains(&role));
     let (granule, step, iterations) = (granule as usize, step.unsigned_abs() as usize, count as usize);
     let slot = Slot { role, granule, step, iterations, hull: None, first_page: 0, pages: VecDeque::new() };
@@ -111,7 +111,7 @@ unsafe extern "C" fn farro_shadow_watch(shadow: *mut u8, role: i32, granule: i64
 
 implements!(threads::shadow_touch, farro_shadow_touch);
 #[unsafe(no_mangle)]
-unsafe extern "C" fn farro_shadow_touch(
+pub(super) unsafe extern "C" fn farro_shadow_touch(
     shadow: *mut u8,
     iteration: i64,
     kind: i32,
@@ -127,5 +127,35 @@ unsafe extern "C" fn farro_shadow_touch(
         let (count, bytes) = if stride == bytes { (1, bytes * count) } else { (count, bytes) };
         let touch = |at: i64| slot.touch(iteration, writes, address.wrapping_add(at * stride) as usize, bytes as usize);
         shadow.has_failed = (0..count).try_for_each(touch).is_none();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Whether the first of ten iterations passes, given the offsets of the words that it touches and which it writes.
+    fn passes(role: i32, step: i64, touches: &[(i64, bool)]) -> bool {
+        let mut shadow = Shadow::default();
+        let handle = (&raw mut shadow).cast();
+        // SAFETY: the shadow outlives the calls.
+        unsafe {
+            farro_shadow_watch(handle, role, 8, step, 10);
+            touches.iter().for_each(|&(at, writes)| farro_shadow_touch(handle, 0, writes.into(), 4096 + at, 8, 1, 0));
+        }
+        shadow.passes()
+    }
+
+    #[test]
+    fn a_private_array_is_written_before_it_is_read() {
+        assert!(passes(WATCH_PRIVATE, 0, &[(0, true), (8, true), (0, false)]));
+        assert!(!passes(WATCH_PRIVATE, 0, &[(0, true), (8, false), (8, true)]));
+    }
+
+    #[test]
+    fn rows_may_interleave_but_not_meet() {
+        assert!(passes(WATCH_SHIFTED, 8, &[(0, true), (80, true), (160, false)]));
+        assert!(!passes(WATCH_SHIFTED, -8, &[(0, true), (72, false)]));
+        assert!(passes(WATCH_SHIFTED, 8, &[(0, false), (8, false), (800, true)]));
     }
 }

@@ -33,3 +33,15 @@ implements!(threads::restore_float_flags, farro_restore_float_flags);
 extern "C" fn farro_restore_float_flags(flags: i64) {
     float_state::set(float_state::get() & !float_state::FLAGS | flags as u64);
 }
+
+#[cfg(test)]
+mod tests {
+    use super::is_readable;
+
+    #[test]
+    fn only_mapped_memory_is_readable() {
+        let array = vec![1u8; 100_000];
+        assert!(is_readable(array.as_ptr().addr() + 1, array.len() - 1));
+        assert!(!is_readable(8, 8) && !is_readable(array.as_ptr().addr(), 1 << 46));
+    }
+}

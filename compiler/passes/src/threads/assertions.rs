@@ -38,6 +38,11 @@ fn run(proc: &mut Proc, _: &HighFacts, context: &mut Context) -> bool {
     true
 }
 
+pub fn are_checked(proc: &Proc) -> bool {
+    let is_checked = |assertion: &Assertion| matches!(assertion, Assertion::Checked(_));
+    any_stmt(&proc.body, &|stmt| matches!(&stmt.kind, StmtKind::Loop(lp) if lp.assertions.iter().any(is_checked)))
+}
+
 fn is_asserted_pure(call: &Call, assertions: &[Assertion]) -> bool {
     assertions.iter().any(|assertion| match assertion {
         Assertion::Pure(symbol) => matches!(&call.callee, Callee::Direct(own) if own == symbol),
