@@ -26,6 +26,7 @@ struct Finder<'a> {
     settings: &'a Settings,
     chain: Chain,
     arrays: FxHashSet<ObjectId>,
+    has_factorization: bool,
 }
 
 pub fn find(stmt: &Stmt, candidates: &FxHashMap<Var, Candidate>, proc: &Proc, settings: &Settings) -> Option<Chain> {
@@ -35,7 +36,7 @@ pub fn find(stmt: &Stmt, candidates: &FxHashMap<Var, Candidate>, proc: &Proc, se
         return None;
     }
     let chain = Chain { sweeps: Default::default(), arrays: 0, depth: 0, has_threads: settings.threads };
-    let mut finder = Finder { candidates, proc, settings, chain, arrays: Default::default() };
+    let mut finder = Finder { candidates, proc, settings, chain, arrays: Default::default(), has_factorization: false };
     finder.block(stmt.blocks()[0]);
     let bytes = finder.arrays.iter().try_fold(0, |total, &array| match proc.objects[array].storage {
         Storage::Static { bytes, .. } | Storage::Local { bytes: Some(bytes) } => Some(total + bytes),
@@ -44,6 +45,7 @@ pub fn find(stmt: &Stmt, candidates: &FxHashMap<Var, Candidate>, proc: &Proc, se
     // Deferred, a wavefront would lose its threads.
     let is_wavefront = |stmt: &Stmt| as_loop(stmt).is_some_and(|lp| candidates[&lp.index].wavefront.is_some());
     let is_worthwhile = finder.chain.depth >= 2
+        && !finder.has_factorization
         && !any_stmt(stmt.blocks()[0], &|inner| {
             is_wavefront(inner) && loop_depth(std::slice::from_ref(inner)) < finder.chain.depth
         })
@@ -101,6 +103,7 @@ impl Finder<'_> {
         // A sweep that reads one fixed row of an array that it writes is part of a factorization, which has no seams.
         let writes = |object| region.effects.may_write(object, region.objects);
         if region.accesses.iter().any(|it| is_fixed(it) && writes(it.object) && !region.is_temporary(it.object)) {
+            self.has_factorization = true;
             return None;
         }
         let mut width = region.is_known_at_entry(stride).then(|| stride.to_expr().unary(Op::Abs))?;

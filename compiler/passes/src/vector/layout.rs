@@ -64,9 +64,10 @@ impl Layout {
     /// Up to how many iterations scalar code is quicker, since masks, stalled loads and combining lanes take their time.
     pub fn most_scalar_iterations(self, partials: &Partials) -> i64 {
         match partials.vars().count() {
-            _ if self.inner_loops > 0 || self.operations > SMALL_BODY => 0,
+            _ if self.inner_loops > 0 => 0,
             0 if self.operations > TINY_BODY => 0,
             0 => 4,
+            // Scalar code groups a sum differently, so a jammed loop must choose as its remainder does.
             _ => 8,
         }
     }

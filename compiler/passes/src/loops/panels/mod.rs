@@ -66,7 +66,14 @@ fn run(proc: &mut Proc, facts: &HighFacts, context: &mut Context) -> bool {
 /// Whether each way out of `lp` can wait for the delayed columns.
 fn has_plain_exits(lp: &Loop) -> bool {
     let is_computed = |value: &Expr| !matches!(value, Expr::Var(_) | Expr::Const(_)) || *value == lp.index.into();
-    !any_stmt(&lp.body, &|stmt| matches!(&stmt.kind, StmtKind::Return(values) if values.iter().any(is_computed)))
+    let is_own =
+        |object| any_stmt(&lp.body, &|it| matches!(it.kind, StmtKind::Reserve { object: own, .. } if own == object));
+    !any_stmt(&lp.body, &|stmt| match &stmt.kind {
+        StmtKind::Return(values) => values.iter().any(is_computed),
+        // Releasing what was reserved before the log would take the log with it.
+        StmtKind::Release(object) => !is_own(*object),
+        _ => false,
+    })
 }
 
 fn write(mut lp: Loop, shape: Factorization, update: Option<Update>, writer: &mut Writer) {

@@ -13,7 +13,7 @@ use crate::normalize::tree::{assigned_vars, is_steady, walk_exprs_mut};
 use crate::{Context, HighAnalysis, HighFacts, Pass};
 use farro_analysis::region::Region;
 use farro_ir::high::{Block, Expr, Loop, LoopKind, Proc, Ref, Stmt, StmtKind, Var, walk_mut};
-use farro_ir::{Cond, ObjectId, Op};
+use farro_ir::{Cond, ObjectId, Objects, Op};
 use farro_source::{Remark, Span, Verdict};
 use itertools::Itertools;
 use shape::{Count, Product};
@@ -50,7 +50,7 @@ fn block_products(lp: Loop, writer: &mut Writer, remarks: &mut Vec<Remark>) {
         };
         middle.body.iter().positions(is_innermost).map(move |inner| (at, inner))
     });
-    for path in paths.collect_vec() {
+    for path in paths.filter(|&path| keeps_its_temporaries(&lp, path, &writer.proc.objects)).collect_vec() {
         let found = find(&lp, path, writer.span, writer.proc).or_else(|| {
             let mut lp = lp.clone();
             lp.body[path.0].kind = StmtKind::Loop(parts::separate(as_loop(&lp.body[path.0])?, path.1, writer.proc)?);
@@ -83,6 +83,16 @@ fn block_products(lp: Loop, writer: &mut Writer, remarks: &mut Vec<Remark>) {
         return;
     }
     writer.push(StmtKind::Loop(lp));
+}
+
+/// Whether the rest of `outer` reads no variable that the innermost loop at `path` assigns, other than its sums.
+fn keeps_its_temporaries(outer: &Loop, (middle_at, inner_at): (usize, usize), objects: &Objects) -> bool {
+    let middle = outer.body[middle_at].blocks()[0];
+    let inner = Region::of(&middle[inner_at..=inner_at], objects);
+    let has_labels = |block: &[Stmt]| block.iter().any(|stmt| matches!(stmt.kind, StmtKind::Label(_)));
+    let is_temporary = |var: &Var| inner.assigned.contains_key(var) && !inner.exposed.contains_key(var);
+    let later = [&middle[inner_at + 1..], &outer.body[middle_at + 1..]];
+    later.iter().all(|block| !has_labels(block) && !Region::of(block, objects).inputs.iter().any(is_temporary))
 }
 
 struct Found {
