@@ -20,6 +20,10 @@ pub enum Contestant {
     Flang,
     /// gfortran -O3 -march=native -fopenmp, on the source with its directives
     Openmp,
+    /// gfortran -O3 -march=native -ffast-math
+    GfortranFast,
+    /// flang -O3 -march=native -ffast-math
+    FlangFast,
     /// farro -fno-parallel
     FarroSerial,
 }
@@ -72,8 +76,10 @@ impl Compilers {
     pub fn path(&self, contestant: Contestant) -> &Path {
         match contestant {
             Contestant::Farro | Contestant::FarroSerial => self.farro.as_deref().unwrap_or("farro".as_ref()),
-            Contestant::Flang => self.flang.as_deref().unwrap_or("flang".as_ref()),
-            Contestant::Gfortran | Contestant::Autopar | Contestant::Openmp => &self.gfortran,
+            Contestant::Flang | Contestant::FlangFast => self.flang.as_deref().unwrap_or("flang".as_ref()),
+            Contestant::Gfortran | Contestant::GfortranFast | Contestant::Autopar | Contestant::Openmp => {
+                &self.gfortran
+            }
         }
     }
 
@@ -92,6 +98,7 @@ impl Compilers {
             Contestant::Farro => &mut command,
             Contestant::FarroSerial => command.arg("-fno-parallel"),
             Contestant::Gfortran | Contestant::Flang => command.args(native),
+            Contestant::GfortranFast | Contestant::FlangFast => command.args(native).arg("-ffast-math"),
             Contestant::Autopar => {
                 command.args(native).arg(format!("-ftree-parallelize-loops={}", std::thread::available_parallelism()?))
             }

@@ -27,6 +27,9 @@ struct Arguments {
     programs: Vec<String>,
     #[arg(long, value_delimiter = ',', num_args = 0..=1, default_value = "gfortran,autopar,flang,openmp")]
     rivals: Vec<Contestant>,
+    /// The threads for each program in the race [default: one for each CPU]
+    #[arg(long, value_parser = clap::value_parser!(u32).range(1..))]
+    threads: Option<u32>,
     #[arg(long, global = true, default_value = "large")]
     size: Size,
     /// Times are medians over this many runs
@@ -67,7 +70,7 @@ fn main() -> ExitCode {
 }
 
 fn run(arguments: Arguments) -> Result<()> {
-    let Arguments { other, folder, programs, rivals, size, repeats, mut compilers } = arguments;
+    let Arguments { other, folder, programs, rivals, threads, size, repeats, mut compilers } = arguments;
     let mut workloads = Workload::all_in(&folder)?;
     for part in &programs {
         ensure!(workloads.iter().any(|workload| workload.name.contains(part)), "no program's name contains `{part}`");
@@ -76,7 +79,7 @@ fn run(arguments: Arguments) -> Result<()> {
     compilers.locate()?;
     let setup = Setup { workloads, size, repeats, compilers, scratch: tempfile::tempdir()? };
     match other {
-        None => race::race(&setup, &rivals),
+        None => race::race(&setup, &rivals, threads),
         Some(Other::Digits) => threads::digits(&setup),
         Some(Other::Crowd) => threads::crowd(&setup),
         Some(Other::Dispatch) => threads::dispatch(&setup),

@@ -22,7 +22,7 @@ struct Samples {
     runs: Vec<measure::Measurement>,
 }
 
-pub fn race(setup: &Setup, rivals: &[Contestant]) -> Result<()> {
+pub fn race(setup: &Setup, rivals: &[Contestant], threads: Option<u32>) -> Result<()> {
     let mut contestants = Vec::new();
     for &contestant in [Contestant::Farro].iter().chain(rivals) {
         match setup.compilers.version(contestant) {
@@ -35,12 +35,18 @@ pub fn race(setup: &Setup, rivals: &[Contestant]) -> Result<()> {
     }
     ensure!(contestants.first() == Some(&Contestant::Farro), "build farro first, or name it with --farro");
 
-    let scores: Vec<_> = setup.workloads.iter().map(|workload| heat(setup, workload, &contestants)).collect();
+    let scores: Vec<_> = setup.workloads.iter().map(|workload| heat(setup, workload, &contestants, threads)).collect();
+    let best = (contestants.len() > 2).then(|| "best rival".to_owned());
+    let names: Vec<String> = contestants.iter().map(|contestant| contestant.name()).chain(best).collect();
     let show = |title: &str, digits: usize, figure: fn(&Score) -> f64| {
-        let figures: Vec<Vec<_>> =
-            scores.iter().map(|row| row.iter().map(|s| s.as_ref().map(figure)).collect()).collect();
+        let with_best = |row: &Vec<Option<Score>>| {
+            let figures: Vec<_> = row.iter().map(|score| score.as_ref().map(figure)).collect();
+            let best = figures[1..].iter().flatten().copied().reduce(f64::min);
+            figures.into_iter().chain((row.len() > 2).then_some(best)).collect()
+        };
+        let figures: Vec<Vec<_>> = scores.iter().map(with_best).collect();
         let title = format!("{title}; in brackets, the rival's over farro's, so that above 1 favours farro");
-        table::print(&title, &comparison(setup, &contestants, &figures, digits));
+        table::print(&title, &comparison(setup, &names, &figures, digits));
     };
     show("Run time in seconds", 3, |score| score.run_seconds);
     show("Peak memory in MiB", 0, |score| score.peak_megabytes);
@@ -50,7 +56,7 @@ pub fn race(setup: &Setup, rivals: &[Contestant]) -> Result<()> {
 }
 
 /// The contestants take turns, so that a change in the machine's load falls on all alike. `None` marks a failure.
-fn heat(setup: &Setup, workload: &Workload, contestants: &[Contestant]) -> Vec<Option<Score>> {
+fn heat(setup: &Setup, workload: &Workload, contestants: &[Contestant], threads: Option<u32>) -> Vec<Option<Score>> {
     let mut samples: Vec<Result<Samples>> = contestants.iter().map(|_| Ok(Samples::default())).collect();
     let mut take_turns = |step: &dyn Fn(Contestant, &mut Samples) -> Result<()>| {
         for _ in 0..setup.repeats {
@@ -71,7 +77,7 @@ fn heat(setup: &Setup, workload: &Workload, contestants: &[Contestant]) -> Vec<O
         Ok(())
     });
     take_turns(&|_, samples| {
-        samples.runs.push(measure::run(&samples.program, workload, setup.size, None)?);
+        samples.runs.push(measure::run(&samples.program, workload, setup.size, threads)?);
         Ok(())
     });
 
@@ -87,15 +93,10 @@ fn heat(setup: &Setup, workload: &Workload, contestants: &[Contestant]) -> Vec<O
     contestants.iter().zip(samples).map(score).collect()
 }
 
-/// `figures` has a row for each workload and a column for each contestant, farro first.
-fn comparison(
-    setup: &Setup,
-    contestants: &[Contestant],
-    figures: &[Vec<Option<f64>>],
-    digits: usize,
-) -> Vec<Vec<String>> {
+/// `figures` has a row for each workload and a column for each of `names`, farro first.
+fn comparison(setup: &Setup, names: &[String], figures: &[Vec<Option<f64>>], digits: usize) -> Vec<Vec<String>> {
     let ratio = |row: &[Option<f64>], column: usize| Some(row[column]? / row[0]?).filter(|_| column > 0);
-    let mut rows = vec![table::row("program", contestants.iter().map(|contestant| contestant.name()))];
+    let mut rows = vec![table::row("program", names.iter().cloned())];
     for (workload, row) in setup.workloads.iter().zip(figures) {
         let cells = (0..row.len()).map(|column| match (row[column], ratio(row, column)) {
             (None, _) => "failed".to_owned(),
@@ -105,7 +106,7 @@ fn comparison(
         rows.push(table::row(&workload.name, cells));
     }
     let mut summarize = |name: &str, summary: fn(&[f64]) -> f64| {
-        let cells = (0..contestants.len()).map(|column| {
+        let cells = (0..names.len()).map(|column| {
             let ratios: Vec<_> = figures.iter().filter_map(|row| ratio(row, column)).collect();
             match ratios.len() {
                 0 => String::new(),
