@@ -20,7 +20,7 @@ type Arms = [(Option<typed::Expr>, Vec<Stmt>)];
 
 /// A statement of a WHERE construct with its scalar parts evaluated.
 enum Step {
-    Assign(Section, Array, Span),
+    Assign(Box<Section>, Box<Array>, Span),
     Where(Vec<(Option<Array>, Vec<Step>)>),
 }
 
@@ -88,7 +88,7 @@ impl Lowerer<'_> {
                 steps.push(match &stmt.kind {
                     StmtKind::Assign { target, value, .. } => {
                         let from = self.array(value);
-                        let step = Step::Assign(self.section(target), self.hoist(from), stmt.span);
+                        let step = Step::Assign(Box::new(self.section(target)), Box::new(self.hoist(from)), stmt.span);
                         first_assignment_end.get_or_insert(self.frame.block.len());
                         step
                     }

@@ -17,6 +17,9 @@ use farro_ir::{Cond, Effect, Linkage, Object, Scalar, Storage, Symbol};
 use farro_sema::typed::{self, Body, Dimensions, Intent, ProcId, ProcedureKind, Type, VarId, Variable};
 use rustc_hash::FxHashMap;
 
+/// The caller's memory for a result, and the length that comes with it.
+type HiddenResult = (Ref, Option<HeldLength>);
+
 /// The parameters that carry one dummy or hidden result.
 struct Received {
     values: Vec<Expr>,
@@ -161,7 +164,7 @@ impl<'a> Lowerer<'a> {
         &mut self,
         procedure: &typed::Procedure,
         signature: &Signature,
-    ) -> (Option<(Ref, Option<HeldLength>)>, FxHashMap<VarId, (Dummy, Received)>) {
+    ) -> (Option<HiddenResult>, FxHashMap<VarId, (Dummy, Received)>) {
         let result = matches!(signature.returning, Returning::Memory | Returning::Holder)
             .then(|| (self.pointer_parameter(&procedure.name), self.receive_length(signature.result_length)));
         let mut dummies = Vec::new();

@@ -172,7 +172,7 @@ impl<'a> Checker<'a> {
             if directive.clause("linear").is_some() || directive.clause("ordered").is_some() && !is_ordered {
                 (share.schedule, share.chunk) = (abi::STATIC, Some(Expr::integer(i64::MAX, 8, span)));
             }
-            body.push(stmt(OpenMp::Share(share), span));
+            body.push(stmt(OpenMp::Share(Box::new(share)), span));
         }
         stmts.append(&mut body);
         if !environment.combine.is_empty() {

@@ -9,7 +9,7 @@ pub enum OpenMp {
         threads: Option<Expr>,
         body: Vec<Stmt>,
     },
-    Share(Share),
+    Share(Box<Share>),
     Barrier,
     Flush,
     Master(Vec<Stmt>),
