@@ -160,13 +160,13 @@ impl Pricer<'_> {
         }
     }
 
-    /// An `I64` that code before `region` can compute: about how long `block`, which lies in `scope`, takes.
+    /// An `I64` that code before `region` can compute: about how long `block`, which lies in it, takes.
     /// `speedup` says how much faster than scalar code a loop will run.
-    pub fn work(&self, region: &Region, block: &[Stmt], scope: ScopeId, speedup: &dyn Fn(&Loop) -> f64) -> Poly {
+    pub fn work(&self, region: &Region, block: &[Stmt], speedup: &dyn Fn(&Loop) -> f64) -> Poly {
         // Sixteenths of a cycle keep the arithmetic in integers.
         const SCALE: f64 = 16.0;
         let mut total = Poly::default();
-        self.for_each_loop(region, block, scope, (Poly::from(1), 1.0), speedup, &mut |times, cycles| {
+        self.for_each_loop(region, block, (Poly::from(1), 1.0), speedup, &mut |times, cycles| {
             total = &total + times * (cycles * SCALE).ceil() as i64;
         });
         Poly::atom(total.to_expr().binary(Op::ShrArithmetic, SCALE.log2() as i64))
@@ -177,7 +177,6 @@ impl Pricer<'_> {
         &self,
         region: &Region,
         block: &[Stmt],
-        scope: ScopeId,
         (times, weight): (Poly, f64),
         speedup: &dyn Fn(&Loop) -> f64,
         visit: &mut dyn FnMut(&Poly, f64),
@@ -186,7 +185,7 @@ impl Pricer<'_> {
             let StmtKind::Loop(lp) = &stmt.kind else {
                 let repeats = if matches!(stmt.kind, StmtKind::Repeat(_)) { ASSUMED_SHORT_COUNT } else { 1.0 };
                 for inner in stmt.blocks() {
-                    self.for_each_loop(region, inner, scope, (times.clone(), weight * repeats), speedup, visit);
+                    self.for_each_loop(region, inner, (times.clone(), weight * repeats), speedup, visit);
                 }
                 continue;
             };
@@ -196,7 +195,7 @@ impl Pricer<'_> {
                 None => (times.clone(), weight * ASSUMED_SHORT_COUNT / speedup(lp)),
             };
             visit(&times, weight * (self.block(&lp.body, lp.index, &|_| Some(0.0)) + self.costs.operation));
-            self.for_each_loop(region, &lp.body, inner, (times, weight), speedup, visit);
+            self.for_each_loop(region, &lp.body, (times, weight), speedup, visit);
         }
     }
 }

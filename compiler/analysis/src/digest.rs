@@ -30,7 +30,7 @@ pub fn of(proc: &Proc, reaches: &[Reach], costs: &Costs) -> Digest {
         }
     });
     let outside_loops = pricer.block(&proc.body, Var { index: u32::MAX, ty: Scalar::I64 }, &|_| Some(0.0)) as i64;
-    let work = pricer.work(&region, &proc.body, 0, &|_| 1.0) + region.work_of_calls() + outside_loops + recursion;
+    let work = pricer.work(&region, &proc.body, &|_| 1.0) + region.work_of_calls() + outside_loops + recursion;
     let work = if is_known_to_callers(&work, &region, proc) { work.to_expr() } else { ASSUMED_WORK.into() };
 
     let objects = &proc.objects;

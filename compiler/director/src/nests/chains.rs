@@ -52,7 +52,7 @@ pub fn find(stmt: &Stmt, candidates: &FxHashMap<Var, Candidate>, proc: &Proc, se
         && finder.chain.sweeps.len() <= MOST_SWEEPS
         && bytes.is_none_or(|bytes| bytes >= FEWEST_BYTES);
     (is_worthwhile && !IrregularLabels::of(alone).any_in(alone))
-        .then(|| Chain { arrays: finder.arrays.len() as i64, ..finder.chain })
+        .then_some(Chain { arrays: finder.arrays.len() as i64, ..finder.chain })
 }
 
 impl Finder<'_> {
@@ -121,7 +121,7 @@ impl Finder<'_> {
         };
         let sweep = Sweep {
             when: parallel.independence.to_expr(),
-            work: Pricer::scalar(&self.settings.machine.costs).work(&region, alone, 0, &speedup).to_expr(),
+            work: Pricer::scalar(&self.settings.machine.costs).work(&region, alone, &speedup).to_expr(),
             width,
             partials: Partials { reductions: parallel.reductions.clone(), picks: Vec::new() },
         };

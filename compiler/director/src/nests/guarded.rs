@@ -84,9 +84,8 @@ impl Surveyor<'_> {
             let is_branch = matches!(stmt.kind, StmtKind::If { .. } | StmtKind::Switch { .. });
             for block in stmt.blocks_mut() {
                 let is_cold = is_branch && always_orders(block);
-                block.retain(|inner| {
-                    !is_cold && !(inner.blocks().is_empty() && always_orders(std::slice::from_ref(inner)))
-                });
+                let is_ordered = |inner: &Stmt| inner.blocks().is_empty() && always_orders(std::slice::from_ref(inner));
+                block.retain(|inner| !is_cold && !is_ordered(inner));
             }
         });
         self.work(&nest, &Region::of(&nest, &self.proc.objects), 1.0)

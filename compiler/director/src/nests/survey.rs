@@ -174,7 +174,7 @@ impl Surveyor<'_> {
         candidate.price = candidate.lanes.as_ref().map_or(candidate.price, |lanes| lanes.price);
         let work = match &candidate.lanes {
             Ok(lanes) => Pricer::scalar(costs)
-                .work(&region, nest, 0, &|it| if it.index == lp.index { lanes.speedup } else { 1.0 })
+                .work(&region, nest, &|it| if it.index == lp.index { lanes.speedup } else { 1.0 })
                 .to_expr(),
             Err(_) => self.work(nest, &region, 1.0),
         };
@@ -229,8 +229,7 @@ impl Surveyor<'_> {
             _ if has_inner_loop(lp) => 1.0,
             _ => 1.0 / slowdown,
         };
-        (Pricer::scalar(&self.settings.machine.costs).work(region, nest, 0, &speedup) + region.work_of_calls())
-            .to_expr()
+        (Pricer::scalar(&self.settings.machine.costs).work(region, nest, &speedup) + region.work_of_calls()).to_expr()
     }
 }
 

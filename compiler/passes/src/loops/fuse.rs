@@ -105,8 +105,8 @@ pub(crate) fn is_plainly_parallel(stmt: &Stmt, objects: &Objects) -> bool {
 /// Whether neither loop of `pair` reads what the other assigns, and they both assign no variable that `is_live`.
 pub(super) fn share_no_variable(pair: &[Stmt; 2], is_live: &dyn Fn(Var) -> bool, objects: &Objects) -> bool {
     let [a, b] = pair.each_ref().map(|stmt| Region::of(std::slice::from_ref(stmt), objects));
-    a.assigned.keys().all(|var| !b.inputs.contains(var) && !(b.assigned.contains_key(var) && is_live(*var)))
-        && b.assigned.keys().all(|var| !a.inputs.contains(var))
+    !a.assigned.keys().any(|var| b.inputs.contains(var) || (b.assigned.contains_key(var) && is_live(*var)))
+        && !b.assigned.keys().any(|var| a.inputs.contains(var))
 }
 
 /// Whether each variable that both loops assign ends with the second's value, however they are interleaved.

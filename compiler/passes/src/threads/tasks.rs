@@ -125,7 +125,7 @@ impl Finder<'_, '_> {
         });
         let slowdown = if has_lanes { 1.0 } else { RECURRENCE_SLOWDOWN };
         let work = (iteration >= LIGHTEST_ITERATION)
-            .then(|| Pricer::scalar(costs).work(&region, alone, 0, &|_| 1.0).to_expr() * slowdown as i64);
+            .then(|| Pricer::scalar(costs).work(&region, alone, &|_| 1.0).to_expr() * slowdown as i64);
         let of_calls =
             any_stmt(alone, &is_long_call).then(|| region.work_of_calls().to_expr() * RECURRENCE_SLOWDOWN as i64);
         let work = work.into_iter().chain(of_calls).reduce(|loops, calls| loops + calls);

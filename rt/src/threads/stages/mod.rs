@@ -193,7 +193,7 @@ impl Queue {
         }
     }
 
-    fn flush(mut self: Box<Queue>) {
+    fn flush(mut self) {
         self.slices.sort_unstable();
         let (tiled, seam) = self.slices.split_at(self.slices.partition_point(|slice| slice.tile != Tile::SEAM));
         let blocks: Vec<&[Slice]> = tiled.chunk_by(|a, b| a.tile.block() == b.tile.block()).collect();
