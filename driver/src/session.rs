@@ -142,8 +142,8 @@ fn run(program: &Path, options: &Options) -> Result<ExitCode> {
         .args(&options.run_arguments)
         .spawn()
         .with_context(|| format!("cannot run {}", program.display()))?;
-    if options.output.is_none() {
-        // Clean up now, since an interrupt would end both processes.
+    if options.output.is_none() && !options.debug_info {
+        // Clean up now, since an interrupt would end both processes. But a crash reads its lines from the file.
         _ = program.parent().map(std::fs::remove_dir_all);
     }
     let status = child.wait()?;

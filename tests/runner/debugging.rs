@@ -1,9 +1,9 @@
-//! What gdb shows of a program.
+//! What gdb and a crash show of a program.
 
 use crate::sandbox::Sandbox;
 use anyhow::{Result, ensure};
 
-tests![variables_at_o0, lines_when_optimized];
+tests![variables_at_o0, lines_when_optimized, crash_under_run];
 
 const PROGRAM: &str = "type point
   real :: x = 1.5, y = 2.5
@@ -38,4 +38,9 @@ fn variables_at_o0(sandbox: &Sandbox) -> Result<()> {
 
 fn lines_when_optimized(sandbox: &Sandbox) -> Result<()> {
     gdb_shows(sandbox, "", &["break a.f90:9", "run", "backtrace"], &["Breakpoint 1, ", "at a.f90:9"])
+}
+
+fn crash_under_run(sandbox: &Sandbox) -> Result<()> {
+    sandbox.write("a.f90", "k = command_argument_count()\nprint *, 1/k\nend\n")?;
+    sandbox.shell("farro -g --run a.f90")?.with_status(136)?.saying("at a.f90:2").map(drop)
 }

@@ -59,7 +59,15 @@ fn arithmetic_fault(code: c_int) -> Option<&'static str> {
     FAULTS.get(usize::try_from(code - 1).ok()?).copied()
 }
 
-extern "C" fn handle(signal: c_int, information: *mut libc::siginfo_t, _context: *mut c_void) {
+fn move_program_counter(context: &mut libc::ucontext_t, bytes: i64) {
+    #[cfg(target_arch = "x86_64")]
+    let counter = &mut context.uc_mcontext.gregs[libc::REG_RIP as usize];
+    #[cfg(target_arch = "aarch64")]
+    let counter = &mut context.uc_mcontext.pc;
+    *counter = counter.wrapping_add(bytes as _);
+}
+
+extern "C" fn handle(signal: c_int, information: *mut libc::siginfo_t, context: *mut c_void) {
     // An earlier iteration may yet stop the program, and then this one would never have run.
     crate::threads::turns::await_turn_after_fault();
     // SAFETY: `alarm` is always safe, and the kernel passes valid information.
@@ -70,11 +78,16 @@ extern "C" fn handle(signal: c_int, information: *mut libc::siginfo_t, _context:
             signal == libc::SIGILL && information.si_code > 0 && information.si_addr().cast::<[u8; 2]>().read() == TRAP;
         if is_check { (libc::SIGFPE, DIVISION_BY_ZERO) } else { (signal, information.si_code) }
     };
+    // SAFETY: the kernel passes a valid context.
+    let context = unsafe { &mut *context.cast() };
+    // A backtrace takes each address for a return address, and looks up the byte before it.
+    move_program_counter(context, 1);
     let description = SIGNALS.iter().find(|(number, _)| *number == signal).map_or("", |(_, text)| text);
     let fault =
         arithmetic_fault(code).filter(|_| signal == libc::SIGFPE).map_or(String::new(), |text| format!(" ({text})"));
     report(format!("\nProgram received signal {description}{fault}.\n").as_bytes());
     report_frames();
+    move_program_counter(context, -1);
     // SAFETY: both are always safe to call. The signal is delivered when the handler returns, if not before.
     unsafe {
         libc::signal(signal, libc::SIG_DFL);
