@@ -126,7 +126,7 @@ impl Surveyor<'_> {
         let has_threads = candidate.threads.is_ok() || candidate.guarded.is_some();
         let loses = |inner: &Candidate| {
             inner.lanes.is_ok() && candidate.lanes.is_ok()
-                || (inner.threads.is_ok() || inner.wavefront.is_some()) && has_threads
+                || (inner.threads.is_ok() || inner.wavefront.is_some() || inner.guarded.is_some()) && has_threads
         };
         is_in_doubt && any_stmt(&lp.body, &|stmt| self.candidate(stmt).is_some_and(loses))
     }

@@ -19,11 +19,13 @@ use farro_ir::{Effect, ObjectId, Objects, Storage};
 use farro_source::Span;
 use std::collections::{BTreeMap, BTreeSet};
 
-/// Sizes, as `size` measures them: of a callee that is inlined anywhere, and in any loop.
+/// Sizes, as `size` measures them: of a callee that is inlined anywhere, and of one without loops in any loop.
 const SMALL: usize = 40;
 const MEDIUM: usize = 600;
 /// The most that all copies of a larger callee may come to.
 const ALL_COPIES: usize = 16000;
+/// The same, where each copy brings loops to compile or I/O, and may well free no loop.
+const DOUBTFUL_COPIES: usize = 4000;
 /// The largest callee.
 const LARGEST: usize = 8000;
 /// The most that one caller may grow by, other than through small callees.
@@ -147,7 +149,13 @@ impl Inliner<'_> {
         let Profile { size, can_be_inlined, is_opaque, always_orders, .. } = callee.profile;
         let passes_procedure = call.args.iter().any(|arg| matches!(arg.value, Expr::Function(_)));
         let helps = passes_procedure || site != Site::Once && !is_opaque || site == Site::InQuietLoop && !always_orders;
-        let is_affordable = size <= self.budget && (size <= MEDIUM || size * callee.usage.call_sites <= ALL_COPIES);
+        let (sites, has_loops) = (callee.usage.call_sites, !callee.profile.used_in_loops.is_empty());
+        let fits = match (has_loops, is_opaque) {
+            (false, false) => size <= MEDIUM || size * sites <= ALL_COPIES,
+            (true, false) if site == Site::InQuietLoop => size * sites <= ALL_COPIES,
+            _ => size * sites <= DOUBTFUL_COPIES,
+        };
+        let is_affordable = size <= self.budget && (fits || sites == 1);
         can_be_inlined && callee.proc.isa == self.proc.isa && (size <= SMALL || helps && is_affordable)
     }
 

@@ -105,8 +105,9 @@ fn role(slice: &Slice, group: &[ObjectId], lp: &Loop, region: &Region) -> Role {
         _ if stmt.exprs().iter().any(|expr| reads(expr, lp.index)) => steps.push(None),
         _ => {}
     });
+    let is_written_first = region.accesses.iter().find(|it| group.contains(&it.object)).is_some_and(|it| it.writes);
     match (steps.into_iter().all_equal_value(), group) {
-        (Ok(Some(step)), [array]) if step.is_zero() => Role::Private(*array),
+        (Ok(Some(step)), [array]) if step.is_zero() && is_written_first => Role::Private(*array),
         (Ok(Some(step)), _) if !step.is_zero() => Role::Shifted(step.to_expr()),
         _ => Role::Disjoint,
     }
