@@ -46,8 +46,8 @@ unsafe fn memory<'a>(start: usize, bytes: usize) -> &'a [u8] {
 
 impl Verdict {
     fn holds_for(&self, context: &[u8]) -> bool {
-        // SAFETY: the array may have been freed since, so each part is probed first.
         let is_unchanged = |(start, held): &(usize, Vec<u8>)| {
+            // SAFETY: the array may have been freed since, so each part is probed first.
             is_readable(*start, held.len()) && unsafe { memory(*start, held.len()) } == held
         };
         self.context == context && self.inputs.iter().all(is_unchanged)

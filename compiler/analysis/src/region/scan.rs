@@ -319,9 +319,8 @@ impl Scanner<'_> {
     fn read(&mut self, expr: &Expr, performed: bool) {
         expr.walk(&mut |expr| match expr {
             Expr::Var(var) if self.region.assigned.contains_key(var) => {
-                if self.defined.as_ref().is_some_and(|defined| !defined.contains(var))
-                    && self.made(*var).next().is_none()
-                {
+                let is_unset = self.defined.as_ref().is_some_and(|defined| !defined.contains(var));
+                if is_unset && self.made(*var).next().is_none() {
                     self.region.exposed.entry(*var).or_insert(self.span);
                     self.region.inputs.insert(*var);
                 }

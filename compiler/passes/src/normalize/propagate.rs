@@ -144,13 +144,14 @@ impl Propagator<'_> {
                     call.callee = Callee::Direct(symbol.clone());
                 }
             }
+            // With its loads in variables of their own, the value can go to its uses.
             StmtKind::Assign(var, value)
-                if !matches!(value, Expr::Load(..)) && !value.any(|it| *it == Expr::Var(*var)) =>
+                if !matches!(value, Expr::Load(..))
+                    && !value.any(|it| *it == Expr::Var(*var))
+                    && !is_cheap(value, &|_| false)
+                    && is_cheap(value, &|load| is_component(load, value)) =>
             {
-                // With its loads in variables of their own, the value can go to its uses.
-                if !is_cheap(value, &|_| false) && is_cheap(value, &|load| is_component(load, value)) {
-                    self.name_loads(value, stmt.span, out);
-                }
+                self.name_loads(value, stmt.span, out);
             }
             _ => {}
         }

@@ -73,10 +73,11 @@ fn rules(lp: &Loop, writer: &Writer) -> Vec<Rule> {
     let region = Region::of(&[StmtKind::Loop(lp.clone()).at(writer.span)], objects);
     let name = |id: ObjectId| &objects[id].name;
     let rule = |kind, objects, complaint| Rule { kind, objects, allows_forward: false, complaint };
+    let is_scratch = |id: ObjectId| region.effects.reads.contains(&id) && region.as_scratch(id, LOOP, None).is_some();
     let is_shared = |id: &ObjectId| {
         !region.is_temporary(*id)
             && moves_on(&region, *id)
-            && !(region.effects.reads.contains(id) && region.as_scratch(*id, LOOP, None).is_some())
+            && !is_scratch(*id)
             && !lp.assertions.contains(&Assertion::Private(*id))
     };
     let shared = || region.effects.writes.iter().copied().filter(is_shared);
