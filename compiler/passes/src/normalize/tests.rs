@@ -32,7 +32,7 @@ fn body_text(proc: &Proc) -> String {
 }
 
 fn apply(passes: &[&Pass<Proc>], body: &str) -> (bool, String) {
-    let machine = farro_targets::Machine::named("x86-64-v3").unwrap();
+    let machine = machine();
     let settings = Settings {
         machine,
         optimize: true,
@@ -236,6 +236,10 @@ fn heap_memory_becomes_local_unless_its_address_is_kept() {
     stays(&WORK_SPACE, &life("l#3 = q%5"));
 }
 
+fn machine() -> &'static farro_targets::Machine {
+    farro_targets::Machine::named("x86-64-v3").unwrap()
+}
+
 fn with_callee(body: &str) -> (Proc, Callees) {
     let callee = parse(
         "proc export @copy(x%0: i64, y%1: i64) {
@@ -245,7 +249,7 @@ fn with_callee(body: &str) -> (Proc, Callees) {
             loop i%2 < (9) { store x#0(x%0)[i%2 : 1] = y#1(y%1)[i%2 : 1].i8 + g#2.i8 }
         }",
     );
-    let callees = [(callee.name.clone(), Finished::new(callee, Usage::default()))].into_iter().collect();
+    let callees = [(callee.name.clone(), Finished::new(callee, Usage::default(), |_| {}))].into_iter().collect();
     (parse(&format!("{HEAD}{body} }}")), callees)
 }
 
@@ -257,8 +261,10 @@ fn a_callee_is_inlined_unless_its_arguments_would_overlap() {
 
     let (mut proc, callees) = with_callee("call anything @copy(mut &l#3, mut &l#3.8)");
     assert!(!inline_calls(&mut proc, Usage::default(), &callees));
-    apply_summaries(&mut proc, &callees);
-    assert_eq!(body_text(&proc), "call writes @copy(mut &l#3, &l#3.8) reaches(g#2)");
+    apply_summaries(&mut proc, &callees, &machine().costs);
+    let text = body_text(&proc);
+    assert!(text.starts_with("call writes @copy(mut &l#3, &l#3.8) reaches(g#2) digest("), "{text}");
+    assert!(text.ends_with("[arg 1 reads &l#3(&l#3.8) : 9, arg 0 fills &l#3(&l#3) : 9]"), "{text}");
 }
 
 #[test]
