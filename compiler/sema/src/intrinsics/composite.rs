@@ -81,6 +81,16 @@ impl Checker<'_> {
                 let a = self.intrinsic_call(IeeeRequireOrder, [a, Some(b.clone())], b.ty, span);
                 self.build(ExprKind::Compare(comparison, Box::new(a), Box::new(b)), ty, span)
             }
+            (Op::Quiet(comparison), Some(a), Some(b)) => {
+                // Software comparisons signal on a NaN, so two numbers that fail the test take the place of such a pair.
+                let unordered = self.intrinsic_call(IeeeUnordered, [Some(a.clone()), Some(b.clone())], ty, span);
+                let wants_less = matches!(comparison, Comparison::Lt | Comparison::Le);
+                let [a, b] = [(a, wants_less), (b, !wants_less)].map(|(operand, is_larger)| {
+                    let stand_in = self.cast(number(is_larger.into()), operand.ty);
+                    Box::new(self.merge(stand_in, operand, unordered.clone()))
+                });
+                self.build(ExprKind::Compare(comparison, a, b), ty, span)
+            }
             (Op::Supported, ..) => truth(true),
             (Op::SupportsUnderflowControl, x, _) => truth(x.is_some_and(|x| x.ty != Type::Real(16))),
             (Op::SupportsRounding, Some(mode), _) => {

@@ -39,6 +39,8 @@ pub(super) enum Op {
     RoundToInteger,
     /// A comparison that raises IEEE_INVALID on any NaN.
     Signaling(Comparison),
+    /// An IEEE test of order that raises no flag.
+    Quiet(Comparison),
     /// Always true.
     Supported,
     SupportsRounding,

@@ -248,7 +248,7 @@ fn write_values(text: &mut Text, scalars: impl Iterator<Item = Run>) -> Result {
             if let Some(width) = width(category, item.len()).filter(|_| category != Category::Complex) {
                 out.resize(start + width, b' ');
             }
-            if !is_string || quote.is_some() || scalars.peek().is_none() {
+            if !is_string || quote.is_some() {
                 out.push(state.modes.decimal.separator());
             }
             Ok(())

@@ -242,12 +242,15 @@ impl Text<'_> {
         if short && state.modes.pad == Pad::No {
             return Err(Error::end_of_record());
         }
-        Ok(Taken { range: start..start + length, ends_statement: short && state.advance == Advance::No })
+        let padding = if short { width - length } else { 0 };
+        Ok(Taken { range: start..start + length, padding, ends_statement: short && state.advance == Advance::No })
     }
 }
 
 pub struct Taken {
     pub range: Range<usize>,
+    /// The blanks that stand in for what the record lacks.
+    pub padding: usize,
     /// A nonadvancing READ has met the end of the record. The item still gets its value.
     pub ends_statement: bool,
 }

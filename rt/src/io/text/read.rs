@@ -6,7 +6,7 @@ use super::number::{self, Invalid};
 use super::{Text, characters};
 use crate::io::error::{Code, Error, Result};
 use crate::io::format::{Edit, Letter};
-use crate::io::modes::Encoding;
+use crate::io::modes::{Blank, Encoding};
 
 /// `edit` must suit `category`. A complex item comes one part at a time.
 #[inline]
@@ -29,6 +29,14 @@ pub fn field(text: &mut Text, edit: Edit, category: Category, item: &mut [u8]) -
 fn value(text: &mut Text, edit: Edit, item: &mut [u8]) -> Result<bool> {
     let taken = text.take(edit.width.unwrap_or(1) as usize, Some(text.state.modes.decimal.separator()))?;
     let (field, modes) = (&text.state.line.bytes[taken.range], &text.state.modes);
+    let padded;
+    // As in gfortran, padding adds zeros only to integers.
+    let field = if modes.blank == Blank::Zero && matches!(edit.letter, Letter::I | Letter::Radix(_)) {
+        padded = [field, &b" ".repeat(taken.padding)].concat();
+        &padded
+    } else {
+        field
+    };
     let parsed = match edit.letter {
         Letter::I => number::integer(item, field, modes.blank),
         Letter::Radix(bits) => number::radix(item, field, bits, modes.blank),
