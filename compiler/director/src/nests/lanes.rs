@@ -118,7 +118,14 @@ fn work_space(parallel: &Parallel, region: &Region) -> Option<Vec<(ObjectId, Pol
     let is_direct = |access: &Access| {
         access.place.as_ref().is_some_and(|place| place.address.split(&Expr::Base(access.object)).0 == 1.into())
     };
-    let scratch_sizes = parallel.scratch.iter().map(|scratch| &scratch.extent.most - &scratch.extent.least);
+    let scratch_sizes = parallel.scratch.iter().map(|scratch| {
+        let used = scratch.extent.length();
+        // The hull of several parts hides their bytes in a maximum, which would be taken for a mere count.
+        let is_hull = used
+            .atoms()
+            .any(|atom| matches!(&**atom, Expr::Op(farro_ir::Op::Max, _, parts) if Poly::of(&parts[0]).step() > 8));
+        region.objects.size(scratch.object).filter(|_| is_hull).map_or(used, Poly::from)
+    });
     let bytes =
         scratch_sizes.chain(reserved.iter().map(|(_, bytes)| bytes.clone())).fold(Poly::default(), |a, b| a + b);
     let is_modest =
