@@ -25,7 +25,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use stored::{Choices, Unit};
 
-/// The most stored IR that a link recompiles unasked: ten to thirty thousand lines, and two seconds on two cores.
+/// The most stored IR that a link recompiles unasked: ten to thirty thousand lines, and a few seconds on two cores.
 const BUDGET_BYTES: usize = 1500 << 10;
 
 /// Linker flags that have no bearing on which definition a name gets, and print nothing.
