@@ -19,6 +19,18 @@ contains
     end do
   end subroutine
 
+  subroutine fill_boxes(boxes, firsts)
+    integer :: boxes(:, :, :), firsts(:), box, i, j
+    do box = 1, size(firsts)   !~ threaded: an inspector clears
+      if (mod(box, 5) == 0) cycle
+      do j = 1, size(boxes, 2)   !~ not threaded
+        do i = 1, size(boxes, 1)
+          boxes(i, j, firsts(box)) = mod(boxes(i, j, firsts(box)) * 3 + box + j, 1019)
+        end do
+      end do
+    end do
+  end subroutine
+
   ! With `span` below `length`, an iteration reads what the one before left in `spare`.
   subroutine butterflies(x, n, length, span)
     integer :: n, length, span, x(length, n), j, half, start, k
@@ -56,7 +68,7 @@ program inspectors
   use kernels
   implicit none
   integer :: n, i, round, strides(4) = [400, 399, 400, 399]
-  integer, allocatable :: a(:), b(:), at(:), starts(:)
+  integer, allocatable :: a(:), b(:), at(:), starts(:), boxes(:, :, :)
 
   n = 64000 + command_argument_count()
   a = [(mod(i * 7, 53), i = 1, n)]
@@ -70,6 +82,11 @@ program inspectors
     call running_sums(b, starts)
   end do
   print *, sum(a), sum(b)
+  boxes = reshape(a, [8, n / 16000, 2000])
+  do round = 1, 200
+    call fill_boxes(boxes, [(1 + mod(i * 7, 2000), i = 1, 2000)])
+  end do
+  print *, sum(boxes)
 
   do round = 1, 4
     call butterflies(a, n / 128, 128, 128 / (2 - mod(round, 2)))

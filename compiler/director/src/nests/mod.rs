@@ -154,14 +154,7 @@ impl Planner<'_> {
         let Plan { mut parallel, lanes, work, guards: Guards { in_turn, inspectors }, fallback } = plan;
         let fallback = (!fallback.is_empty() && (lanes.is_some() || work.is_some()))
             .then(|| self.fallback(&lp, fallback, taken, writer.proc, context));
-        // Until a full inspection passes, the pieces run one at a time, and the loops inside may have the team.
-        let is_unchanged = parallel.scratch.is_empty() && parallel.array_reductions.is_empty();
-        let shares_threads = is_unchanged && matches!(&inspectors[..], [only] if !only.is_brief());
-        let inside = Taken {
-            threads: taken.threads || work.is_some() && !shares_threads,
-            lanes: taken.lanes || lanes.is_some(),
-            ..taken
-        };
+        let inside = Taken { threads: taken.threads || work.is_some(), lanes: taken.lanes || lanes.is_some(), ..taken };
         self.block(&mut lp.body, inside, writer.proc, context);
         if lanes.is_none() && work.is_none() {
             return writer.push(StmtKind::Loop(lp));
@@ -181,7 +174,8 @@ impl Planner<'_> {
             parallel.scratch.extend(scratch);
         }
         // A region of one piece is the serial loop, unless the loop itself has changed.
-        if lanes.is_none() && fallback.is_none() && is_unchanged && parallel.scratch.is_empty() {
+        if lanes.is_none() && fallback.is_none() && parallel.scratch.is_empty() && parallel.array_reductions.is_empty()
+        {
             std::mem::swap(&mut when, &mut condition);
         }
         let serial = (condition != true.into()).then(|| {
