@@ -148,7 +148,9 @@ impl Queue {
 
     /// Defers or runs `stage`, unless the queue must be flushed first.
     fn accept(&mut self, stage: &Stage, touches: &[Touch]) -> bool {
-        let Some(spans) = self.rows.locate(touches, stage.count).filter(|_| self.stages.len() < MOST_STAGES) else {
+        let Some(spans) =
+            self.rows.locate(touches, stage.count, stage.work).filter(|_| self.stages.len() < MOST_STAGES)
+        else {
             return false;
         };
         let mut tiles = self.rows.earliest(&spans, stage.count);

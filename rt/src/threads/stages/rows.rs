@@ -7,6 +7,9 @@ use std::ops::Range;
 
 /// A longer array is not worth tracking row by row.
 const MOST_ROWS: i64 = 1 << 22;
+/// Any stage may add this many rows to an array, and one more for so many cycles of its work.
+const FREE_ROWS: i64 = 1 << 14;
+const CYCLES_PER_ROW: i64 = 16;
 /// An iteration that touches more rows counts as touching all that its stage does.
 const WIDEST_ITERATION: i64 = 8;
 
@@ -65,13 +68,15 @@ pub struct Rows {
 }
 
 impl Rows {
-    /// `None` where a touch fits none of the arrays known so far, and cannot be one of its own.
-    pub fn locate(&mut self, touches: &[Touch], count: i64) -> Option<Vec<Span>> {
+    /// `None` where a touch fits none of the arrays known so far, and cannot be one of its own, or where tracking
+    /// its rows would be dear beside the stage's `work`.
+    pub fn locate(&mut self, touches: &[Touch], count: i64, work: i64) -> Option<Vec<Span>> {
+        let new_rows = FREE_ROWS + work.max(0) / CYCLES_PER_ROW;
         let is_empty = |touch: &&Touch| [0, count - 1].iter().all(|&at| bytes(touch, at).is_empty());
-        touches.iter().filter(|touch| !is_empty(touch)).map(|touch| self.locate_one(touch, count)).collect()
+        touches.iter().filter(|touch| !is_empty(touch)).map(|touch| self.locate_one(touch, count, new_rows)).collect()
     }
 
-    fn locate_one(&mut self, touch: &Touch, count: i64) -> Option<Span> {
+    fn locate_one(&mut self, touch: &Touch, count: i64, new_rows: i64) -> Option<Span> {
         let ends = if touch.offsets.is_null() { (count as usize - 1).max(1) } else { 1 };
         let hull = (0..count).step_by(ends).map(|at| bytes(touch, at)).reduce(cover)?;
         let is_same =
@@ -95,7 +100,7 @@ impl Rows {
         let window = cover(rows(bytes(touch, 0)), last.start - (count - 1)..last.end - (count - 1));
         let slides = touch.offsets.is_null() && window.start >= 0 && window.end - window.start <= WIDEST_ITERATION;
         let indices = |rows: Range<i64>| rows.start as usize..rows.end.max(rows.start) as usize;
-        if all.start < 0 || all.end > MOST_ROWS {
+        if all.start < 0 || all.end > MOST_ROWS.min(array.written.len() as i64 + new_rows) {
             return None;
         }
         let (reach, end) = match all.end - all.start {
@@ -183,11 +188,18 @@ mod tests {
     fn iterations_follow_their_latest_neighbour_and_meet_in_the_seam() {
         let mut rows = Rows::default();
         let [a, b, c] = [Tile::new(0, 0), Tile::new(0, 1), Tile::new(1, 0)];
-        let spans = rows.locate(&[row(8000, 1, true)], 6).unwrap();
+        let spans = rows.locate(&[row(8000, 1, true)], 6, 0).unwrap();
         rows.record(&spans, &[a, a, b, b, c, c]);
-        let spans = rows.locate(&[row(8000, 0, false), row(8000, 2, false)], 6).unwrap();
+        let spans = rows.locate(&[row(8000, 0, false), row(8000, 2, false)], 6, 0).unwrap();
         assert_eq!(rows.earliest(&spans, 6), [a, b, b, Tile::SEAM, Tile::SEAM, c]);
-        let elsewhere = rows.locate(&[row(16000, 0, true)], 6).unwrap();
+        let elsewhere = rows.locate(&[row(16000, 0, true)], 6, 0).unwrap();
         assert_eq!(rows.earliest(&elsewhere, 6), [Tile::NONE; 6]);
+    }
+
+    #[test]
+    fn only_a_long_stage_may_reach_far_into_an_array() {
+        let far = [row(8000, 1_000_000, true)];
+        assert!(Rows::default().locate(&far, 6, 1000).is_none());
+        assert!(Rows::default().locate(&far, 6, 100_000_000).is_some());
     }
 }
