@@ -41,7 +41,10 @@ pub fn race(setup: &Setup, rivals: &[Contestant], threads: Option<u32>) -> Resul
     let show = |title: &str, digits: usize, figure: fn(&Score) -> f64| {
         let with_best = |row: &Vec<Option<Score>>| {
             let figures: Vec<_> = row.iter().map(|score| score.as_ref().map(figure)).collect();
-            let best = figures[1..].iter().flatten().copied().reduce(f64::min);
+            let best = (contestants.iter().zip(&figures))
+                .filter(|(contestant, _)| !matches!(contestant, Contestant::Farro | Contestant::FarroSerial))
+                .filter_map(|(_, figure)| *figure)
+                .reduce(f64::min);
             figures.into_iter().chain((row.len() > 2).then_some(best)).collect()
         };
         let figures: Vec<Vec<_>> = scores.iter().map(with_best).collect();
