@@ -69,9 +69,18 @@ pub fn element(l: &mut Lowerer, intrinsic: Intrinsic, values: Vec<Value>, ty: Ty
             rounded(l, x, mode)
         }
         IeeeRint => rounded(l, x, y),
-        IeeeRequireOrder => {
-            l.when(is_nan(&x) | is_nan(&y), |l| change_state(l, TRAP_INVALID.into(), TRAP_INVALID.into()));
-            x
+        IeeeQuietOrder | IeeeSignalingOrder => {
+            let unordered = l.pin(is_nan(&x) | is_nan(&y));
+            if intrinsic == IeeeSignalingOrder {
+                l.when(unordered.clone(), |l| change_state(l, TRAP_INVALID.into(), TRAP_INVALID.into()));
+            }
+            // Software comparisons signal on a NaN, so 1 and 0 take the place of such a pair.
+            let common = real.max(y.ty());
+            let [x, y] = [(x, 1.0), (y, 0.0)].map(|(operand, stand_in)| {
+                l.pin(unordered.clone().select(Format(common).constant(stand_in), operand.convert(common)))
+            });
+            let otherwise = x.clone().compare(Cond::Eq, y.clone()).select(0.into(), 1.into());
+            x.compare(Cond::Lt, y).select((-1).into(), otherwise)
         }
         IeeeMaxNum => library_call(l, "fmax", vec![x, y], real),
         IeeeMinNum => library_call(l, "fmin", vec![x, y], real),

@@ -77,19 +77,16 @@ impl Checker<'_> {
                 let real = a.ty;
                 self.cast(self.intrinsic_call(IeeeRint, [Some(a), round], real, span), ty)
             }
-            (Op::Signaling(comparison), a, Some(b)) => {
-                let a = self.intrinsic_call(IeeeRequireOrder, [a, Some(b.clone())], b.ty, span);
-                self.build(ExprKind::Compare(comparison, Box::new(a), Box::new(b)), ty, span)
-            }
-            (Op::Quiet(comparison), Some(a), Some(b)) => {
-                // Software comparisons signal on a NaN, so two numbers that fail the test take the place of such a pair.
-                let unordered = self.intrinsic_call(IeeeUnordered, [Some(a.clone()), Some(b.clone())], ty, span);
-                let wants_less = matches!(comparison, Comparison::Lt | Comparison::Le);
-                let [a, b] = [(a, wants_less), (b, !wants_less)].map(|(operand, is_larger)| {
-                    let stand_in = self.cast(number(is_larger.into()), operand.ty);
-                    Box::new(self.merge(stand_in, operand, unordered.clone()))
-                });
-                self.build(ExprKind::Compare(comparison, a, b), ty, span)
+            (Op::Signaling(comparison) | Op::Quiet(comparison), a, b) => {
+                let function = if matches!(op, Op::Quiet(_)) { IeeeQuietOrder } else { IeeeSignalingOrder };
+                // An unordered pair counts as greater, so only the tests for less fail on it.
+                let (comparison, pair) = match comparison {
+                    Comparison::Gt => (Comparison::Lt, [b, a]),
+                    Comparison::Ge => (Comparison::Le, [b, a]),
+                    _ => (comparison, [a, b]),
+                };
+                let order = self.intrinsic_call(function, pair, Type::Integer(8), span);
+                self.build(ExprKind::Compare(comparison, Box::new(order), Box::new(number(0))), ty, span)
             }
             (Op::Supported, ..) => truth(true),
             (Op::SupportsUnderflowControl, x, _) => truth(x.is_some_and(|x| x.ty != Type::Real(16))),

@@ -152,8 +152,10 @@ pub enum Intrinsic {
     IeeeRint,
     /// `(x, y)`
     IeeeUnordered,
-    /// `(x, y)`: `x`, after raising IEEE_INVALID if the two are unordered.
-    IeeeRequireOrder,
+    /// `(x, y)`: -1 if `x` is less, 0 if they are equal, and otherwise 1. A quiet NaN raises no flag.
+    IeeeQuietOrder,
+    /// `(x, y)`: the same, but any NaN raises IEEE_INVALID.
+    IeeeSignalingOrder,
     /// `(a, b, c)`
     IeeeFma,
     /// `(x, y)`
