@@ -126,7 +126,7 @@ fn mistakes_are_named(sandbox: &Sandbox) -> Result<()> {
         ("farro -c a.f90 b.f90 -o both.o", "-o names one file"),
         ("farro a.f90 -fno-paralel", "did you mean -fno-parallel?"),
         ("farro a.f90 -fpack-derived", "not supported yet: -fpack-derived"),
-        ("farro a.f90 --cluster", "not supported yet: --cluster"),
+        ("farro a.f90 -fopenacc", "not supported yet: -fopenacc"),
         ("farro a.f90 -fconvert=middle", "not one of native, swap"),
         ("farro a.f90 -march=abacus", "unknown processor"),
         ("farro bad.f90", "bad.f90:1:"),

@@ -73,6 +73,8 @@ pub struct Options {
     pub init_derived: bool,
     /// Any procedure may be active more than once, as on several threads.
     pub reentrant: bool,
+    /// `--cluster`: the program will run on several ranks.
+    pub cluster: bool,
     /// `-fno-sign-zero`: SIGN takes a negative zero as positive.
     pub unsigned_zero: bool,
     /// The x86-64 level that the main program asks of the processor.

@@ -20,8 +20,26 @@ pub struct Settings {
     pub float_traps: bool,
     /// Nothing outside the module uses any of its symbols but `main`.
     pub whole_program: bool,
+    /// `--cluster`: the module is all of a program that will run on several ranks.
+    pub cluster: bool,
     /// Check the IR after every pass.
     pub verify: bool,
+}
+
+impl Settings {
+    /// What a command with no flags asks for.
+    pub fn new(machine: &'static Machine) -> Settings {
+        Settings {
+            machine,
+            optimize: true,
+            threads: true,
+            strict_arithmetic: false,
+            float_traps: false,
+            whole_program: false,
+            cluster: false,
+            verify: false,
+        }
+    }
 }
 
 pub struct Context<'a> {

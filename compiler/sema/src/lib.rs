@@ -45,6 +45,8 @@ pub struct Options {
     pub largest_stack_variable: Option<u64>,
     /// `-fopenmp`: the names of `omp_lib` mean farro's own procedures.
     pub openmp: bool,
+    /// `--cluster`: obey HPF directives.
+    pub cluster: bool,
     /// `-ff2c`
     pub f2c: bool,
     /// `-fno-underscoring`

@@ -22,6 +22,8 @@ pub struct Options {
     pub d_lines: DLines,
     /// Read `!$omp` directives and `!$` lines.
     pub openmp: bool,
+    /// `--cluster`: read `!HPF$` directives.
+    pub cluster: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,6 +61,7 @@ impl Default for Options {
             backslash: false,
             d_lines: DLines::default(),
             openmp: false,
+            cluster: false,
         }
     }
 }

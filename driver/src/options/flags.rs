@@ -73,6 +73,7 @@ const OPTIMIZATION: &[Flag] = &[
     flag("-O0 -Og", "compile quickly: serial, arithmetic in source order", Set(|o| o.optimize = false)),
     flag("-O -O1 -O2 -O3 -O4 -Os -Oz -Ofast", "optimize, vectorize and thread (the default)", Set(|o| o.optimize = true)),
     flag("-fno-parallel", "no automatic threads", Set(|o| o.threads = false)),
+    flag("--cluster", "make a program for mpirun, and obey HPF directives", Set(|o| o.cluster = true)),
     flag("-flto -flto=<mode> -fwhole-program", "optimize across files, however large the program",
         Set(|o| o.whole_program = WholeProgram::Always)),
     flag("-fno-lto -fno-whole-program", "optimize each file alone", Set(|o| o.whole_program = WholeProgram::Never)),
@@ -187,7 +188,7 @@ const COMPATIBILITY: &[Flag] = &[
     // These describe what farro does anyway. A coarray is refused at its line.
     flag("-fcoarray=none -fcoarray=single -fexcess-precision=<style> -fno-common -fno-rounding-math \
           -fno-signaling-nans -fworking-directory -fno-working-directory", "", Ignore),
-    flag("-fopenacc --cluster -fcoarray=<mode> -m32 -mx32 -pg --coverage -fsanitize=<list> -ftrapv \
+    flag("-fopenacc -fcoarray=<mode> -m32 -mx32 -pg --coverage -fsanitize=<list> -ftrapv \
           -fprofile-arcs -ftest-coverage -fpack-derived -fshort-enums \
           -fdefault-real-10 -fdec -fdec-structure -fdec-format-defaults -fdec-char-conversions -fdec-blank-format-item \
           -fdec-intrinsic-ints -funsigned -fno-pad-source -mfpmath=387 -include[file]", "", Unsupported),

@@ -120,6 +120,7 @@ pub struct Options {
     pub machine: &'static Machine,
     pub optimize: bool,
     pub threads: bool,
+    pub cluster: bool,
     pub strict_arithmetic: bool,
     pub float_traps: bool,
     pub whole_program: WholeProgram,
@@ -155,6 +156,7 @@ impl Options {
             machine: processor::default_machine(),
             optimize: true,
             threads: true,
+            cluster: false,
             strict_arithmetic: false,
             float_traps: false,
             whole_program: WholeProgram::WhenSmall,
@@ -207,6 +209,7 @@ impl Options {
         self.sema.module_dirs = module_dirs;
         self.syntax.include_dirs.extend(self.module_output.clone());
         self.lower.processor_level = Some(self.machine.level.into());
+        (self.syntax.cluster, self.sema.cluster, self.lower.cluster) = (self.cluster, self.cluster, self.cluster);
         self.lower.describe_variables = self.debug_info && !self.optimize;
 
         let lists_macros = self.c_flags.iter().any(|flag| flag == "-dM");

@@ -9,15 +9,8 @@ use farro_analysis::natural_loops::Loops;
 use farro_ir::high;
 use farro_ir::low::Cfg;
 
-const OPTIONS: fn() -> Options = || Options {
-    machine: farro_targets::Machine::for_level(3),
-    optimize: true,
-    threads: false,
-    strict_arithmetic: false,
-    float_traps: false,
-    whole_program: false,
-    verify: true,
-};
+const OPTIONS: fn() -> Options =
+    || Options { threads: false, verify: true, ..Options::new(farro_targets::Machine::for_level(3)) };
 
 fn pass_named(name: &str) -> &'static Pass<Function> {
     let tables = [TIDY, LOCALS, UNROLL, LOOPS, EXPAND, SCHEDULE].into_iter().chain(BRANCHES);

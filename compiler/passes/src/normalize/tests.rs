@@ -32,16 +32,7 @@ fn body_text(proc: &Proc) -> String {
 }
 
 fn apply(passes: &[&Pass<Proc>], body: &str) -> (bool, String) {
-    let machine = machine();
-    let settings = Settings {
-        machine,
-        optimize: true,
-        threads: true,
-        strict_arithmetic: false,
-        float_traps: false,
-        whole_program: false,
-        verify: true,
-    };
+    let settings = Settings { verify: true, ..Settings::new(machine()) };
     let (mut proc, mut changed) = (parse(&format!("{HEAD}{body} }}")), false);
     for pass in passes {
         let mut facts = HighFacts::default();
