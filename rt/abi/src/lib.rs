@@ -104,7 +104,9 @@ pub mod closure;
 pub mod ieee;
 pub mod interop;
 pub mod intrinsics;
+#[macro_use]
 pub mod io;
+pub mod mapping;
 pub mod memory;
 pub mod openmp;
 pub mod program;
