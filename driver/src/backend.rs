@@ -23,7 +23,7 @@ impl<'a> Backend<'a> {
             strict_arithmetic: options.strict_arithmetic || !options.optimize,
             float_traps: options.float_traps,
             whole_program: false,
-            cluster: options.cluster,
+            cluster: false,
             verify: options.verify,
         };
         Backend { options, sources, settings, debug_info: options.debug_info, explain: options.explain }

@@ -1,26 +1,46 @@
 //! Runs the system's C compiler, which links, and compiles any C sources.
 
 use crate::options::{Goal, Options};
-use crate::{output, runtime};
+use crate::output;
+use crate::runtime::{self, Runtime};
 use anyhow::{Context, Result, bail, ensure};
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
-fn cc() -> Command {
-    Command::new(std::env::var_os("FARRO_CC").unwrap_or_else(|| "cc".into()))
+/// The program that an environment variable names, in a form that holds in any folder.
+pub fn program_from(variable: &str, default: &str) -> PathBuf {
+    let program = PathBuf::from(std::env::var_os(variable).filter(|it| !it.is_empty()).unwrap_or(default.into()));
+    if program.components().count() > 1 { std::path::absolute(&program).unwrap_or(program) } else { program }
+}
+
+pub fn command(options: &Options) -> Command {
+    let cross = format!("{}-linux-gnu-gcc", options.machine.arch.name());
+    Command::new(program_from("FARRO_CC", if options.is_cross() { &cross } else { "cc" }))
+}
+
+/// Debian names a cross compiler's package after it.
+fn missing(command: &Command) -> String {
+    let name = command.get_program().to_string_lossy();
+    let package = name.strip_suffix("-gcc").filter(|triple| !triple.contains('/'));
+    let package = package.map_or("gcc".into(), |triple| format!("gcc-{}", triple.replace('_', "-")));
+    format!("cannot run `{name}`; install {package}, or set FARRO_CC")
+}
+
+pub fn check_present(options: &Options) -> Result<()> {
+    let mut command = command(options);
+    command.arg("--version").output().map(drop).with_context(|| missing(&command))
 }
 
 fn run(command: &mut Command, task: &str) -> Result<()> {
-    let name = command.get_program().display().to_string();
-    let status = command.status().with_context(|| format!("cannot run `{name}`; install gcc, or set FARRO_CC"))?;
+    let status = command.status().with_context(|| missing(command))?;
     ensure!(status.success(), "{task} failed");
     Ok(())
 }
 
 /// Lets the C compiler print the answer to `flag`.
-pub fn ask(flag: &str) -> Result<()> {
-    run(cc().arg(flag), flag)
+pub fn ask(options: &Options, flag: &str) -> Result<()> {
+    run(command(options).arg(flag), flag)
 }
 
 pub fn compile(options: &Options, source: &Path, destination: &Path) -> Result<()> {
@@ -31,7 +51,7 @@ pub fn compile(options: &Options, source: &Path, destination: &Path) -> Result<(
         _ => bail!("{} is not Fortran, so it can only be preprocessed, compiled or linked", source.display()),
     };
     output::check(destination, options.input_files())?;
-    let mut command = cc();
+    let mut command = command(options);
     command.args([stop, if options.optimize { "-O2" } else { "-O0" }]).args(&options.c_flags);
     command.args(options.debug_info.then_some("-g")).arg("-fPIC");
     let task = format!("compiling {}", source.display());
@@ -43,14 +63,14 @@ pub fn compile(options: &Options, source: &Path, destination: &Path) -> Result<(
 }
 
 /// `inputs` holds files and linker flags, in the user's order.
-pub fn link(options: &Options, inputs: &[OsString], runtime_library: &Path, program: &Path) -> Result<()> {
-    run_link(linker(options, inputs, runtime_library), program)
+pub fn link(options: &Options, inputs: &[OsString], runtime: &Runtime, program: &Path) -> Result<()> {
+    run_link(linker(options, inputs, runtime), program)
 }
 
 /// Also returns the list of the objects and archive members that the linker loaded.
-pub fn link_traced(options: &Options, inputs: &[OsString], runtime_library: &Path, program: &Path) -> Result<String> {
+pub fn link_traced(options: &Options, inputs: &[OsString], runtime: &Runtime, program: &Path) -> Result<String> {
     let trace = tempfile::NamedTempFile::new().context("cannot make a temporary file")?;
-    let mut command = linker(options, inputs, runtime_library);
+    let mut command = linker(options, inputs, runtime);
     command.arg("-Wl,-t,-t").stdout(trace.reopen()?);
     run_link(command, program)?;
     Ok(String::from_utf8_lossy(&std::fs::read(trace)?).into_owned())
@@ -60,17 +80,17 @@ fn run_link(mut command: Command, program: &Path) -> Result<()> {
     output::replace(program, |draft| run(command.arg("-o").arg(draft), "linking"))
 }
 
-fn linker(options: &Options, inputs: &[OsString], runtime_library: &Path) -> Command {
-    let mut command = cc();
+fn linker(options: &Options, inputs: &[OsString], runtime: &Runtime) -> Command {
+    let mut command = command(options);
     // Build tools read the runtime's folder and name from the linker's command, which -v shows.
     command.args(options.verbose.then_some("-v")).arg("-Wl,--gc-sections");
     let library = format!("-l{}", runtime::NAME);
-    command.arg("-L").arg(runtime_library.parent().expect("the library lies in a folder"));
+    command.arg("-L").arg(runtime.library.parent().expect("the library lies in a folder"));
     if options.shared {
         // Workers outlive a region, so the library must stay loaded.
         command.args(["-shared", "-Wl,-z,nodelete"]);
     }
-    command.args(inputs).args([&library, "-lm", "-pthread"]);
+    command.args(inputs).arg(library).args(&runtime.needs).args(["-lm", "-pthread"]);
     if options.verbose {
         eprintln!("{command:?}");
     }

@@ -84,6 +84,7 @@ impl Checked {
         }
         let mut backend = Backend::new(options, &job.sources);
         backend.settings.whole_program = has_main && options.is_whole_program();
+        backend.settings.cluster = backend.settings.whole_program && options.cluster;
         // The link step has the last word.
         backend.explain.take_if(|_| whole_program::applies(options));
         backend.optimize(&mut high)?;

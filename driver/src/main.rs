@@ -11,7 +11,9 @@ mod module_order;
 mod options;
 mod output;
 mod runtime;
+mod seal;
 mod session;
+mod store;
 mod whole_program;
 
 use anyhow::{Result, ensure};
@@ -66,7 +68,7 @@ fn report(error: &anyhow::Error) {
 fn run() -> Result<ExitCode> {
     let options = Options::parse(std::env::args_os().skip(1))?;
     if let Some(query) = &options.query {
-        answer(query)?;
+        answer(&options, query)?;
         return Ok(ExitCode::SUCCESS);
     }
     if options.verbose {
@@ -76,6 +78,7 @@ fn run() -> Result<ExitCode> {
         }
     }
     ensure!(!options.inputs.is_empty(), "no input files; see farro --help");
+    store::limit()?;
     rayon::ThreadPoolBuilder::new().stack_size(STACK_BYTES).build_global()?;
     rayon::scope(|_| session::build(&options))
 }
@@ -85,13 +88,15 @@ fn version() -> String {
     format!("farro {VERSION}\nTakes the command line of GNU Fortran.\n")
 }
 
-fn answer(query: &Query) -> Result<()> {
+fn answer(options: &Options, query: &Query) -> Result<()> {
     let text = match query {
         Query::Help => options::help(),
         Query::Version => version(),
         Query::VersionNumber => format!("{VERSION}\n"),
-        Query::Runtime => format!("{}\n", runtime::cached()?.display()),
-        Query::ForCc(flag) => return cc::ask(flag),
+        Query::Runtime => format!("{}\n", runtime::Runtime::find(options, None)?.library.display()),
+        Query::ShowStore => store::describe()?,
+        Query::ClearStore => return store::clear(),
+        Query::ForCc(flag) => return cc::ask(options, flag),
     };
     output::print(text.as_bytes())
 }

@@ -3,7 +3,8 @@
 use crate::compile::{self, Checked, Parsed};
 use crate::link::Link;
 use crate::options::{Goal, Input, Options};
-use crate::{Reported, cc, module_order, output, runtime};
+use crate::runtime::Runtime;
+use crate::{Reported, cc, module_order, output};
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 use std::ffi::OsString;
@@ -121,7 +122,8 @@ fn link(options: &Options) -> Result<ExitCode> {
         None => PathBuf::from("a.out"),
     };
     output::check(&program, options.input_files())?;
-    let (compiled, library) = rayon::join(|| compile_all(options, &object), || runtime::library(scratch.path()));
+    let (compiled, runtime) =
+        rayon::join(|| compile_all(options, &object), || Runtime::find(options, Some(scratch.path())));
     compiled?;
 
     let arguments = options.inputs.iter().enumerate().map(|(index, input)| match input {
@@ -131,7 +133,7 @@ fn link(options: &Options) -> Result<ExitCode> {
         Input::LinkerFlag(flag) => flag.into(),
     });
     let arguments = arguments.collect();
-    Link { options, arguments, runtime_library: &library?, program: &program, scratch: scratch.path() }.run()?;
+    Link { options, arguments, runtime: &runtime?, program: &program, scratch: scratch.path() }.run()?;
     if options.run { run(&program, options) } else { Ok(ExitCode::SUCCESS) }
 }
 

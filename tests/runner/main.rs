@@ -11,6 +11,7 @@ mod annotations;
 mod build_systems;
 mod command_line;
 mod debugging;
+mod platform;
 mod programs;
 mod sandbox;
 mod whole_program;

@@ -1,8 +1,10 @@
 //! Tests that compile a program and compare what it prints, at each optimization level and several thread counts.
 
+use crate::platform::{self, Launch};
 use crate::sandbox::{Outcome, Sandbox, read_text, same_text, succeed};
 use anyhow::{Context, Result};
 use farro_bench::{Size, Workload};
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
@@ -37,9 +39,10 @@ impl Case {
 
     /// Makes `./program`. The sources of a folder are compiled one at a time, as a makefile would.
     pub fn build(&self, sandbox: &Sandbox, flags: &[&str]) -> Result<Outcome> {
+        let platform = platform::flags(&self.ranks()?)?;
         let farro = || {
             let mut command = sandbox.farro();
-            command.args(flags).args(self.flags());
+            command.args(&platform).args(flags).args(self.flags());
             command
         };
         if !self.path.is_dir() {
@@ -52,48 +55,59 @@ impl Case {
         succeed(farro().args(objects).args(["-o", "program"]))
     }
 
-    pub fn run(&self, program: &Path, threads: u32) -> Result<()> {
+    /// From `! ranks:`, or from the environment for a program that leaves parallelism to the compiler.
+    fn ranks(&self) -> Result<Vec<u32>> {
+        let text = self.text.to_lowercase();
+        match self.settings("ranks").next() {
+            Some(list) => platform::counts(list),
+            None if self.flags().contains(&"-fopenmp") || text.contains("mpi_init") => Ok(Vec::new()),
+            None => platform::ranks_for_all(),
+        }
+    }
+
+    fn run(&self, program: &Path, launch: Launch) -> Result<()> {
         let arguments: Vec<_> = self.settings("arguments").flat_map(str::split_whitespace).collect();
         let status = self.settings("status").next().map_or(Ok(0), str::parse)?;
-        let outcome = run(program, &arguments, &self.path.with_extension("in"), threads)?.with_status(status)?;
+        let outcome = run(program, &arguments, &self.path.with_extension("in"), launch)?.with_status(status)?;
         same_text(&read_text(&self.path.with_extension("out"))?, &outcome.stdout)?;
         self.settings("stderr").try_fold(outcome, Outcome::saying).map(drop)
     }
 
     pub fn run_serial_and_parallel(&self, program: &Path) -> Result<()> {
-        [1, 3].into_iter().try_for_each(|threads| self.run(program, threads).context(format!("with {threads} threads")))
+        Launch::all(&self.ranks()?, &[1, 3])
+            .into_iter()
+            .try_for_each(|launch| self.run(program, launch).context(launch))
     }
 }
 
 /// Each run gets an empty folder, so that it cannot see the files of the one before.
-fn run(program: &Path, arguments: &[&str], input: &Path, threads: u32) -> Result<Outcome> {
+fn run(program: &Path, arguments: &[&str], input: &Path, launch: Launch) -> Result<Outcome> {
     let sandbox = Sandbox::new()?;
-    let mut command = sandbox.command(program);
+    let mut command = launch.command(&sandbox, program);
     if input.exists() {
         command.stdin(File::open(input)?);
     }
-    Outcome::of(command.args(arguments).env("OMP_NUM_THREADS", threads.to_string()))
+    Outcome::of(command.args(arguments))
 }
 
 pub fn check_output(path: &Path) -> Result<()> {
     let (case, sandbox) = (Case::read(path)?, Sandbox::new()?);
-    let program = sandbox.path("program");
-    case.build(&sandbox, &["-O0"]).and_then(|_| case.run(&program, 1)).context("at -O0")?;
+    let (program, launch) = (sandbox.path("program"), Launch { ranks: case.ranks()?.pop(), threads: 1 });
+    case.build(&sandbox, &["-O0"]).and_then(|_| case.run(&program, launch).context(launch)).context("at -O0")?;
     case.build(&sandbox, &[]).and_then(|_| case.run_serial_and_parallel(&program)).context("optimized")
 }
 
 /// The answer is right, and has the same digits at every thread count.
 pub fn check_workload(workload: &Workload) -> Result<()> {
-    let sandbox = Sandbox::new()?;
+    let (sandbox, ranks) = (Sandbox::new()?, platform::ranks_for_all()?);
     let source = workload.write_serial_source(&sandbox.path(""))?;
-    succeed(sandbox.farro().arg(source).args(["-o", "program"]))?;
-    let answer = |threads| {
-        let outcome = run(&sandbox.path("program"), &[], &workload.input(Size::Small), threads)?;
-        outcome.with_status(0).map(|outcome| outcome.stdout)
-    };
-    let serial = answer(1)?;
-    workload.check(Size::Small, &serial)?;
-    farro_bench::THREAD_COUNTS[1..].iter().try_for_each(|&threads| {
-        answer(threads).and_then(|parallel| same_text(&serial, &parallel)).context(format!("with {threads} threads"))
-    })
+    succeed(sandbox.farro().args(platform::flags(&ranks)?).arg(source).args(["-o", "program"]))?;
+    let mut answers = BTreeMap::new();
+    for launch in Launch::all(&ranks, &farro_bench::THREAD_COUNTS) {
+        let outcome = run(&sandbox.path("program"), &[], &workload.input(Size::Small), launch)?;
+        let answer = outcome.with_status(0).context(launch)?.stdout;
+        workload.check(Size::Small, &answer).context(launch)?;
+        same_text(answers.entry(launch.ranks).or_insert_with(|| answer.clone()), &answer).context(launch)?;
+    }
+    Ok(())
 }

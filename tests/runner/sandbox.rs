@@ -7,6 +7,7 @@ use std::process::{Command, Stdio};
 
 const SECONDS_ALLOWED: &str = "120";
 const FARRO: &str = env!("CARGO_BIN_EXE_farro");
+const STORE: &str = env!("CARGO_TARGET_TMPDIR");
 
 pub type Test = fn(&Sandbox) -> Result<()>;
 
@@ -46,8 +47,13 @@ impl Sandbox {
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new("timeout");
         command.args(["--verbose", SECONDS_ALLOWED]).arg(program).current_dir(self.0.path()).stdin(Stdio::null());
-        command.env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR")).env_remove("RUST_BACKTRACE");
+        command.env("XDG_CACHE_HOME", STORE).env_remove("RUST_BACKTRACE");
         command
+    }
+
+    /// Builds the runtime that `flags` need, which takes longer than any test is allowed.
+    pub fn prepare_runtime(flags: &[&str]) -> Result<()> {
+        succeed(Command::new(FARRO).env("XDG_CACHE_HOME", STORE).args(flags).arg("--print-runtime")).map(drop)
     }
 
     pub fn farro(&self) -> Command {

@@ -166,6 +166,8 @@ const MESSAGES: &[Flag] = &[
     flag("-v --verbose", "show the version and the link command", Set(|o| o.verbose = true)),
     flag("--version", "print the version", Set(|o| o.query = Some(Query::Version))),
     flag("-dumpversion -dumpfullversion", "", Set(|o| o.query = Some(Query::VersionNumber))),
+    flag("--show-store", "say where the store is, and what it holds", Set(|o| o.query = Some(Query::ShowStore))),
+    flag("--clear-store", "empty the store", Set(|o| o.query = Some(Query::ClearStore))),
     flag("--help -h", "print this help", Set(|o| o.query = Some(Query::Help))),
 ];
 

@@ -10,7 +10,7 @@ pub use flags::help;
 use anyhow::{Context, Result, bail, ensure};
 use farro_report::Color;
 use farro_syntax::Form;
-use farro_targets::Machine;
+use farro_targets::{Arch, Machine};
 use std::ffi::{OsStr, OsString};
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
@@ -46,6 +46,8 @@ pub enum Query {
     Version,
     VersionNumber,
     Runtime,
+    ShowStore,
+    ClearStore,
     /// One that the C compiler answers, since it knows the system's libraries.
     ForCc(String),
 }
@@ -210,7 +212,8 @@ impl Options {
         self.syntax.include_dirs.extend(self.module_output.clone());
         self.lower.processor_level = Some(self.machine.level.into());
         (self.syntax.cluster, self.sema.cluster, self.lower.cluster) = (self.cluster, self.cluster, self.cluster);
-        self.lower.describe_variables = self.debug_info && !self.optimize;
+        self.lower.describe_variables =
+            self.debug_info && !self.optimize && !(self.cluster && self.goal == Goal::Object);
 
         let lists_macros = self.c_flags.iter().any(|flag| flag == "-dM");
         ensure!(!lists_macros || self.sources().next().is_none(), "not supported yet: -dM for Fortran sources");
@@ -219,8 +222,16 @@ impl Options {
             bail!("-o names one file, but this command writes one for each source");
         }
         ensure!(!self.run || (self.goal == Goal::Link && !self.shared), "--run needs a command that links a program");
+        ensure!(
+            !(self.cluster && self.shared),
+            "--cluster needs the whole program, so it cannot link a shared library"
+        );
         ensure!(self.run || self.run_arguments.is_empty(), "arguments after -- are for the program, and need --run");
         Ok(())
+    }
+
+    pub fn is_cross(&self) -> bool {
+        self.machine.arch != Arch::HOST
     }
 
     pub fn sources(&self) -> impl Iterator<Item = &Source> {

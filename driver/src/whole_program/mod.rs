@@ -2,18 +2,17 @@
 //!
 //! Each object carries its source's high IR. After an ordinary link has shown which objects the program needs, their IR
 //! is merged and compiled as one module, which takes their place in a second link. When anything about that is in
-//! doubt, the ordinary link stands.
+//! doubt, the ordinary link stands. But `--cluster` always merges all the IR that there is.
 
-mod cache;
 mod loaded;
-mod seal;
 mod stored;
 
 pub use stored::SECTION;
 
 use crate::backend::Backend;
 use crate::options::{Goal, Input, Options, WholeProgram};
-use anyhow::{Context, Result, anyhow};
+use crate::store;
+use anyhow::{Context, Result, anyhow, ensure};
 use farro_director::link::{DefinedTwice, Linker, definitions};
 use farro_ir::Linkage;
 use farro_ir::high::Module;
@@ -32,6 +31,8 @@ const BUDGET_BYTES: usize = 1500 << 10;
 const PLAIN_FLAGS: &str = "-l -L -R -O -B -z -s -E -pthread -pie -no-pie -rdynamic -rpath -fuse-ld= -( -) --sysroot= \
     --as-needed --no-as-needed --start-group --end-group --gc-sections --export-dynamic --enable-new-dtags --build-id";
 
+pub const LACKS_MAIN: &str = "--cluster needs a Fortran main program that this farro compiled with --cluster";
+
 /// Whether this command links a program whose sources may be optimized together.
 pub fn applies(options: &Options) -> bool {
     let is_plain = |word: &str| !word.starts_with('-') || PLAIN_FLAGS.split_whitespace().any(|it| word.starts_with(it));
@@ -41,12 +42,12 @@ pub fn applies(options: &Options) -> bool {
     };
     is_wanted(options)
         && options.goal == Goal::Link
-        && !(options.shared || options.verbose || options.is_whole_program())
-        && options.inputs.iter().all(allows)
+        && !(options.shared || options.is_whole_program())
+        && (options.cluster || !options.verbose && options.inputs.iter().all(allows))
 }
 
 fn is_wanted(options: &Options) -> bool {
-    options.optimize && options.whole_program != WholeProgram::Never
+    options.cluster || options.optimize && options.whole_program != WholeProgram::Never
 }
 
 /// Whether the command's sources are all of the program, so that they need no objects of their own.
@@ -57,9 +58,16 @@ pub fn has_all_sources(options: &Options) -> bool {
 /// What the object of `module` should carry, if anything.
 pub fn stored_form(options: &Options, module: &Module, sources: &SourceMap) -> Option<Vec<u8>> {
     (applies(options) || is_wanted(options) && options.goal == Goal::Object).then(|| {
-        let Options { threads, strict_arithmetic, float_traps, debug_info, .. } = *options;
-        let choices =
-            Choices { machine: options.machine.name.clone(), threads, strict_arithmetic, float_traps, debug_info };
+        let Options { optimize, threads, float_traps, debug_info, .. } = *options;
+        let strict_arithmetic = options.strict_arithmetic || !optimize;
+        let choices = Choices {
+            machine: options.machine.name.clone(),
+            optimize,
+            threads,
+            strict_arithmetic,
+            float_traps,
+            debug_info,
+        };
         let absolute = |path: &PathBuf| std::path::absolute(path).unwrap_or_else(|_| path.clone()).into();
         Unit { choices, sources: sources.files().iter().map(|file| absolute(&file.path)).collect(), module }.encode()
     })
@@ -84,7 +92,8 @@ pub fn recompile(options: &Options, trace: &str, program: &Path) -> Result<Optio
     let Some(mut loaded) = trace.objects() else { return Ok(None) };
     let named = loaded.len();
     let fits = |loaded: &[Loaded]| {
-        options.whole_program == WholeProgram::Always
+        options.cluster
+            || options.whole_program == WholeProgram::Always
             || loaded.iter().map(|object| object.section.len()).sum::<usize>() <= BUDGET_BYTES
     };
     let surroundings = fits(&loaded).then(|| trace.members().zip(loaded::dynamic_exports(program))).flatten();
@@ -94,10 +103,12 @@ pub fn recompile(options: &Options, trace: &str, program: &Path) -> Result<Optio
         outside.extend(exports);
         units = loaded[..if fits(&loaded) { loaded.len() } else { named }].par_iter().map(unit_of).collect();
     }
-    let choices = units.iter().flatten().next().map(|unit| unit.choices.clone());
-    units.iter_mut().for_each(|slot| _ = slot.take_if(|unit| Some(&unit.choices) != choices.as_ref()));
-    if units.iter().flatten().count() < 2 {
-        units.clear();
+    if !options.cluster {
+        let choices = units.iter().flatten().next().map(|unit| unit.choices.clone());
+        units.iter_mut().for_each(|slot| _ = slot.take_if(|unit| Some(&unit.choices) != choices.as_ref()));
+        if units.iter().flatten().count() < 2 {
+            units.clear();
+        }
     }
     units.resize_with(loaded.len(), || None);
 
@@ -118,8 +129,11 @@ pub fn recompile(options: &Options, trace: &str, program: &Path) -> Result<Optio
     outside.retain(|name| merged.iter().any(|object| object.defined.contains(name)));
     let inputs = merged.iter().map(|object| &object.section[..]).chain(outside.iter().map(String::as_bytes));
     let folder = std::env::current_dir().unwrap_or_default();
-    let entry = cache::Entry::new(inputs.chain([folder.as_os_str().as_encoded_bytes(), &[options.threads.into()]]));
-    let object = match entry.as_ref().filter(|_| options.explain.is_none()).and_then(cache::Entry::read) {
+    let entry = store::Entry::new(
+        store::LINKS,
+        inputs.chain([folder.as_os_str().as_encoded_bytes(), &[options.threads.into(), options.cluster.into()]]),
+    );
+    let object = match entry.as_ref().filter(|_| options.explain.is_none()).and_then(store::Entry::read) {
         Some(object) => object,
         None => compile(options, units.into_iter().flatten().collect(), &outside)
             .inspect(|object| entry.iter().for_each(|entry| entry.write(object)))?,
@@ -143,7 +157,7 @@ fn explain_alone(options: &Options, mut unit: Unit) -> Result<()> {
 
 /// Symbols that are not used `outside` become private.
 fn compile(options: &Options, units: Vec<Unit>, outside: &BTreeSet<String>) -> Result<Vec<u8>> {
-    let choices = units[0].choices.clone();
+    let choices = units.iter().map(|unit| unit.choices.clone()).reduce(Choices::joined).context("no Fortran source")?;
     let (mut linker, mut sources) = (Linker::default(), SourceMap::default());
     for unit in units {
         let first_file = sources.files().len();
@@ -153,7 +167,9 @@ fn compile(options: &Options, units: Vec<Unit>, outside: &BTreeSet<String>) -> R
         })?;
     }
     let mut module = linker.finish(|symbol| outside.contains(symbol.as_str()));
-    let backend = backend(options, &choices, &sources);
+    ensure!(!options.cluster || module.procs.iter().any(|proc| proc.name.as_str() == "main"), LACKS_MAIN);
+    let mut backend = backend(options, &choices, &sources);
+    backend.settings.cluster = options.cluster;
     backend.optimize(&mut module)?;
     backend.generate(module, None)
 }
@@ -171,7 +187,8 @@ fn backend<'a>(options: &'a Options, choices: &Choices, sources: &'a SourceMap) 
     let mut backend = Backend::new(options, sources);
     backend.debug_info = choices.debug_info;
     backend.settings.machine = Machine::named(&choices.machine).unwrap_or(options.machine);
-    backend.settings.threads = choices.threads && options.threads;
+    backend.settings.optimize = choices.optimize;
+    backend.settings.threads = choices.optimize && choices.threads && options.threads;
     backend.settings.strict_arithmetic = choices.strict_arithmetic;
     backend.settings.float_traps = choices.float_traps;
     backend

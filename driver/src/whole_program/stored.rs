@@ -1,22 +1,37 @@
 //! The copy of a source's high IR that its object carries. One that is damaged, or from another farro, is ignored.
 
-use super::seal::{seal, unseal};
+use crate::seal::{seal, unseal};
 use farro_ir::high::{Module, verify};
 use serde::{Deserialize, Serialize};
 use std::ffi::OsString;
 
 pub const SECTION: &str = ".farro.ir";
 /// Change the number with the IR's types or their meaning.
-const FORMAT: &str = concat!("farro ", env!("CARGO_PKG_VERSION"), " high IR 1");
+const FORMAT: &str = concat!("farro ", env!("CARGO_PKG_VERSION"), " high IR 2");
 
 /// The flags that a source was compiled with. Only sources that agree on them are merged.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Choices {
     pub machine: String,
+    pub optimize: bool,
     pub threads: bool,
     pub strict_arithmetic: bool,
     pub float_traps: bool,
     pub debug_info: bool,
+}
+
+impl Choices {
+    /// What `--cluster`, which must merge all sources, makes of two that differ: it keeps the promises of both.
+    pub fn joined(self, other: Choices) -> Choices {
+        Choices {
+            machine: self.machine,
+            optimize: self.optimize || other.optimize,
+            threads: self.threads && other.threads,
+            strict_arithmetic: self.strict_arithmetic || other.strict_arithmetic,
+            float_traps: self.float_traps || other.float_traps,
+            debug_info: self.debug_info || other.debug_info,
+        }
+    }
 }
 
 /// `M` is a `Module`, or a reference to one for writing.
