@@ -18,6 +18,7 @@ impl<'a> Backend<'a> {
     pub fn new(options: &'a Options, sources: &'a SourceMap) -> Backend<'a> {
         let settings = farro_director::Options {
             machine: options.machine,
+            plan: farro_director::plan::Plan::NONE,
             optimize: options.optimize,
             threads: options.optimize && options.threads,
             strict_arithmetic: options.strict_arithmetic || !options.optimize,

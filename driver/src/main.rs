@@ -94,6 +94,8 @@ fn answer(options: &Options, query: &Query) -> Result<()> {
         Query::Version => version(),
         Query::VersionNumber => format!("{VERSION}\n"),
         Query::Runtime => format!("{}\n", runtime::Runtime::find(options, None)?.library.display()),
+        Query::Machines => options::list_machines(),
+        Query::Machine => options.machine.to_toml(),
         Query::ShowStore => store::describe()?,
         Query::ClearStore => return store::clear(),
         Query::ForCc(flag) => return cc::ask(options, flag),

@@ -29,11 +29,14 @@ const DEFAULT_LIMIT: u64 = 1024 * MEBIBYTE;
 /// For this long after farro has named a runtime library, a linker may still be about to open it.
 const GRACE: Duration = Duration::from_secs(600);
 
+/// farro's part of the folder that `variable` names, or else of `usual` in the home folder.
+pub fn xdg_folder(variable: &str, usual: &str) -> Option<PathBuf> {
+    let chosen = var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
+    Some(chosen.or_else(|| Some(home_dir()?.join(usual)))?.join("farro"))
+}
+
 fn folder() -> Result<PathBuf> {
-    let chosen = var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
-    let cache =
-        chosen.or_else(|| Some(home_dir()?.join(".cache"))).context("neither XDG_CACHE_HOME nor HOME is set")?;
-    Ok(cache.join("farro"))
+    xdg_folder("XDG_CACHE_HOME", ".cache").context("neither XDG_CACHE_HOME nor HOME is set")
 }
 
 pub fn writable_folder() -> Result<PathBuf> {

@@ -1,16 +1,15 @@
 //! Estimates of running time, in cycles: constants to compare plans by, and expressions for the running program.
 
+use crate::observed::Observed;
 use crate::poly::Poly;
 use crate::region::{Region, ScopeId};
 use crate::shapes::{Role, Shape, Shapes};
-use farro_ir::high::{Expr, Loop, Ref, Stmt, StmtKind, Var, walk};
+use farro_ir::high::{Expr, Loop, LoopKind, Ref, Stmt, StmtKind, Var, walk};
 use farro_ir::{MathFn, Op, Scalar};
+use farro_source::Span;
 use farro_targets::Costs;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
-
-/// The lanes that plans are priced for. It is the same for all kernels, as their results must be.
-pub const NOMINAL_LANES: f64 = 4.0;
 
 const ASSUMED_COUNT: f64 = 100.0;
 /// For loops that end on a test, or whose count comes from an array, as the rows of a sparse matrix do.
@@ -24,24 +23,27 @@ pub struct Pricer<'a> {
     pub costs: &'a Costs,
     /// Whether a math function of this type can run on lanes.
     pub has_vector_math: &'a dyn Fn(MathFn, Scalar) -> bool,
-    /// Set when the statements run on lanes. Prices are then for `NOMINAL_LANES` iterations.
+    /// Set when the statements run on lanes. Prices are then for `Costs::lanes` iterations.
     pub shapes: Option<&'a Shapes>,
+    pub observed: &'a Observed,
 }
 
 impl Pricer<'_> {
     pub fn scalar(costs: &Costs) -> Pricer<'_> {
-        Pricer { costs, has_vector_math: &|_, _| false, shapes: None }
+        Pricer { costs, has_vector_math: &|_, _| false, shapes: None, observed: Observed::NOTHING }
     }
 }
 
-/// How often `lp` is taken to run. `block` holds it.
-pub fn assumed_count(lp: &Loop, block: &[Stmt]) -> f64 {
+/// How often `lp`, which stands at `span`, is taken to run. `block` holds it.
+pub fn assumed_count(lp: &Loop, span: Span, block: &[Stmt], observed: &Observed) -> f64 {
     let is_element = |expr: &Expr| matches!(expr, Expr::Load(_, place) if !place.dims.is_empty());
     let is_loaded = |var: &Var| {
         block.iter().any(|stmt| matches!(&stmt.kind, StmtKind::Assign(to, value) if to == var && value.any(is_element)))
     };
     match lp.count.as_int() {
         Some(count) => count.max(0) as f64,
+        // Other loops share their span with the loops around them.
+        None if let (LoopKind::Counted, Some(trips)) = (lp.kind, observed.at(span).trips) => trips,
         None if lp.count.any(|expr| is_element(expr) || matches!(expr, Expr::Var(var) if is_loaded(var))) => {
             ASSUMED_SHORT_COUNT
         }
@@ -65,7 +67,7 @@ impl Pricer<'_> {
             own + match &stmt.kind {
                 StmtKind::Store(place, value) if self.shapes.is_some_and(|it| it.is_shared_update(place, value)) => {
                     let is_one_element = self.shapes.is_some_and(|shapes| shapes.of_address(place) == Shape::Uniform);
-                    NOMINAL_LANES * if is_one_element { 3.0 * self.costs.latency } else { self.costs.latency }
+                    self.costs.lanes * if is_one_element { 3.0 * self.costs.latency } else { self.costs.latency }
                 }
                 StmtKind::Store(place, value) => self.access(place, value.ty(), index, self.costs.store),
                 StmtKind::Copy { .. } | StmtKind::Fill { .. } => 4.0 * self.costs.call,
@@ -77,24 +79,40 @@ impl Pricer<'_> {
                     walk(std::slice::from_ref(stmt), &mut |stmt| {
                         stores += f64::from(matches!(stmt.kind, StmtKind::Store(..)))
                     });
-                    blocks().sum::<f64>() + 2.0 * self.costs.operation + stores * self.costs.store
+                    // A way is skipped when no lane takes it.
+                    let taken = |odds: f64| 1.0 - (1.0 - odds).powf(self.costs.lanes);
+                    let ways = blocks().enumerate().map(|(way, price)| price * self.odds(stmt, way).map_or(1.0, taken));
+                    ways.sum::<f64>() + 2.0 * self.costs.operation + stores * self.costs.store
                 }
                 StmtKind::If { .. } | StmtKind::Switch { .. } => {
-                    self.costs.branch + blocks().sum::<f64>() / stmt.blocks().len() as f64
+                    let even = 1.0 / stmt.blocks().len() as f64;
+                    let ways = blocks().enumerate().map(|(way, price)| price * self.odds(stmt, way).unwrap_or(even));
+                    self.costs.branch + ways.sum::<f64>()
                 }
                 StmtKind::Loop(lp) => inner(lp).unwrap_or_else(|| {
                     let idle_lanes = if self.shapes.is_some_and(|shapes| shapes.diverges(lp)) { 2.0 } else { 1.0 };
                     idle_lanes
-                        * assumed_count(lp, block)
+                        * assumed_count(lp, stmt.span, block, self.observed)
                         * (self.block(&lp.body, lp.index, inner) + self.costs.operation)
                 }),
                 StmtKind::Repeat(_) => {
-                    ASSUMED_SHORT_COUNT * blocks().sum::<f64>() * if self.shapes.is_some() { 2.0 } else { 1.0 }
+                    self.repeats(stmt) * blocks().sum::<f64>() * if self.shapes.is_some() { 2.0 } else { 1.0 }
                 }
                 _ => 0.0,
             }
         };
         block.iter().map(price).sum()
+    }
+
+    /// The share of the runs of the conditional `stmt` that a profile saw take its block `way`.
+    fn odds(&self, stmt: &Stmt, way: usize) -> Option<f64> {
+        let odds = self.observed.at(stmt.span).odds.filter(|_| matches!(stmt.kind, StmtKind::If { .. }))?;
+        Some(if way == 0 { odds } else { 1.0 - odds })
+    }
+
+    /// How often a loop runs whose count is not known beforehand.
+    fn repeats(&self, stmt: &Stmt) -> f64 {
+        self.observed.at(stmt.span).trips.unwrap_or(ASSUMED_SHORT_COUNT)
     }
 
     fn varies(&self, expr: &Expr) -> bool {
@@ -127,7 +145,7 @@ impl Pricer<'_> {
                         _ => (costs.operation, false),
                     };
                     if lanewise && self.varies(expr) {
-                        NOMINAL_LANES * (scalar + 2.0 * costs.operation)
+                        self.costs.lanes * (scalar + 2.0 * costs.operation)
                     } else {
                         scalar
                     }
@@ -151,10 +169,10 @@ impl Pricer<'_> {
             Some(step) if step.abs() <= 3 * ty.bytes() && !shapes.is_private(place.object) => {
                 cost + (step.abs() / ty.bytes()) as f64 * self.costs.operation
             }
-            _ if shape == Shape::Varying => NOMINAL_LANES * (cost + 2.5 * self.costs.operation + miss),
+            _ if shape == Shape::Varying => self.costs.lanes * (cost + 2.5 * self.costs.operation + miss),
             // Dear for stores above all, which each need their lane extracted.
             _ => {
-                NOMINAL_LANES
+                self.costs.lanes
                     * (if cost > self.costs.load { 2.5 * cost } else { 1.5 * cost } + 0.5 * self.costs.operation + miss)
             }
         }
@@ -183,8 +201,9 @@ impl Pricer<'_> {
     ) {
         for stmt in block {
             let StmtKind::Loop(lp) = &stmt.kind else {
-                let repeats = if matches!(stmt.kind, StmtKind::Repeat(_)) { ASSUMED_SHORT_COUNT } else { 1.0 };
-                for inner in stmt.blocks() {
+                let repeats = if matches!(stmt.kind, StmtKind::Repeat(_)) { self.repeats(stmt) } else { 1.0 };
+                for (way, inner) in stmt.blocks().into_iter().enumerate() {
+                    let weight = weight * self.odds(stmt, way).unwrap_or(1.0);
                     self.for_each_loop(region, inner, (times.clone(), weight * repeats), speedup, visit);
                 }
                 continue;
@@ -192,7 +211,7 @@ impl Pricer<'_> {
             let Some(inner) = region.scope_of(lp.index) else { continue };
             let (times, weight) = match typical_count(region, inner) {
                 Some(count) => (&times * count, weight / speedup(lp)),
-                None => (times.clone(), weight * ASSUMED_SHORT_COUNT / speedup(lp)),
+                None => (times.clone(), weight * self.repeats(stmt) / speedup(lp)),
             };
             visit(&times, weight * (self.block(&lp.body, lp.index, &|_| Some(0.0)) + self.costs.operation));
             self.for_each_loop(region, &lp.body, (times, weight), speedup, visit);

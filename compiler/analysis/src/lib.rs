@@ -13,6 +13,7 @@ pub mod footprint;
 pub mod jumps;
 pub mod liveness;
 pub mod natural_loops;
+pub mod observed;
 pub mod parallel;
 pub mod poly;
 pub mod readers;

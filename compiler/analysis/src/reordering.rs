@@ -25,40 +25,51 @@ impl Region<'_> {
     /// How many iterations the loop `inner` must be shifted by, for each iteration of `outer`, so that no dependence
     /// runs forward in one and backward in the other. With a skew of zero they may be interchanged or tiled.
     pub fn skew(&self, outer: ScopeId, inner: ScopeId) -> Option<i64> {
-        let mut skew = 0;
-        for (a, b) in self.conflicts()? {
-            let distance = |level| match self.meeting(a, level, b, level) {
-                Meeting::Never => Some(0),
-                Meeting::Apart(distance) => distance.as_constant(),
-                Meeting::Anytime => None,
-            };
-            let are_inside = self.is_within(a.scope, inner) && self.is_within(b.scope, inner);
-            match (distance(outer), distance(inner)) {
-                _ if !are_inside => return None,
-                (Some(0), _) | (_, Some(0)) => {}
-                (Some(down), Some(across)) => {
-                    skew = skew.max((-across * down.signum() + down.abs() - 1).div_euclid(down.abs()));
-                }
-                _ => return None,
-            }
+        self.conflicts()?.into_iter().try_fold(0, |most, pair| Some(most.max(self.skew_for(pair, outer, inner)?)))
+    }
+
+    fn skew_for(&self, (a, b): (&Access, &Access), outer: ScopeId, inner: ScopeId) -> Option<i64> {
+        let distance = |level| match self.meeting(a, level, b, level) {
+            Meeting::Never => Some(0),
+            Meeting::Apart(distance) => distance.as_constant(),
+            Meeting::Anytime => None,
+        };
+        (self.is_within(a.scope, inner) && self.is_within(b.scope, inner)).then_some(())?;
+        match (distance(outer), distance(inner)) {
+            (Some(0), _) | (_, Some(0)) => Some(0),
+            (down, across) => Some((-across? * down?.signum() + down?.abs() - 1).div_euclid(down?.abs())),
         }
-        Some(skew)
+    }
+
+    /// Two accesses in `inner` whose order may change if it is interchanged with `outer`.
+    pub fn against_interchange(&self, outer: ScopeId, inner: ScopeId) -> Option<(&Access, &Access)> {
+        let mut inside = self.conflicts()?;
+        inside.retain(|(a, b)| self.is_within(a.scope, inner) && self.is_within(b.scope, inner));
+        inside.into_iter().find(|&pair| self.skew_for(pair, outer, inner).is_none_or(|skew| skew > 0))
     }
 
     /// For a region of two loops with one count: the most iterations by which the second comes after the first to memory
     /// that they conflict on. `None` where it may come before, so running them as one loop would change the result.
     pub fn lag(&self, first: Var, second: Var) -> Option<i64> {
-        let (first, second) = (self.scope_of(first)?, self.scope_of(second)?);
-        let mut most = 0;
-        for (a, b) in self.conflicts()?.into_iter().filter(|(a, b)| a.statement != b.statement) {
-            match self.meeting(a, first, b, second) {
-                Meeting::Never => {}
-                Meeting::Apart(distance) if self.is_within(a.scope, first) && self.is_within(b.scope, second) => {
-                    most = most.max(distance.as_constant().filter(|&distance| distance >= 0)?);
-                }
-                _ => return None,
-            }
+        self.conflicts()?.into_iter().try_fold(0, |most, pair| Some(most.max(self.lag_for(pair, first, second)?)))
+    }
+
+    fn lag_for(&self, (a, b): (&Access, &Access), first: Var, second: Var) -> Option<i64> {
+        if a.statement == b.statement {
+            return Some(0);
         }
-        Some(most)
+        let (first, second) = (self.scope_of(first)?, self.scope_of(second)?);
+        match self.meeting(a, first, b, second) {
+            Meeting::Never => Some(0),
+            Meeting::Apart(distance) if self.is_within(a.scope, first) && self.is_within(b.scope, second) => {
+                distance.as_constant().filter(|&distance| distance >= 0)
+            }
+            _ => None,
+        }
+    }
+
+    /// Two accesses that do not meet in the same iteration of the two loops.
+    pub fn against_fusion(&self, first: Var, second: Var) -> Option<(&Access, &Access)> {
+        self.conflicts()?.into_iter().find(|&pair| self.lag_for(pair, first, second) != Some(0))
     }
 }

@@ -1,6 +1,7 @@
 //! Decides which passes run, in what order, and what becomes of each loop nest.
 
 pub mod link;
+pub mod plan;
 
 mod low;
 mod nests;
@@ -86,7 +87,7 @@ pub fn plan_loops(module: &mut high::Module, options: &Options) -> Vec<Remark> {
         remarks.concat()
     };
     let written = module.procs.len();
-    let mut remarks = run(LOOP_PASSES, module);
+    let mut remarks = run(&plan::loop_passes(options.plan), module);
     let parts = module.procs.split_off(written);
     threads::whole_module::discount_threaded_callees(module, parts.iter().map(|part| part.name.clone()).collect());
     remarks.extend(run(TASK_PASSES, module));

@@ -3,6 +3,7 @@
 pub mod loops;
 pub mod math;
 pub mod normalize;
+pub mod plan;
 pub mod scalar;
 pub mod threads;
 pub mod vector;

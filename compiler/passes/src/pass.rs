@@ -1,5 +1,6 @@
 //! What a pass is: a function, with the analyses that it needs and those that it spoils.
 
+use crate::plan::Plan;
 use farro_analysis::liveness::Liveness;
 use farro_ir::Symbol;
 use farro_ir::high::Proc;
@@ -10,6 +11,7 @@ use farro_targets::Machine;
 #[derive(Clone, Copy, Debug)]
 pub struct Settings {
     pub machine: &'static Machine,
+    pub plan: &'static Plan,
     /// False at `-O0`.
     pub optimize: bool,
     /// Whether loops may run on several threads.
@@ -31,6 +33,7 @@ impl Settings {
     pub fn new(machine: &'static Machine) -> Settings {
         Settings {
             machine,
+            plan: Plan::NONE,
             optimize: true,
             threads: true,
             strict_arithmetic: false,

@@ -1,7 +1,7 @@
 //! `--explain`: one line for each loop, saying what became of it and why.
 
 use crate::place::Place;
-use farro_source::{Remark, SourceMap, Span, Verdict};
+use farro_source::{Price, Remark, SourceMap, Span, Verdict};
 use serde::Serialize;
 use std::fmt;
 
@@ -13,7 +13,9 @@ pub struct LoopReport {
     /// The first of `verdicts`.
     verdict: &'static str,
     verdicts: Vec<&'static str>,
-    reason: String,
+    pub reason: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    candidates: Vec<Price>,
 }
 
 impl LoopReport {
@@ -26,7 +28,12 @@ impl LoopReport {
 impl fmt::Display for LoopReport {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{}: {}", self.place, self.verdicts.join(", "))?;
-        if self.reason.is_empty() { Ok(()) } else { write!(f, ": {}", self.reason) }
+        if !self.reason.is_empty() {
+            write!(f, ": {}", self.reason)?;
+        }
+        let price = |it: &Price| format!("{} {}{}", it.plan, it.cycles, if it.kept { " (kept)" } else { "" });
+        let prices: Vec<_> = self.candidates.iter().map(price).collect();
+        if prices.is_empty() { Ok(()) } else { write!(f, " [cycles: {}]", prices.join(", ")) }
     }
 }
 
@@ -52,7 +59,8 @@ fn merge(remarks: &[&Remark], sources: &SourceMap) -> Option<LoopReport> {
             reasons.push(reason);
         }
     }
-    Some(LoopReport { place, verdict: verdicts[0], verdicts, reason: reasons.join("; ") })
+    let candidates = remarks.iter().map(|remark| &remark.prices).find(|it| !it.is_empty()).cloned().unwrap_or_default();
+    Some(LoopReport { place, verdict: verdicts[0], verdicts, reason: reasons.join("; "), candidates })
 }
 
 /// Replaces each `{n}` and `{@n}` in one pass, so braces in the quoted source stay text.

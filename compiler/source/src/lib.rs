@@ -7,5 +7,5 @@ mod remark;
 mod span;
 
 pub use diagnostic::{Diagnostic, Label, Severity};
-pub use remark::{Remark, Verdict};
+pub use remark::{Price, Remark, Verdict};
 pub use span::{FileId, Position, SourceFile, SourceMap, Span, lines};

@@ -40,10 +40,26 @@ pub struct Remark {
     /// the line of the first.
     pub reason: String,
     pub quotes: Vec<Span>,
+    /// The ways to run the loop that were compared.
+    pub prices: Vec<Price>,
+    /// It says why the loop did not get the verdict that a plan forces on it.
+    pub is_refusal: bool,
+}
+
+/// The estimated time of one way to run a loop on one thread.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+pub struct Price {
+    pub plan: &'static str,
+    pub cycles: u64,
+    pub kept: bool,
 }
 
 impl Remark {
     pub fn new(span: Span, verdict: Verdict, reason: impl Into<String>) -> Self {
-        Remark { span, verdict, reason: reason.into(), quotes: Vec::new() }
+        Remark { span, verdict, reason: reason.into(), quotes: Vec::new(), prices: Vec::new(), is_refusal: false }
+    }
+
+    pub fn refusing(self, verdict: Verdict) -> Self {
+        Remark { verdict, is_refusal: true, ..self }
     }
 }

@@ -1,6 +1,6 @@
 //! Every flag, in tables that both the parser and `--help` read.
 
-use super::{Explain, Goal, Input, Language, Listing, Options, Query, WholeProgram, processor};
+use super::{Explain, Goal, Input, Language, Listing, Options, Query, WholeProgram};
 use crate::dependencies::quote_for_make;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use farro_abi::program as abi;
@@ -8,6 +8,7 @@ use farro_lower::InitialReal;
 use farro_report::Color;
 use farro_sema::typed::Type;
 use farro_syntax::{DLines, Form, MacroOption};
+use farro_targets::Arch;
 use std::fmt::Write;
 
 /// A row of a table. `spellings` holds patterns apart by spaces, each in one of three shapes: `-c` stands alone,
@@ -38,6 +39,7 @@ const fn flag(spellings: &'static str, help: &'static str, action: Action) -> Fl
 const SECTIONS: &[(&str, &[Flag])] = &[
     ("Output", OUTPUT),
     ("Optimization", OPTIMIZATION),
+    ("Machines", MACHINES),
     ("Source", SOURCE),
     ("Language", LANGUAGE),
     ("Debugging", DEBUGGING),
@@ -79,8 +81,15 @@ const OPTIMIZATION: &[Flag] = &[
     flag("-fno-lto -fno-whole-program", "optimize each file alone", Set(|o| o.whole_program = WholeProgram::Never)),
     flag("-ffp-model=strict", "round every operation as written", Set(|o| o.strict_arithmetic = true)),
     flag("-ffp-contract=off -frounding-math -fsignaling-nans", "", Set(|o| o.strict_arithmetic = true)),
-    flag("-march=<cpu>", "the oldest processor to run on; default x86-64-v3", Parse(march)),
-    flag("--target=<triple>", "", Parse(target)),
+];
+
+#[rustfmt::skip]
+const MACHINES: &[Flag] = &[
+    flag("--target=<triple>", "x86_64-linux-gnu or aarch64-linux-gnu", Parse(target)),
+    flag("-march=<cpu> -mcpu=<cpu>", "the oldest processor to run on, or a .toml file; default x86-64-v3",
+        Take(|o, name| o.processor.name = Some(name.into()))),
+    flag("--list-machines", "print the names that -march takes", Set(|o| o.query = Some(Query::Machines))),
+    flag("--print-machine", "print the description of the chosen processor", Set(|o| o.query = Some(Query::Machine))),
 ];
 
 #[rustfmt::skip]
@@ -324,16 +333,11 @@ fn emit(options: &mut Options, form: &str) -> Result<()> {
     Ok(())
 }
 
-fn march(options: &mut Options, name: &str) -> Result<()> {
-    options.machine = processor::machine_named(name)?;
-    Ok(())
-}
-
-fn target(_: &mut Options, triple: &str) -> Result<()> {
-    ensure!(
-        triple.starts_with("x86_64-") && triple.ends_with("linux-gnu"),
-        "not supported yet: only x86_64-linux-gnu is"
-    );
+fn target(options: &mut Options, triple: &str) -> Result<()> {
+    let (arch, system) = triple.split_once('-').unwrap_or((triple, ""));
+    let arch = [Arch::X86_64, Arch::Aarch64].into_iter().find(|known| known.name() == arch);
+    let arch = arch.filter(|_| ["linux-gnu", "unknown-linux-gnu", "pc-linux-gnu"].contains(&system));
+    options.processor.arch = Some(arch.context("the targets are x86_64-linux-gnu and aarch64-linux-gnu")?);
     Ok(())
 }
 

@@ -6,6 +6,7 @@ mod flags;
 mod processor;
 
 pub use flags::help;
+pub use processor::list_machines;
 
 use anyhow::{Context, Result, bail, ensure};
 use farro_report::Color;
@@ -46,6 +47,8 @@ pub enum Query {
     Version,
     VersionNumber,
     Runtime,
+    Machines,
+    Machine,
     ShowStore,
     ClearStore,
     /// One that the C compiler answers, since it knows the system's libraries.
@@ -120,6 +123,7 @@ pub struct Options {
     pub sema: farro_sema::Options,
     pub lower: farro_lower::Options,
     pub machine: &'static Machine,
+    processor: processor::Request,
     pub optimize: bool,
     pub threads: bool,
     pub cluster: bool,
@@ -155,7 +159,8 @@ impl Options {
             syntax: farro_syntax::Options::default(),
             sema: farro_sema::Options::default(),
             lower: farro_lower::Options::default(),
-            machine: processor::default_machine(),
+            machine: processor::default_machine(Arch::HOST),
+            processor: processor::Request::default(),
             optimize: true,
             threads: true,
             cluster: false,
@@ -210,7 +215,8 @@ impl Options {
         module_dirs.extend(self.syntax.include_dirs.iter().chain(&self.module_output).cloned());
         self.sema.module_dirs = module_dirs;
         self.syntax.include_dirs.extend(self.module_output.clone());
-        self.lower.processor_level = Some(self.machine.level.into());
+        self.machine = self.processor.machine()?;
+        self.lower.processor_level = (self.machine.arch == Arch::X86_64).then_some(self.machine.level.into());
         (self.syntax.cluster, self.sema.cluster, self.lower.cluster) = (self.cluster, self.cluster, self.cluster);
         self.lower.describe_variables =
             self.debug_info && !self.optimize && !(self.cluster && self.goal == Goal::Object);

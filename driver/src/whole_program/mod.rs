@@ -17,7 +17,6 @@ use farro_director::link::{DefinedTwice, Linker, definitions};
 use farro_ir::Linkage;
 use farro_ir::high::Module;
 use farro_source::SourceMap;
-use farro_targets::Machine;
 use loaded::{Loaded, Trace};
 use rayon::prelude::*;
 use std::collections::BTreeSet;
@@ -60,14 +59,8 @@ pub fn stored_form(options: &Options, module: &Module, sources: &SourceMap) -> O
     (applies(options) || is_wanted(options) && options.goal == Goal::Object).then(|| {
         let Options { optimize, threads, float_traps, debug_info, .. } = *options;
         let strict_arithmetic = options.strict_arithmetic || !optimize;
-        let choices = Choices {
-            machine: options.machine.name.clone(),
-            optimize,
-            threads,
-            strict_arithmetic,
-            float_traps,
-            debug_info,
-        };
+        let choices =
+            Choices { machine: options.machine.clone(), optimize, threads, strict_arithmetic, float_traps, debug_info };
         let absolute = |path: &PathBuf| std::path::absolute(path).unwrap_or_else(|_| path.clone()).into();
         Unit { choices, sources: sources.files().iter().map(|file| absolute(&file.path)).collect(), module }.encode()
     })
@@ -146,7 +139,7 @@ fn unit_of(object: &Loaded) -> Option<Unit> {
     let unit = Unit::decode(&object.section)?;
     let exported = definitions(&unit.module).filter(|(_, linkage)| *linkage != Linkage::Internal);
     let names: BTreeSet<&str> = exported.map(|(name, _)| name.as_str()).collect();
-    (names.into_iter().eq(&object.defined) && Machine::named(&unit.choices.machine).is_some()).then_some(unit)
+    names.into_iter().eq(&object.defined).then_some(unit)
 }
 
 fn explain_alone(options: &Options, mut unit: Unit) -> Result<()> {
@@ -186,7 +179,7 @@ fn add_sources(options: &Options, unit: &Unit, sources: &mut SourceMap) {
 fn backend<'a>(options: &'a Options, choices: &Choices, sources: &'a SourceMap) -> Backend<'a> {
     let mut backend = Backend::new(options, sources);
     backend.debug_info = choices.debug_info;
-    backend.settings.machine = Machine::named(&choices.machine).unwrap_or(options.machine);
+    backend.settings.machine = Box::leak(Box::new(choices.machine.clone()));
     backend.settings.optimize = choices.optimize;
     backend.settings.threads = choices.optimize && choices.threads && options.threads;
     backend.settings.strict_arithmetic = choices.strict_arithmetic;

@@ -2,6 +2,7 @@
 
 use crate::seal::{seal, unseal};
 use farro_ir::high::{Module, verify};
+use farro_targets::Machine;
 use serde::{Deserialize, Serialize};
 use std::ffi::OsString;
 
@@ -12,7 +13,7 @@ const FORMAT: &str = concat!("farro ", env!("CARGO_PKG_VERSION"), " high IR 2");
 /// The flags that a source was compiled with. Only sources that agree on them are merged.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Choices {
-    pub machine: String,
+    pub machine: Machine,
     pub optimize: bool,
     pub threads: bool,
     pub strict_arithmetic: bool,

@@ -33,8 +33,9 @@ fn choose_vector_level(processor_level: i32, limit: &str) -> i32 {
     match limit {
         "" | "avx512" => widest,
         "avx2" => widest.min(LEVEL_AVX2),
+        "sse2" => 0,
         _ => {
-            eprintln!("warning: ignoring FARRO_VECTOR={limit}: it must be avx2 or avx512");
+            eprintln!("warning: ignoring FARRO_VECTOR={limit}: it must be sse2, avx2 or avx512");
             widest
         }
     }
@@ -67,5 +68,6 @@ fn the_limit_only_lowers_the_level() {
     assert_eq!(choose_vector_level(4, ""), LEVEL_AVX512);
     assert_eq!(choose_vector_level(4, "avx2"), LEVEL_AVX2);
     assert_eq!(choose_vector_level(3, "avx512"), LEVEL_AVX2);
+    assert_eq!(choose_vector_level(4, "sse2"), 0);
     assert_eq!(choose_vector_level(2, "avx2"), 0);
 }

@@ -62,7 +62,7 @@ impl Target {
     pub fn neon() -> Target {
         let (compiler, emulator) = ("aarch64-linux-gnu-gcc", "qemu-aarch64");
         let runner = (is_installed(compiler) && is_installed(emulator)).then(|| vec![emulator.to_owned()]);
-        let machine = Machine { arch: Arch::Aarch64, kernels: Vec::new(), ..Machine::for_level(3).clone() };
+        let machine = Machine::for_level(0).clone();
         Target { isa: Isa::Base, machine, compiler, runner }
     }
 

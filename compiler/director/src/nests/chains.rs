@@ -12,10 +12,9 @@ use farro_passes::Settings;
 use farro_passes::loops::{as_loop, has_inner_loop};
 use farro_passes::normalize::tree::{any_stmt, is_cycle, loop_depth};
 use farro_passes::threads::stages::{Chain, Sweep};
+use farro_source::Verdict;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-/// Arrays of fewer bytes in all stay in cache anyway.
-const FEWEST_BYTES: u64 = 1 << 20;
 /// Each stage takes code to describe it.
 const MOST_SWEEPS: usize = 48;
 const CACHE_LINE: i64 = 64;
@@ -44,13 +43,20 @@ pub fn find(stmt: &Stmt, candidates: &FxHashMap<Var, Candidate>, proc: &Proc, se
     });
     // Deferred, a wavefront would lose its threads.
     let is_wavefront = |stmt: &Stmt| as_loop(stmt).is_some_and(|lp| candidates[&lp.index].wavefront.is_some());
-    let is_worthwhile = finder.chain.depth >= 2
+    // Smaller arrays stay in cache anyway.
+    let fewest_bytes = 2 * (u64::from(settings.machine.caches.second_kib) << 10);
+    let plan = settings.plan;
+    let is_ruled_out =
+        |stmt: &Stmt| plan.forbids(stmt.span, Verdict::Tiled) || plan.demand(stmt.span, Verdict::Threaded).is_some();
+    let is_forced = any_stmt(alone, &|stmt| plan.forces(stmt.span, Verdict::Tiled));
+    let is_worthwhile = !any_stmt(alone, &is_ruled_out)
+        && finder.chain.depth >= 2
         && !finder.has_factorization
         && !any_stmt(stmt.blocks()[0], &|inner| {
             is_wavefront(inner) && loop_depth(std::slice::from_ref(inner)) < finder.chain.depth
         })
         && finder.chain.sweeps.len() <= MOST_SWEEPS
-        && bytes.is_none_or(|bytes| bytes >= FEWEST_BYTES);
+        && bytes.is_none_or(|bytes| bytes >= fewest_bytes || is_forced);
     (is_worthwhile && !IrregularLabels::of(alone).any_in(alone))
         .then_some(Chain { arrays: finder.arrays.len() as i64, ..finder.chain })
 }

@@ -86,7 +86,7 @@ pub fn chain(stmt: &Stmt, chain: &Chain, candidates: &FxHashMap<Var, Candidate>,
     remarks
 }
 
-fn blocked(span: Span, obstacle: &Obstacle, proc: &Proc) -> Remark {
+pub fn blocked(span: Span, obstacle: &Obstacle, proc: &Proc) -> Remark {
     let (reason, quotes) = match *obstacle {
         Obstacle::Exit(at) => ("it may end early, on {@0}".to_owned(), vec![at]),
         Obstacle::Ordered(at) => {

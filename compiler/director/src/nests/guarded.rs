@@ -52,7 +52,7 @@ impl Surveyor<'_> {
             let is_heavy = work.clone().compare(Cond::Ge, lp.count.clone() * (threshold as i64 / 2));
             work = is_heavy.select(work, 0.into());
         }
-        let refusal = self.refuse_threads(lp, &parallel, work.as_int().map(|work| work as f64));
+        let refusal = self.refuse_threads(lp, nest[0].span, &parallel, work.as_int().map(|work| work as f64));
         refusal.map_or(Ok(Guarded { parallel, work, guards: Guards { in_turn, inspectors } }), |_| Err(None))
     }
 

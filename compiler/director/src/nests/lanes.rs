@@ -1,7 +1,8 @@
 //! Whether a parallel loop can run on lanes, and at what price.
 
 use super::explain;
-use farro_analysis::cost::{NOMINAL_LANES, Pricer, assumed_length};
+use farro_analysis::cost::{Pricer, assumed_length};
+use farro_analysis::observed::Observed;
 use farro_analysis::parallel::Parallel;
 use farro_analysis::poly::Poly;
 use farro_analysis::region::{Access, Region};
@@ -19,8 +20,6 @@ use rustc_hash::FxHashMap;
 
 /// The most statements that go on lanes together, since each is compiled several times over.
 const MOST_STATEMENTS: usize = 1200;
-/// The most work space for one lane. More would push a group out of the second-level cache.
-const MOST_BYTES_A_LANE: f64 = 131072.0;
 /// The cycles that entering a vector loop takes, and combining each kind of partial result.
 const ENTRY_COST: f64 = 4.0;
 const COMBINING_COST: f64 = 12.0;
@@ -43,6 +42,8 @@ pub fn consider(
     parallel: &Parallel,
     region: &Region,
     settings: &Settings,
+    observed: &Observed,
+    is_forced: bool,
 ) -> Result<OnLanes, &'static str> {
     let has_floats = |stmt: &Stmt| {
         stmt.exprs().iter().any(|expr| expr.any(|node| matches!(node, Expr::Op(_, _, args) if args[0].ty().is_float())))
@@ -55,7 +56,7 @@ pub fn consider(
     if statements > MOST_STATEMENTS {
         return Err(explain::TOO_MUCH_CODE);
     }
-    let reserved = work_space(parallel, region).ok_or(explain::UNFIT_WORK_SPACE)?;
+    let reserved = work_space(parallel, region, settings).ok_or(explain::UNFIT_WORK_SPACE)?;
     // Stamps do not exist yet; any `I64` stands for them here.
     let stamp = Var { index: u32::MAX, ty: Scalar::I64 };
     let picks = parallel.picks.iter().map(|(order, vars)| Pick { stamp, vars: vars.clone(), order: *order });
@@ -77,7 +78,7 @@ pub fn consider(
     let is_short = |count| {
         count <= layout.most_scalar_iterations(&partials) || layout.is_streaming() && count < 16 && count % 8 != 0
     };
-    if lp.count.as_int().is_some_and(is_short) {
+    if lp.count.as_int().is_some_and(is_short) && !is_forced {
         return Err(explain::LANES_DO_NOT_PAY);
     }
     let may_stand_still =
@@ -98,21 +99,21 @@ pub fn consider(
     let costs = &settings.machine.costs;
     let has_vector_math = |function, ty| arithmetic::has_vector_math(function, ty, settings);
     let [scalar, vector] = [None, Some(&shapes)].map(|shapes| {
-        Pricer { costs, has_vector_math: &has_vector_math, shapes }.block(&lp.body, lp.index, &|_| None)
+        Pricer { costs, has_vector_math: &has_vector_math, shapes, observed }.block(&lp.body, lp.index, &|_| None)
             + costs.operation
     });
     // Refilling keeps most of the lanes busy that the price takes to be idle.
     let vector = if random_walk(lp, region.objects).is_some() { 0.6 * vector } else { vector };
     let transfers = columns.iter().map(|column| (1.0 + f64::from(column.is_written)) * assumed_length(&column.length));
-    let vector = vector + transfers.sum::<f64>() * NOMINAL_LANES * costs.store;
-    let groups = (count / (NOMINAL_LANES * 8.0 / layout.widest as f64)).ceil();
+    let vector = vector + transfers.sum::<f64>() * costs.lanes * costs.store;
+    let groups = (count / (costs.lanes * 8.0 / layout.widest as f64)).ceil();
     let price =
         groups * vector + ENTRY_COST + COMBINING_COST * (partials.reductions.len() + partials.picks.len()) as f64;
     Ok(OnLanes { shapes, layout, price, speedup: (count * scalar / price).max(1.0), reserved, columns })
 }
 
 /// The sizes of the objects that the loop reserves, if each lane can have a copy of them and of the scratch arrays.
-fn work_space(parallel: &Parallel, region: &Region) -> Option<Vec<(ObjectId, Poly)>> {
+fn work_space(parallel: &Parallel, region: &Region, settings: &Settings) -> Option<Vec<(ObjectId, Poly)>> {
     let reserved =
         region.reserved.iter().map(|(&object, bytes)| Some((object, bytes.clone()?))).collect::<Option<Vec<_>>>()?;
     let is_direct = |access: &Access| {
@@ -128,8 +129,9 @@ fn work_space(parallel: &Parallel, region: &Region) -> Option<Vec<(ObjectId, Pol
     });
     let bytes =
         scratch_sizes.chain(reserved.iter().map(|(_, bytes)| bytes.clone())).fold(Poly::default(), |a, b| a + b);
-    let is_modest =
-        assumed_length(&bytes) <= MOST_BYTES_A_LANE && bytes.terms().iter().all(|(factors, _)| factors.len() == 1);
+    // More would push a group out of the second-level cache.
+    let most_bytes = f64::from(settings.machine.caches.second_kib << 10) / 4.0;
+    let is_modest = assumed_length(&bytes) <= most_bytes && bytes.terms().iter().all(|(factors, _)| factors.len() == 1);
     let is_fit = is_modest && region.accesses.iter().filter(|access| region.is_temporary(access.object)).all(is_direct);
     is_fit.then_some(reserved)
 }

@@ -8,12 +8,13 @@ mod chains;
 mod explain;
 mod guarded;
 mod lanes;
+mod steering;
 mod survey;
 mod wavefronts;
 
 use farro_analysis::parallel::Parallel;
-use farro_ir::high::{Block, Expr, Lanes, Loop, Partials, Proc, Stmt, StmtKind, Var};
-use farro_passes::loops::{Writer, arithmetic, privatize};
+use farro_ir::high::{Block, Expr, Lanes, Loop, Partials, Proc, Stmt, StmtKind, Var, walk};
+use farro_passes::loops::{Writer, arithmetic, as_loop, privatize};
 use farro_passes::threads::doall::{Doall, run_on_team};
 use farro_passes::threads::{pipeline, stages};
 use farro_passes::{Context, HighAnalysis, HighFacts, Pass, Reads};
@@ -53,13 +54,20 @@ struct Plan {
 struct Planner<'a> {
     /// By loop index. A loop that irregular jumps enter has none.
     candidates: FxHashMap<Var, Candidate>,
+    /// Those that take their place, by what a profile or the tuner found.
+    informed: FxHashMap<Var, Candidate>,
     reads: &'a Reads,
 }
 
 fn run(proc: &mut Proc, facts: &HighFacts, context: &mut Context) -> bool {
-    let (candidates, reads) = (survey::survey(proc, facts.liveness(), context.settings), Reads::of(&proc.body));
+    let (settings, reads) = (context.settings, Reads::of(&proc.body));
+    let (candidates, mut informed) = (survey::survey(proc, facts.liveness(), settings, false), FxHashMap::default());
+    if !settings.plan.hints.is_empty() || !settings.plan.observed.0.is_empty() {
+        informed = survey::survey(proc, facts.liveness(), settings, true);
+        steering::keep_exact(proc, &mut informed, settings);
+    }
     let mut body = std::mem::take(&mut proc.body);
-    Planner { candidates, reads: &reads }.block(&mut body, Taken::default(), proc, context);
+    Planner { candidates, informed, reads: &reads }.block(&mut body, Taken::default(), proc, context);
     proc.body = body;
     true
 }
@@ -76,12 +84,23 @@ impl Planner<'_> {
 
     fn stmt(&mut self, mut stmt: Stmt, taken: Taken, writer: &mut Writer, context: &mut Context) {
         let (span, is_free) = (stmt.span, !taken.threads && !taken.lanes);
+        // A chain rests on the plans that its sweeps had when it was found.
+        if !taken.stages && as_loop(&stmt).is_some_and(|lp| self.informed.contains_key(&lp.index)) {
+            walk(std::slice::from_ref(&stmt), &mut |inner| {
+                self.candidates.extend(as_loop(inner).and_then(|lp| self.informed.remove_entry(&lp.index)));
+            });
+        }
         let candidate = match &stmt.kind {
             StmtKind::Loop(lp) => self.candidates.remove(&lp.index),
             _ => None,
         };
         let is_reported = explain::is_reported(&stmt);
-        let mut report = |remarks: Vec<Remark>| context.remarks.extend(remarks.into_iter().filter(|_| is_reported));
+        context.remarks.extend(steering::refusals(&stmt, candidate.as_ref(), taken, writer.proc, context.settings));
+        let prices = candidate.as_ref().map_or(Vec::new(), |it| it.prices(it.lanes.is_ok() && !taken.lanes));
+        let mut report = |remarks: Vec<Remark>| {
+            let remarks = remarks.into_iter().filter(|_| is_reported);
+            context.remarks.extend(remarks.map(|remark| Remark { prices: prices.clone(), ..remark }));
+        };
         match (stmt.kind, candidate) {
             (StmtKind::Loop(lp), Some(Candidate { parallel: Ok(parallel), lanes, threads, fallback, .. })) => {
                 let lanes = if taken.lanes { Err(explain::OUTER_LOOP_HAS_LANES) } else { lanes };
@@ -145,7 +164,12 @@ impl Planner<'_> {
         context: &mut Context,
     ) -> Block {
         let (mut body, remarks) = (lp.body.clone(), context.remarks.len());
-        Planner { candidates, reads: self.reads }.block(&mut body, Taken { stages: true, ..taken }, proc, context);
+        Planner { candidates, informed: FxHashMap::default(), reads: self.reads }.block(
+            &mut body,
+            Taken { stages: true, ..taken },
+            proc,
+            context,
+        );
         context.remarks.truncate(remarks);
         body
     }

@@ -17,6 +17,7 @@ use farro_passes::Settings;
 use farro_passes::loops::{as_loop, has_inner_loop};
 use farro_passes::normalize::tree::{any_stmt, is_cycle};
 use farro_passes::threads::pipeline::Wavefront;
+use farro_source::{Price, Span, Verdict};
 use rustc_hash::FxHashMap;
 
 /// A loop with fewer iterations leaves the threads to a loop inside it, if there is one.
@@ -35,14 +36,26 @@ pub struct Candidate {
     pub fallback: FxHashMap<Var, Candidate>,
     /// Cycles on one thread, with lanes here or further in.
     price: f64,
+    /// The prices with no lanes here, and with them.
+    pub compared: Option<[f64; 2]>,
 }
 
-pub fn survey(proc: &Proc, liveness: &Liveness, settings: &Settings) -> FxHashMap<Var, Candidate> {
+impl Candidate {
+    pub fn prices(&self, has_lanes: bool) -> Vec<Price> {
+        let plans = [("no lanes here", !has_lanes), ("lanes here", has_lanes)].into_iter();
+        let price = |((plan, kept), cycles): (_, f64)| Price { plan, cycles: cycles.round() as u64, kept };
+        plans.zip(self.compared.into_iter().flatten()).map(price).collect()
+    }
+}
+
+/// An informed survey heeds the profile and the tuner's hints.
+pub fn survey(proc: &Proc, liveness: &Liveness, settings: &Settings, is_informed: bool) -> FxHashMap<Var, Candidate> {
     let irregular = IrregularLabels::of(&proc.body);
     let allocations = if irregular.is_empty() { allocations::of(proc) } else { FxHashMap::default() };
     let mut surveyor = Surveyor {
         proc,
         settings,
+        is_informed,
         liveness,
         irregular,
         allocations,
@@ -57,6 +70,7 @@ pub fn survey(proc: &Proc, liveness: &Liveness, settings: &Settings) -> FxHashMa
 pub(super) struct Surveyor<'a> {
     pub proc: &'a Proc,
     pub settings: &'a Settings,
+    pub is_informed: bool,
     liveness: &'a Liveness,
     irregular: IrregularLabels,
     allocations: FxHashMap<Expr, Poly>,
@@ -102,7 +116,8 @@ impl Surveyor<'_> {
         for stmt in block {
             self.inside(stmt);
             if let Some(lp) = as_loop(stmt).filter(|lp| !self.irregular.any_in(&lp.body)) {
-                let mut candidate = self.consider(stmt, lp, assumed_count(lp, block));
+                let mut candidate = self.consider(stmt, lp, assumed_count(lp, stmt.span, block, self.observed()));
+                self.steer_threads(stmt, &mut candidate);
                 if self.wants_fallbacks && self.may_fall_back(&candidate, lp) {
                     let surveyed = std::mem::take(&mut self.candidates);
                     self.wants_fallbacks = false;
@@ -140,7 +155,7 @@ impl Surveyor<'_> {
     fn consider(&self, stmt: &Stmt, lp: &Loop, count: f64) -> Candidate {
         let (nest, costs) = (std::slice::from_ref(stmt), &self.settings.machine.costs);
         let inner_price = |inner: &Loop| self.candidates.get(&inner.index).map(|candidate| candidate.price);
-        let mut iteration = Pricer::scalar(costs).block(&lp.body, lp.index, &inner_price) + costs.operation;
+        let mut iteration = self.pricer().block(&lp.body, lp.index, &inner_price) + costs.operation;
         let (region, around) = (Region::of(nest, &self.proc.objects), Around { surveyor: self, lp });
         let parallel = parallel::analyze(&region, lp, &around);
         if !has_inner_loop(lp) {
@@ -153,6 +168,7 @@ impl Surveyor<'_> {
             guarded: None,
             fallback: Default::default(),
             price: count * iteration,
+            compared: None,
             parallel,
         };
         let parallel = match &candidate.parallel {
@@ -168,12 +184,18 @@ impl Surveyor<'_> {
                 };
             }
         };
-        let lanes = lanes::consider(lp, count, parallel, &region, self.settings);
-        candidate.lanes = lanes
-            .and_then(|lanes| (lanes.price < 0.9 * candidate.price).then_some(lanes).ok_or(explain::LANES_DO_NOT_PAY));
+        let is_forced = self.is_forced(stmt.span, Verdict::Vectorized);
+        let lanes = lanes::consider(lp, count, parallel, &region, self.settings, self.observed(), is_forced);
+        candidate.compared = lanes.as_ref().ok().map(|lanes| [candidate.price, lanes.price]);
+        let lanes = self.veto(stmt, Verdict::Vectorized).map_or(lanes, Err);
+        candidate.lanes = lanes.and_then(|lanes| {
+            (is_forced || lanes.price < 0.9 * candidate.price).then_some(lanes).ok_or(explain::LANES_DO_NOT_PAY)
+        });
         candidate.price = candidate.lanes.as_ref().map_or(candidate.price, |lanes| lanes.price);
         let work = match &candidate.lanes {
-            Ok(lanes) => Pricer::scalar(costs)
+            _ if let Some(work) = self.measured_work(stmt.span, lp) => work,
+            Ok(lanes) => self
+                .pricer()
                 .work(&region, nest, &|it| if it.index == lp.index { lanes.speedup } else { 1.0 })
                 .to_expr(),
             Err(_) => self.work(nest, &region, 1.0),
@@ -181,7 +203,7 @@ impl Surveyor<'_> {
         let most_work = most_iterations(&region)
             .filter(|_| !has_inner_loop(lp) && region.calls.is_empty())
             .map(|most| most as f64 * candidate.price / count);
-        let refusal = self.refuse_threads(lp, parallel, work.as_int().map(|work| work as f64).or(most_work));
+        let refusal = self.refuse_threads(lp, stmt.span, parallel, work.as_int().map(|work| work as f64).or(most_work));
         candidate.threads = refusal.map_or(Ok(work), Err);
         candidate
     }
@@ -190,6 +212,7 @@ impl Surveyor<'_> {
     pub(super) fn refuse_threads(
         &self,
         lp: &Loop,
+        span: Span,
         parallel: &Parallel,
         most_work: Option<f64>,
     ) -> Option<&'static str> {
@@ -201,20 +224,24 @@ impl Surveyor<'_> {
             matches!(&stmt.kind, StmtKind::Store(to, _) if windows.any(|array| array.object == to.object))
         };
         let has_lanes = |stmt: &Stmt| self.candidate(stmt).is_some_and(|candidate| candidate.lanes.is_ok());
+        let count = lp.count.as_int().or(self.observed().at(span).trips.map(|trips| trips as i64));
         if !self.settings.threads {
             Some(explain::THREADS_ARE_OFF)
         } else if parallel.lockstep.is_some() {
             Some(explain::NEEDS_LOCKSTEP)
         } else if most_work.is_some_and(|most| most < self.settings.machine.costs.parallel_region) {
             Some(explain::TOO_LITTLE_WORK)
-        } else if lp.count.as_int().is_some_and(|count| count < FEWEST_FOR_THREADS) && any_stmt(&lp.body, &has_threads)
-        {
+        } else if count.is_some_and(|count| count < FEWEST_FOR_THREADS) && any_stmt(&lp.body, &has_threads) {
             Some(explain::INNER_LOOP_IS_BETTER)
         } else if any_stmt(&lp.body, &|stmt| has_lanes(stmt) && any_stmt(stmt.blocks()[0], &updates_window)) {
             Some(explain::WINDOW_ON_LANES)
         } else {
             None
         }
+    }
+
+    fn pricer(&self) -> Pricer<'_> {
+        Pricer { observed: self.observed(), ..Pricer::scalar(&self.settings.machine.costs) }
     }
 
     pub(super) fn candidate(&self, stmt: &Stmt) -> Option<&Candidate> {
@@ -229,7 +256,7 @@ impl Surveyor<'_> {
             _ if has_inner_loop(lp) => 1.0,
             _ => 1.0 / slowdown,
         };
-        (Pricer::scalar(&self.settings.machine.costs).work(region, nest, &speedup) + region.work_of_calls()).to_expr()
+        (self.pricer().work(region, nest, &speedup) + region.work_of_calls()).to_expr()
     }
 }
 

@@ -24,7 +24,9 @@ fn run(proc: &mut Proc, _: &HighFacts, context: &mut Context) -> bool {
     rewrite_loops(proc, |lp, writer| {
         let whole = [StmtKind::Loop(lp).at(writer.span)];
         match (crossing(&Region::of(&whole, &writer.proc.objects)), whole) {
-            (Some(crossing), [Stmt { kind: StmtKind::Loop(lp), .. }]) => {
+            (Some(crossing), [Stmt { kind: StmtKind::Loop(lp), .. }])
+                if !context.settings.plan.forbids(writer.span, Verdict::Split) =>
+            {
                 let reason = "the iteration that writes what the others read runs on its own";
                 context.remarks.extend(lp.kind.is_reported().then(|| Remark::new(writer.span, Verdict::Split, reason)));
                 cut(lp, crossing.to_expr(), writer);

@@ -5,6 +5,7 @@
 
 use super::{as_loop, has_assertions, has_inner_loop, substitute};
 use crate::normalize::tree::{edit_body, size};
+use crate::plan::refusal_by_dependence;
 use crate::{Context, HighAnalysis, HighFacts, Pass};
 use farro_analysis::jumps::IrregularLabels;
 use farro_analysis::parallel::{self, Unconstrained};
@@ -23,27 +24,33 @@ fn run(proc: &mut Proc, _: &HighFacts, context: &mut Context) -> bool {
     let remarks = context.remarks.len();
     edit_body(proc, |proc, body| {
         let irregular = IrregularLabels::of(body);
-        fuse_in(body, &irregular, &proc.objects, &mut context.remarks);
+        fuse_in(body, &irregular, &proc.objects, context);
     });
     context.remarks.len() > remarks
 }
 
-fn fuse_in(block: &mut Block, irregular: &IrregularLabels, objects: &Objects, remarks: &mut Vec<Remark>) {
+fn fuse_in(block: &mut Block, irregular: &IrregularLabels, objects: &Objects, context: &mut Context) {
+    let plan = context.settings.plan;
     for stmt in std::mem::take(block) {
         let is_assignment = |stmt: &Stmt| matches!(stmt.kind, StmtKind::Assign(..));
         let previous = block.iter().rposition(|stmt| !is_assignment(stmt));
+        let is_forced = plan.forces(stmt.span, Verdict::Fused);
         let fused = previous.filter(|&at| {
             !irregular.any_in(&block[at..])
                 && !irregular.any_in(std::slice::from_ref(&stmt))
-                && may_fuse(&block[at], &block[at + 1..], &stmt, objects)
+                && (is_forced || [block[at].span, stmt.span].iter().all(|&it| !plan.rules_out(it, &[Verdict::Fused])))
+                && may_fuse(&block[at], &block[at + 1..], &stmt, is_forced, objects)
         });
         let Some(at) = fused else {
+            if is_forced && as_loop(&stmt).is_some() {
+                context.remarks.push(refusal(previous.map(|at| &block[at]), &stmt, objects));
+            }
             block.push(stmt);
             continue;
         };
         let mut first = block.remove(at);
         let reason = format!("it runs as one loop with that on line {}", first.span.start.line);
-        remarks.push(Remark::new(stmt.span, Verdict::Fused, reason));
+        context.remarks.push(Remark::new(stmt.span, Verdict::Fused, reason));
         if let (StmtKind::Loop(first), StmtKind::Loop(mut second)) = (&mut first.kind, stmt.kind) {
             substitute(&mut second.body, second.index, &first.index.into());
             first.body.append(&mut second.body);
@@ -51,18 +58,31 @@ fn fuse_in(block: &mut Block, irregular: &IrregularLabels, objects: &Objects, re
         block.push(first);
     }
     for stmt in block {
-        stmt.blocks_mut().into_iter().for_each(|inner| fuse_in(inner, irregular, objects, remarks));
+        stmt.blocks_mut().into_iter().for_each(|inner| fuse_in(inner, irregular, objects, context));
     }
 }
 
+fn refusal(first: Option<&Stmt>, second: &Stmt, objects: &Objects) -> Remark {
+    let reason = match (first, first.and_then(as_loop).zip(as_loop(second))) {
+        (Some(first), Some((a, b))) if Poly::of(&a.count) == Poly::of(&b.count) => {
+            let pair = [first.clone(), second.clone()];
+            if let Some(accesses) = Region::of(&pair, objects).against_fusion(a.index, b.index) {
+                return refusal_by_dependence(second.span, Verdict::Fused, accesses);
+            }
+            "it and the loop before it must both be parallel, and share no variable"
+        }
+        _ => "no loop with the same count stands just before it",
+    };
+    Remark::new(second.span, Verdict::Serial, reason).refusing(Verdict::Fused)
+}
+
 /// `between` holds assignments, which fusion moves before `first`.
-fn may_fuse(first: &Stmt, between: &[Stmt], second: &Stmt, objects: &Objects) -> bool {
+fn may_fuse(first: &Stmt, between: &[Stmt], second: &Stmt, is_forced: bool, objects: &Objects) -> bool {
     let (Some(a), Some(b)) = (as_loop(first), as_loop(second)) else { return false };
     if Poly::of(&a.count) != Poly::of(&b.count)
         || has_assertions(a)
         || has_assertions(b)
-        || has_inner_loop(a) != has_inner_loop(b)
-        || size(&a.body) + size(&b.body) > LARGEST_FUSED_BODY
+        || !is_forced && (has_inner_loop(a) != has_inner_loop(b) || size(&a.body) + size(&b.body) > LARGEST_FUSED_BODY)
     {
         return false;
     }
@@ -79,7 +99,7 @@ fn may_fuse(first: &Stmt, between: &[Stmt], second: &Stmt, objects: &Objects) ->
     };
     let touched_by = |statement: usize| both.accesses.iter().filter(move |access| access.statement == statement);
     let shares_an_array = touched_by(0).any(|a| touched_by(1).any(|b| a.object == b.object));
-    shares_an_array
+    (shares_an_array || is_forced)
         && between.iter().all(may_move)
         && both
             .scopes

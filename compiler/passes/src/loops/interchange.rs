@@ -3,6 +3,7 @@
 use super::distribute::isolate;
 use super::{Writer, as_loop, reads, rewrite_loops};
 use crate::normalize::tree::assigned_vars;
+use crate::plan::{Plan, refusal_by_dependence};
 use crate::{Context, HighAnalysis, HighFacts, Pass};
 use farro_analysis::reductions;
 use farro_analysis::region::Region;
@@ -23,45 +24,66 @@ pub const PASS: Pass<Proc> = Pass {
 };
 
 fn run(proc: &mut Proc, facts: &HighFacts, context: &mut Context) -> bool {
-    let mut changed = false;
+    let (mut changed, plan) = (false, context.settings.plan);
     rewrite_loops(proc, |lp, writer| {
         let live: Vec<Var> =
             assigned_vars(&lp.body).into_iter().filter(|&var| facts.liveness().is_live_after(lp.index, var)).collect();
-        let rules = Rules { live, regroups: !context.settings.strict_arithmetic };
+        let rules = Rules { live, regroups: !context.settings.strict_arithmetic, plan };
+        let forced =
+            plan.forces(writer.span, Verdict::Interchanged).then(|| StmtKind::Loop(lp.clone()).at(writer.span));
         let remark = Remark::new(
             writer.span,
             Verdict::Interchanged,
             "it runs further in, where it takes shorter steps through memory",
         );
         let is_reported = lp.kind.is_reported();
-        if sink(lp, &rules, writer) {
+        if sink(lp, forced.is_some(), &rules, writer) {
             context.remarks.extend(is_reported.then_some(remark));
             changed = true;
+        } else if let Some(nest) = forced {
+            context.remarks.push(refusal(&nest, &writer.proc.objects));
         }
     });
     changed
+}
+
+fn refusal(nest: &Stmt, objects: &Objects) -> Remark {
+    let region = Region::of(std::slice::from_ref(nest), objects);
+    let mut inner = nest.blocks()[0].iter().filter_map(|stmt| region.scope_of(as_loop(stmt)?.index)).peekable();
+    let reason = match inner.peek() {
+        Some(_) => "the inner count, a variable or a statement of the nest depends on the order of the loops",
+        None => "no counted loop lies directly inside it",
+    };
+    match inner.find_map(|scope| region.against_interchange(1, scope)) {
+        Some(pair) => refusal_by_dependence(nest.span, Verdict::Interchanged, pair),
+        None => Remark::new(nest.span, Verdict::Serial, reason).refusing(Verdict::Interchanged),
+    }
 }
 
 struct Rules {
     /// The variables that the nest assigns and that are read after it.
     live: Vec<Var>,
     regroups: bool,
+    plan: &'static Plan,
 }
 
-/// Appends `lp`, moved as far inward as pays. Returns whether it moved.
-fn sink(lp: Loop, rules: &Rules, writer: &mut Writer) -> bool {
+/// Appends `lp`, moved as far inward as pays, or if `is_forced` by at least one level. Returns whether it moved.
+fn sink(lp: Loop, is_forced: bool, rules: &Rules, writer: &mut Writer) -> bool {
     let span = writer.span;
     for position in 0..lp.body.len() {
-        if as_loop(&lp.body[position]).is_some_and(|inner| pays(&lp, inner, &lp.body[position], &writer.proc.objects))
+        let stmt = &lp.body[position];
+        if as_loop(stmt).is_some_and(|inner| is_forced || pays(&lp, inner, stmt, &writer.proc.objects))
+            && [span, stmt.span].iter().all(|&at| !rules.plan.forbids(at, Verdict::Interchanged))
+            && !rules.plan.forces(stmt.span, Verdict::Interchanged)
             && let Some((before, nest, after)) =
                 isolate(&lp, position, span, &|var| rules.live.contains(&var), writer.proc)
             && let Some((mut outer, inner, outer_span)) = swapped(nest, span, rules, &writer.proc.objects)
         {
             writer.block.extend(before);
-            outer.body = writer.nested(|writer| _ = sink(inner, rules, writer));
+            outer.body = writer.nested(|writer| _ = sink(inner, false, rules, writer));
             writer.block.push(StmtKind::Loop(outer).at(outer_span));
             if let Some(Stmt { kind: StmtKind::Loop(rest), .. }) = after {
-                sink(rest, rules, writer);
+                sink(rest, false, rules, writer);
             }
             return true;
         }

@@ -26,6 +26,7 @@ fn run(proc: &mut Proc, _: &HighFacts, context: &mut Context) -> bool {
         (IrregularLabels::of(&proc.body), super::loops_on_lanes(&proc.body), false);
     rewrite_all_loops(proc, |mut lp, writer| {
         let is_fit = !on_lanes.contains(&lp.index) && !irregular.any_in(&lp.body) && is_plain(&lp, context.settings);
+        let is_fit = is_fit && !context.settings.plan.forbids(writer.span, Verdict::Split);
         let calls = if is_fit { take_calls(&mut lp, context.settings, writer.proc) } else { IndexMap::new() };
         if calls.is_empty() {
             return writer.push(StmtKind::Loop(lp));

@@ -27,6 +27,7 @@ fn run(proc: &mut Proc, _: &HighFacts, context: &mut Context) -> bool {
     let mut changed = false;
     rewrite_loops(proc, |lp, writer| {
         let is_fit = !has_inner_loop(&lp) && escaping_labels(&lp.body).is_empty() && has_choice(&lp.body);
+        let is_fit = is_fit && !context.settings.plan.forbids(writer.span, Verdict::Split);
         match is_fit.then(|| split(&lp, writer.span, writer.proc)).flatten() {
             Some(segments) => {
                 let reason = "it runs in segments, between the points where subscripts wrap round";

@@ -1,23 +1,27 @@
 //! Replaces a small innermost loop of a few iterations by copies of its body.
 
 use super::tree::{any_stmt, edit_body, is_call, is_cycle, rewrite_upwards, size, walk_exprs_mut};
+use crate::plan::Plan;
 use farro_analysis::jumps::IrregularLabels;
 use farro_ir::high::{Expr, Loop, LoopKind, Proc, StmtKind};
 use farro_source::{Remark, Verdict};
 
-pub const UNROLL: crate::Pass<Proc> = super::pass("unroll", |proc, _, context| run(proc, &mut context.remarks));
+pub const UNROLL: crate::Pass<Proc> =
+    super::pass("unroll", |proc, _, context| run(proc, context.settings.plan, &mut context.remarks));
 
 const MOST_ITERATIONS: i64 = 5;
 /// The largest result, as `size` measures it.
 const LARGEST: usize = 2400;
 
-fn run(proc: &mut Proc, remarks: &mut Vec<Remark>) -> bool {
+fn run(proc: &mut Proc, plan: &Plan, remarks: &mut Vec<Remark>) -> bool {
     let irregular = IrregularLabels::of(&proc.body);
     let mut changed = false;
     edit_body(proc, |proc, body| {
         rewrite_upwards(body, &mut |stmt, out| {
             let StmtKind::Loop(inner) = &stmt.kind else { return out.push(stmt) };
-            let Some(count) = tiny_count(inner).filter(|_| !irregular.any_in(&inner.body)) else {
+            let Some(count) = tiny_count(inner)
+                .filter(|_| !irregular.any_in(&inner.body) && !plan.rules_out(stmt.span, &[Verdict::Unrolled]))
+            else {
                 return out.push(stmt);
             };
             for iteration in 0..count {

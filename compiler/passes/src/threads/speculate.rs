@@ -59,6 +59,7 @@ fn search(block: &mut Block, irregular: &IrregularLabels, proc: &mut Proc, conte
         let alone = std::slice::from_ref(&stmt);
         let lp = as_loop(&stmt).filter(|_| any_stmt(alone, &leaves) && !irregular.any_in(alone));
         if let Some(lp) = lp.filter(|lp| leaves(&stmt) && size(&lp.body) <= LARGEST && !any_stmt(alone, &is_call))
+            && !context.settings.plan.rules_out(stmt.span, &[Verdict::Threaded])
             && let Some(wave) = Wave::of(lp, &stmt, proc, context.settings)
         {
             context.remarks.push(Remark::new(stmt.span, Verdict::Threaded, REASON));

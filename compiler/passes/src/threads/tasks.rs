@@ -3,7 +3,7 @@
 //! The statements between them move before the region if a task depends on them, and after it otherwise. Tasks
 //! that may do input or output, or stop, do so in their turn.
 
-use crate::loops::Writer;
+use crate::loops::{Writer, as_loop};
 use crate::normalize::tree::{any_stmt, edit_body, is_cycle};
 use crate::outline::{Interface, Reads, is_enclosed, outline};
 use crate::{Context, HighAnalysis, HighFacts, Pass};
@@ -129,6 +129,12 @@ impl Finder<'_, '_> {
         let of_calls =
             any_stmt(alone, &is_long_call).then(|| region.work_of_calls().to_expr() * RECURRENCE_SLOWDOWN as i64);
         let work = work.into_iter().chain(of_calls).reduce(|loops, calls| loops + calls);
+        let plan = self.context.settings.plan;
+        // A call has no figure of its own, and a generated loop bears the span of other code.
+        let measured =
+            plan.observed.at(stmt.span).cycles.filter(|_| as_loop(stmt).is_some_and(|lp| lp.kind.is_reported()));
+        let work = measured.map(|cycles| Expr::from(cycles as i64)).or(work);
+        let work = work.filter(|_| !plan.forbids(stmt.span, Verdict::Threaded));
         let is_harmless = stmt.exprs().iter().all(|expr| cannot_trap(expr, region.objects))
             && match &stmt.kind {
                 StmtKind::Store(to, _) => {

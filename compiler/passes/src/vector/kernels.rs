@@ -60,6 +60,7 @@ fn multiply(proc: &mut Proc, context: &mut Context) {
     let mut choice = Block::new();
     for kernels in &context.settings.machine.kernels {
         let (isa, least_level) = match kernels {
+            Kernels::Sse2 => (Isa::Base, 0),
             Kernels::Avx2 => (Isa::Avx2, LEVEL_AVX2),
             Kernels::Avx512 => (Isa::Avx512, LEVEL_AVX512),
         };

@@ -29,6 +29,7 @@ fn run(proc: &mut Proc, _: &HighFacts, context: &mut Context) -> bool {
     });
     rewrite_all_loops(proc, |lp, writer| {
         let is_fit = !inside_lanes.contains(&lp.index) && !has_inner_loop(&lp) && assigned_vars(&lp.body).is_empty();
+        let is_fit = is_fit && !context.settings.plan.forbids(writer.span, Verdict::Vectorized);
         let packed = (2..=MOST_COMPONENTS).filter(|_| is_fit).find_map(|components| packed(&lp, components));
         let can_take_lanes = |packed: &Loop| {
             let shapes = Shapes::of(packed, std::iter::empty(), std::iter::empty());

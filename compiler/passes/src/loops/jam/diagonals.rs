@@ -8,7 +8,7 @@ use crate::Settings;
 use crate::loops::{Writer, arithmetic, as_loop, restrict, substitute, tidy_subscripts};
 use crate::normalize::tree::any_stmt;
 use crate::vector::layout::Layout;
-use farro_analysis::cost::{NOMINAL_LANES, Pricer};
+use farro_analysis::cost::Pricer;
 use farro_analysis::shapes::Shapes;
 use farro_ir::high::{Expr, Lanes, Loop, LoopKind, Partials, Stmt, StmtKind, walk};
 use farro_ir::{Cond, Objects, Op};
@@ -26,7 +26,7 @@ pub fn pays(lp: &Loop, partials: &Partials, scalar: f64, objects: &Objects, sett
     let mut branches = 0.0;
     walk(&inner.body, &mut |stmt| branches += f64::from(matches!(stmt.kind, StmtKind::If { .. })));
     let has_vector_math = |function, ty| arithmetic::has_vector_math(function, ty, settings);
-    let vector = Pricer { costs, has_vector_math: &has_vector_math, shapes: Some(&shapes) }.block(
+    let vector = Pricer { has_vector_math: &has_vector_math, shapes: Some(&shapes), ..Pricer::scalar(costs) }.block(
         &inner.body,
         inner.index,
         &|_| None,
@@ -35,7 +35,7 @@ pub fn pays(lp: &Loop, partials: &Partials, scalar: f64, objects: &Objects, sett
         && inner.lanes.is_none()
         && !any_stmt(&inner.body, &has_math)
         && Layout::of(lp, &shapes, partials, objects).is_ok()
-        && vector / NOMINAL_LANES < 0.7 * (scalar + branches * 2.0 * costs.branch)
+        && vector / costs.lanes < 0.7 * (scalar + branches * 2.0 * costs.branch)
 }
 
 /// Appends `lp`, whose body is one loop, with its iterations in groups on lanes.

@@ -9,12 +9,14 @@ mod streams;
 
 use super::{Writer, as_loop, reads, rename_assigned, restrict, rewrite_all_loops, substitute, tidy_subscripts};
 use crate::normalize::tree::{assigned_vars, is_steady};
+use crate::plan::refusal_by_dependence;
 use crate::{Context, HighAnalysis, HighFacts, Pass};
 use farro_analysis::jumps::IrregularLabels;
+use farro_analysis::parallel::LOOP;
 use farro_analysis::reductions;
-use farro_analysis::region::cannot_trap;
-use farro_ir::Op;
+use farro_analysis::region::{Region, cannot_trap};
 use farro_ir::high::{Block, Expr, Loop, LoopKind, Proc, Reduction, Stmt, StmtKind, Var};
+use farro_ir::{Objects, Op};
 use farro_source::{Remark, Verdict};
 use itertools::Itertools;
 use plan::Plan;
@@ -53,10 +55,25 @@ fn run(proc: &mut Proc, facts: &HighFacts, context: &mut Context) -> bool {
                 jam(lp, &plan, writer);
                 changed = true;
             }
-            (kind, _) => writer.push(kind),
+            (kind, _) => {
+                let stmt = kind.at(writer.span);
+                let is_forced = context.settings.plan.forces(stmt.span, Verdict::Unrolled);
+                context.remarks.extend(is_forced.then(|| refusal(&stmt, &writer.proc.objects)));
+                writer.block.push(stmt);
+            }
         }
     });
     changed
+}
+
+fn refusal(nest: &Stmt, objects: &Objects) -> Remark {
+    let region = Region::of(std::slice::from_ref(nest), objects);
+    let mut inner = nest.blocks()[0].iter().filter_map(|stmt| region.scope_of(as_loop(stmt)?.index));
+    let reason = "it must be off lanes, and hold only plain statements and innermost loops of a fixed count";
+    match inner.find_map(|scope| region.against_interchange(LOOP, scope)) {
+        Some(pair) => refusal_by_dependence(nest.span, Verdict::Unrolled, pair),
+        None => Remark::new(nest.span, Verdict::Serial, reason).refusing(Verdict::Unrolled),
+    }
 }
 
 /// Moves the invariant assignments that `lp` starts with, such as the bounds of a strip, before it.

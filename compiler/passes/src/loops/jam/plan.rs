@@ -13,6 +13,7 @@ use farro_analysis::region::Region;
 use farro_analysis::shapes::escaping_labels;
 use farro_ir::high::{Expr, Loop, Partials, Reduction, Stmt, StmtKind, Var};
 use farro_ir::{Objects, Op};
+use farro_source::Verdict;
 use farro_targets::Costs;
 use itertools::Itertools;
 
@@ -20,8 +21,8 @@ use itertools::Itertools;
 const LARGEST_JAMMED: usize = 1200;
 /// Each count divides `ROW_MULTIPLE`.
 const COPIES: [i64; 4] = [6, 4, 3, 2];
-/// The most rows that the copies may walk along, since each takes a register.
-const MOST_STREAMS: usize = 18;
+/// Each row that the copies walk along takes a general register. So many more rows may spill.
+const SPILLED_STREAMS: usize = 2;
 /// Each doubling of vector code must save this share of its accesses.
 const LEAST_SAVING: f64 = 0.15;
 const MOST_SKEW: i64 = 2;
@@ -48,14 +49,17 @@ pub fn of(stmt: &Stmt, is_live: &dyn Fn(Var) -> bool, objects: &Objects, setting
 
     let most_copies = (LARGEST_JAMMED / size(&lp.body)) as i64;
     let overlap = lp.body.iter().map(|inner| idle_factor(inner, objects, &settings.machine.costs)).fold(0.0, f64::max);
+    let most_streams = settings.machine.registers.general as usize + SPILLED_STREAMS;
+    let demand = settings.plan.demand(stmt.span, Verdict::Unrolled);
     let is_vector = inner.iter().all(|inner| inner.lanes.is_some());
     let pays = |&copies: &i64| {
         let (accesses, streams) = count_accesses(&region, lp.index, copies);
         let saving = 1.0 - accesses as f64 / (copies as f64 * count_accesses(&region, lp.index, 1).0 as f64);
         let shares_enough = is_vector && matches!(copies, 2 | 4) && saving >= LEAST_SAVING * (copies as f64).log2();
-        streams <= MOST_STREAMS && (overlap > 1.0 && copies as f64 <= overlap.ceil() || shares_enough)
+        streams <= most_streams && (overlap > 1.0 && copies as f64 <= overlap.ceil() || shares_enough)
     };
     let copies = COPIES.into_iter().filter(|&copies| copies <= most_copies).find(pays);
+    let copies = demand.map_or(copies, |is_forced| is_forced.then(|| copies.unwrap_or(2)));
     (copies.is_some() || !is_vector).then_some(())?;
 
     let as_reduction = |&var: &Var| {
@@ -64,6 +68,9 @@ pub fn of(stmt: &Stmt, is_live: &dyn Fn(Var) -> bool, objects: &Objects, setting
         Some(Reduction { var, op })
     };
     let reductions: Vec<Reduction> = region.exposed.keys().map(as_reduction).collect::<Option<_>>()?;
+    let is_exact = reductions.iter().all(|reduction| !reduction.var.ty.is_float());
+    let is_tuned_off = demand.is_none() && is_exact && settings.plan.hint(stmt.span, Verdict::Unrolled) == Some(false);
+    let copies = copies.filter(|_| !is_tuned_off);
     let is_private = |var: &Var| region.exposed.contains_key(var) || region.scope_of(*var).is_some() || !is_live(*var);
     region.assigned.keys().all(is_private).then_some(())?;
     let skew = match (&inner[..], lp.body.last().and_then(as_loop)) {
@@ -83,6 +90,8 @@ pub fn of(stmt: &Stmt, is_live: &dyn Fn(Var) -> bool, objects: &Objects, setting
     let scalar = busy.max(latency / copies.unwrap_or(1) as f64);
     let partials = Partials { reductions: reductions.clone(), picks: Vec::new() };
     let is_diagonal = latency > 0.0
+        && demand != Some(true)
+        && !settings.plan.forbids(stmt.span, Verdict::Vectorized)
         && !is_plainly_parallel(stmt, objects)
         && diagonals::pays(lp, &partials, scalar, objects, settings);
     Some(Plan { copies: copies.or(is_diagonal.then_some(diagonals::ROWS))?, is_diagonal, skew, reductions })

@@ -8,6 +8,7 @@ mod log;
 mod shape;
 mod update;
 
+use super::products::VERDICTS;
 use super::{Writer, as_loop, divide_up, restrict, rewrite_loops, tidy_subscripts};
 use crate::normalize::tree::{any_stmt, assigned_vars, defined_labels, loop_depth, rewrite_upwards};
 use crate::{Context, HighAnalysis, HighFacts, Pass};
@@ -48,7 +49,9 @@ fn run(proc: &mut Proc, facts: &HighFacts, context: &mut Context) -> bool {
     let is_live = |index, var| facts.liveness().is_live_after(index, var);
     rewrite_loops(proc, |lp, writer| {
         let is_large = loop_depth(&lp.body) >= 2 && lp.count.as_int().is_none_or(|count| count > FEWEST_FOR_A_PRODUCT);
-        if !is_large || !has_plain_exits(&lp) {
+        let plan = context.settings.plan;
+        let is_ruled_out = plan.rules_out(writer.span, &[Verdict::Tiled]) || plan.rules_out_in(&lp.body, &VERDICTS);
+        if !is_large || is_ruled_out || !has_plain_exits(&lp) {
             return writer.push(StmtKind::Loop(lp));
         }
         let (whole, variables) =

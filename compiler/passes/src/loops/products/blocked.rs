@@ -7,15 +7,11 @@ use super::shape::Product;
 use crate::loops::{Writer, divide_up};
 use farro_ir::high::{Expr, LoopKind, Ref, StmtKind};
 use farro_ir::{ObjectId, Op};
+use farro_targets::Machine;
 use itertools::Itertools;
 
-/// A tile is this many bytes tall, which is two of the widest registers, and this many columns wide.
+/// A tile is this many bytes tall, which is two of the widest registers.
 const TILE_BYTES: i64 = 128;
-const TILE_COLUMNS: i64 = 6;
-/// The most terms in a block. One column of tiles' share of `y` then stays in the first-level cache.
-const BLOCK_DEPTH: i64 = 256;
-/// The part of `x` that stays in the second-level cache.
-const BLOCK_BYTES: i64 = 256 << 10;
 
 /// A packed operand: for each tile, for each term, `across` elements of each of its `operands`.
 struct Panel {
@@ -39,14 +35,19 @@ struct Block<'a> {
     depth: Expr,
 }
 
-pub fn write(product: &Product, writer: &mut Writer) {
+pub fn write(product: &Product, machine: &Machine, writer: &mut Writer) {
+    // Two vectors of each column take three quarters of the registers.
+    let tile_columns = i64::from(machine.registers.vector) * 3 / 8;
+    // One column of tiles' share of `y` stays in the first-level cache, and a block of `x` in the second.
+    let block_depth = (i64::from(machine.caches.first_kib) << 10) * 3 / 8 / (8 * tile_columns);
+    let block_bytes = (i64::from(machine.caches.second_kib) << 10) / 2;
     let size = product.update.ty().bytes();
     let [rows, columns, terms] =
         [&product.rows, &product.columns, &product.terms].map(|it| writer.fix(it.count.clone()));
-    let blocks = writer.fix(divide_up(terms.clone(), BLOCK_DEPTH.into()));
+    let blocks = writer.fix(divide_up(terms.clone(), block_depth.into()));
     let depth = writer.fix(divide_up(terms.clone(), blocks.clone()));
     let [xs, ys] =
-        [(TILE_BYTES / size, &rows, product.xs.len() as i64), (TILE_COLUMNS, &columns, product.ys.len() as i64)].map(
+        [(TILE_BYTES / size, &rows, product.xs.len() as i64), (tile_columns, &columns, product.ys.len() as i64)].map(
             |(across, count, operands)| {
                 let tiles = writer.fix(divide_up(count.clone(), across.into()));
                 let (object, bytes) =
@@ -55,7 +56,7 @@ pub fn write(product: &Product, writer: &mut Writer) {
                 Panel { object, size, across, operands, tiles, bytes }
             },
         );
-    let row_blocks = writer.fix(divide_up(xs.tiles.clone() * xs.bytes.clone(), BLOCK_BYTES.into()));
+    let row_blocks = writer.fix(divide_up(xs.tiles.clone() * xs.bytes.clone(), block_bytes.into()));
     let block_tiles = writer.fix(divide_up(xs.tiles.clone(), row_blocks.clone()));
     writer.repeat(blocks, |writer, block| {
         let first_term = writer.fix(block * depth.clone());
@@ -120,8 +121,8 @@ impl Block<'_> {
 
     /// A tile that overhangs repeats the last column.
     fn columns_of(&self, tile: &Expr, writer: &mut Writer) -> Vec<Expr> {
-        let column = |at: i64| (tile.clone() * TILE_COLUMNS + at).binary(Op::Min, self.columns.clone() - 1);
-        (0..TILE_COLUMNS).map(|at| writer.fix(column(at))).collect()
+        let column = |at: i64| (tile.clone() * self.ys.across + at).binary(Op::Min, self.columns.clone() - 1);
+        (0..self.ys.across).map(|at| writer.fix(column(at))).collect()
     }
 
     fn pack(&self, writer: &mut Writer) {
@@ -140,7 +141,7 @@ impl Block<'_> {
             let columns = self.columns_of(&tile, writer);
             writer.repeat(self.depth.clone(), |writer, term| {
                 for ((operand, y), (at, column)) in
-                    product.ys.iter().enumerate().cartesian_product((0..TILE_COLUMNS).zip(&columns))
+                    product.ys.iter().enumerate().cartesian_product((0..self.ys.across).zip(&columns))
                 {
                     let y = self.at(y, [&none, column, &term]);
                     writer.push(StmtKind::Store(ys.at(operand, &at.into(), &term, &tile), y));

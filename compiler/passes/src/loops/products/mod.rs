@@ -22,6 +22,7 @@ use shape::{Count, Product};
 const SMALLEST_SIDE: i64 = 8;
 /// In the innermost loop.
 const MOST_STATEMENTS: usize = 12;
+pub(super) const VERDICTS: [Verdict; 3] = [Verdict::Threaded, Verdict::Vectorized, Verdict::Tiled];
 
 pub const PASS: Pass<Proc> = Pass {
     name: "products",
@@ -37,12 +38,16 @@ fn run(proc: &mut Proc, facts: &HighFacts, context: &mut Context) -> bool {
     }
     rewrite_loops(proc, |lp, writer| {
         let has_live = assigned_vars(&lp.body).into_iter().any(|var| facts.liveness().is_live_after(lp.index, var));
-        if has_live { writer.push(StmtKind::Loop(lp)) } else { block_products(lp, writer, &mut context.remarks) }
+        let plan = context.settings.plan;
+        if has_live || plan.rules_out(writer.span, &VERDICTS) || plan.rules_out_in(&lp.body, &VERDICTS) {
+            return writer.push(StmtKind::Loop(lp));
+        }
+        block_products(lp, writer, context);
     });
     true
 }
 
-fn block_products(lp: Loop, writer: &mut Writer, remarks: &mut Vec<Remark>) {
+fn block_products(lp: Loop, writer: &mut Writer, context: &mut Context) {
     let middles = lp.body.iter().enumerate().filter_map(|(at, stmt)| Some((at, as_loop(stmt)?)));
     let paths = middles.flat_map(|(at, middle)| {
         let is_innermost = |stmt: &Stmt| {
@@ -63,20 +68,19 @@ fn block_products(lp: Loop, writer: &mut Writer, remarks: &mut Vec<Remark>) {
         walk_mut(&mut plain, &mut |stmt| {
             if let StmtKind::Loop(lp) = &mut stmt.kind {
                 let reason = "it is part of a matrix product, which is packed and blocked for registers and caches";
-                let verdicts = [Verdict::Threaded, Verdict::Vectorized, Verdict::Tiled];
-                let verdicts = verdicts.into_iter().filter(|_| lp.kind.is_reported());
-                remarks.extend(verdicts.map(|verdict| Remark::new(stmt.span, verdict, reason)));
+                let verdicts = VERDICTS.into_iter().filter(|_| lp.kind.is_reported());
+                context.remarks.extend(verdicts.map(|verdict| Remark::new(stmt.span, verdict, reason)));
                 lp.kind = LoopKind::Generated;
             }
         });
         let sides = [&product.rows, &product.columns, &product.terms].map(|axis| axis.count.clone());
         let is_large =
             sides.into_iter().fold(Expr::from(true), |all, side| all & side.compare(Cond::Ge, SMALLEST_SIDE));
-        let blocked = writer.nested(|writer| blocked::write(&product, writer));
+        let blocked = writer.nested(|writer| blocked::write(&product, context.settings.machine, writer));
         writer.branch(is_large, blocked, plain);
         for stmt in after {
             match stmt.kind {
-                StmtKind::Loop(rest) => block_products(rest, writer, remarks),
+                StmtKind::Loop(rest) => block_products(rest, writer, context),
                 _ => writer.block.push(stmt),
             }
         }

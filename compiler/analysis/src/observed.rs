@@ -1,0 +1,33 @@
+//! What a profiled run saw of the program's loops and branches.
+
+use farro_source::{FileId, Position, Span};
+use std::collections::BTreeMap;
+
+/// Where a statement starts.
+pub type Site = (FileId, Position);
+
+pub fn site(span: Span) -> Site {
+    (span.file, span.start)
+}
+
+/// Each figure is a mean over the run.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Seen {
+    /// A loop's iterations each time that it starts.
+    pub trips: Option<f64>,
+    /// The time that a loop takes on one thread, each time that it starts.
+    pub cycles: Option<f64>,
+    /// The share of a conditional's runs that take its first block.
+    pub odds: Option<f64>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Observed(pub BTreeMap<Site, Seen>);
+
+impl Observed {
+    pub const NOTHING: &Observed = &Observed(BTreeMap::new());
+
+    pub fn at(&self, span: Span) -> Seen {
+        self.0.get(&site(span)).copied().unwrap_or_default()
+    }
+}
