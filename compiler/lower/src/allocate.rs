@@ -165,6 +165,7 @@ impl Lowerer<'_> {
         let at = Ref::new(self.held_object(holder, name), data.clone());
         let section = self.packed(Place { at, element }, bounds);
         self.describe(holder, data, &section);
+        self.map_allocation(holder);
     }
 
     pub fn deallocate_statement(

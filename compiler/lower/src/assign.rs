@@ -88,6 +88,7 @@ impl Lowerer<'_> {
             && to == from
             && !matches!(to.length, Some(typed::Length::Computed(_) | typed::Length::Assumed))
             && !may_have_pointers
+            && target.root_variable().is_none_or(|id| !self.program.mappings.contains_key(&id))
             && !self.may_be_finalized(to.ty)
     }
 

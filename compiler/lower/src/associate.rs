@@ -16,6 +16,7 @@ impl Lowerer<'_> {
                 self.declare(id, Life::Scoped);
             }
         }
+        self.map_variables(variables);
         self.region(body);
     }
 

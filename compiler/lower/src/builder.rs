@@ -39,6 +39,8 @@ pub struct Frame {
     pub synchronizes: bool,
     /// Whether the current statement is within a WHERE.
     pub is_masked: bool,
+    /// Whether all ranks run this procedure together, as they must to map an array.
+    pub obeys_mappings: bool,
     cleanups: Vec<Cleanup>,
 }
 
@@ -72,6 +74,7 @@ impl Frame {
             region: None,
             synchronizes: false,
             is_masked: false,
+            obeys_mappings: false,
             cleanups: Vec::new(),
         }
     }

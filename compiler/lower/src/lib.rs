@@ -24,6 +24,7 @@ mod interop;
 mod intrinsics;
 mod io;
 mod lifetime;
+mod mapping;
 mod masked;
 mod openmp;
 mod overlap;

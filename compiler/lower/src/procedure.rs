@@ -124,6 +124,7 @@ impl<'a> Lowerer<'a> {
             }
             l.check_recursion(body);
             l.publish_captured(body);
+            l.map_on_entry(body);
             let description = l.describe_locals(body, id);
             l.before(Destination::Return, |l| {
                 if id != body.procedure {

@@ -83,6 +83,7 @@ impl Lowerer<'_> {
                 self.deallocate_statement(objects, stat.as_ref(), errmsg.as_ref());
             }
             StmtKind::OpenMp(construct) => self.openmp(construct),
+            StmtKind::Remap(id, placement) => self.place_variable(*id, placement),
             StmtKind::Io(io) => crate::io::statement(self, io),
         }
     }

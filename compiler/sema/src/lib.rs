@@ -10,6 +10,7 @@ mod declare;
 mod expr;
 mod externals;
 mod fold;
+mod hpf;
 mod intrinsics;
 mod modules;
 mod scope;

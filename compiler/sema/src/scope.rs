@@ -31,6 +31,8 @@ pub(crate) enum Symbol {
     Ambiguous,
     /// A name whose declaration had an error.
     Broken,
+    /// A template or processors, which only HPF directives can name.
+    Arrangement(VarId),
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -306,13 +308,19 @@ impl<'a> Checker<'a> {
     /// Records that the current procedure needs a variable, which may be its host's.
     pub fn note_variable(&mut self, id: VarId) {
         let unit = self.unit_scope();
-        if self.scopes[unit].referenced_variables.insert(id)
-            && let Storage::Pointee(pointer) = self.program[id].storage
-        {
-            let mut needed = vec![pointer];
-            self.program[id].decl.clone().for_each_expr_mut(&mut |expr| expr.collect_variables(&mut needed));
-            self.scopes[unit].referenced_variables.extend(needed);
+        if !self.scopes[unit].referenced_variables.insert(id) {
+            return;
         }
+        let mut needed = Vec::new();
+        if let Storage::Pointee(pointer) = self.program[id].storage {
+            needed.push(pointer);
+            self.program[id].decl.clone().for_each_expr_mut(&mut |expr| expr.collect_variables(&mut needed));
+        } else if let Some(mapping) = self.program.mappings.get(&id).filter(|_| self.program[id].decl.is_indirect()) {
+            // It is mapped where it is allocated.
+            needed.extend(mapping.base());
+            mapping.clone().for_each_expr_mut(&mut |expr| expr.collect_variables(&mut needed));
+        }
+        self.scopes[unit].referenced_variables.extend(needed);
     }
 
     pub fn note_procedure(&mut self, id: ProcId) {

@@ -4,8 +4,9 @@ use super::arguments::{Args, inserted, without};
 use super::rearrange::flattened;
 use crate::Lowerer;
 use crate::array::Array;
-use crate::value::{Element, Value};
-use farro_ir::high::Expr;
+use crate::value::{Element, Place, Value};
+use farro_ir::high::{Expr, Var};
+use farro_sema::typed::{self, VarId};
 
 /// An array, and which of its elements count.
 #[derive(Clone)]
@@ -46,7 +47,8 @@ impl Selection {
     /// The same elements in one dimension, if they lie side by side. A reduction then starts and ends only one loop.
     pub fn collapsed(&self, l: &mut Lowerer) -> Option<Selection> {
         let arrays = || std::iter::once(&self.array).chain(self.mask.iter().filter(|mask| mask.rank() > 0));
-        let is_worthwhile = self.array.rank() > 1 && self.array.extents[0].as_int().is_none();
+        // A distributed array must keep its subscripts.
+        let is_worthwhile = !l.options.cluster && self.array.rank() > 1 && self.array.extents[0].as_int().is_none();
         (is_worthwhile && arrays().all(|array| array.section().is_some_and(|section| section.is_packed))).then(|| {
             let mut collapse =
                 |array: &Array| if array.rank() > 0 { flattened(l, array.clone()) } else { array.clone() };
@@ -85,5 +87,36 @@ impl Selection {
             reduce(l, &whole.viewed(vec![extent], move |along| inserted(&across, axis, along[0].clone())))
         });
         l.hoist(result)
+    }
+}
+
+/// An expression in two variables.
+#[derive(Clone)]
+pub struct Operation {
+    expr: typed::Expr,
+    operands: [VarId; 2],
+}
+
+impl Operation {
+    /// The argument at `position`, which its two variables follow.
+    pub fn at(args: Args, position: usize) -> Operation {
+        let operands = [1, 2].map(|offset| args[position + offset].root_variable().expect("an operand is a variable"));
+        Operation { expr: args[position].clone(), operands }
+    }
+
+    pub fn apply(&self, l: &mut Lowerer, x: Value, y: Value) -> Value {
+        let [x, y] = [x, y].map(|value| l.pin_value(value));
+        l.with_value(self.operands[0], x, |l| l.with_value(self.operands[1], y, |l| l.value(&self.expr)))
+    }
+
+    /// Combines `total` with `value`. It is undefined until `is_started`.
+    pub fn accumulate(&self, l: &mut Lowerer, total: &Place, is_started: Var, value: Value) {
+        let value = l.pin_value(value);
+        let combine = |l: &mut Lowerer| {
+            let next = self.apply(l, total.clone().load(), value.clone());
+            l.assign_scalar(total.clone(), next);
+        };
+        l.branch(is_started.into(), combine, |l| l.initialize(total.clone(), value.clone()));
+        l.set(is_started, true);
     }
 }

@@ -5,6 +5,7 @@ mod arguments;
 mod bits;
 mod elemental;
 mod fold;
+mod hpf;
 mod ieee;
 mod inquiry;
 mod locate;
@@ -52,6 +53,12 @@ pub fn function(l: &mut Lowerer, intrinsic: Intrinsic, args: &[Option<typed::Exp
         Loc => pointers::address(l, &args[0], ty),
         Fdate | Ctime => system::date_text(l, intrinsic, args),
         Reduce => reduce::with_operation(l, args),
+        Prefix => hpf::prefix(l, args),
+        Scatter => hpf::scatter(l, args),
+        Grade | Sort => hpf::order(l, intrinsic, args, ty),
+        NumberOfProcessors => {
+            Array::single(arguments::as_type(l.ask(farro_abi::mapping::rank_count::ENTRY, Vec::new()), ty), ty)
+        }
         _ => {
             let value = inquiry::scalar(l, intrinsic, args).unwrap_or_else(|| system::result(l, intrinsic, args));
             Array::single(arguments::as_type(value, ty), ty)

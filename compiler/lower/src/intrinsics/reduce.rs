@@ -1,7 +1,7 @@
 //! SUM, MAXVAL, ANY and the other functions that combine the elements of an array.
 
 use super::arguments::{Args, by_axis, without};
-use super::fold::Selection;
+use super::fold::{Operation, Selection};
 use super::numeric::{Format, is_zero};
 use super::strings::keep_extreme;
 use crate::Lowerer;
@@ -50,20 +50,10 @@ pub fn with_operation(l: &mut Lowerer, args: Args) -> Array {
     let element = selection.array.element.clone();
     let has_identity = args.is_present(l, 3);
     let identity = args.get(3).map(|identity| l.array(identity));
-    let operation = args[4].clone();
-    let [x, y] = [5, 6].map(|position| args[position].root_variable().expect("an operand is a variable"));
+    let operation = Operation::at(args, 4);
     let reduce = move |l: &mut Lowerer, line: &Selection| {
         let (total, is_started) = (l.temporary(line.array.element.clone()), l.var_with(false));
-        line.for_each(l, |l, value, _| {
-            let value = l.pin_value(value);
-            let combine = |l: &mut Lowerer| {
-                let next =
-                    l.with_value(x, total.clone().load(), |l| l.with_value(y, value.clone(), |l| l.value(&operation)));
-                l.assign_scalar(total.clone(), next);
-            };
-            l.branch(is_started.into(), combine, |l| l.initialize(total.clone(), value.clone()));
-            l.set(is_started, true);
-        });
+        line.for_each(l, |l, value, _| operation.accumulate(l, &total, is_started, value));
         l.when(!Expr::from(is_started), |l| {
             l.fail_if(!has_identity.clone(), "REDUCE has no elements and no IDENTITY");
             if let Some(value) = identity.as_ref().map(|identity| identity.at(l, &[])) {

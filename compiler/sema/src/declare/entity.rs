@@ -257,12 +257,20 @@ impl<'a> Checker<'a> {
         let is_reentrant = unit.procedure.is_some_and(|id| self.program[id].is_recursive || self.program[id].is_pure);
         let is_large =
             size.is_some_and(|size| size > self.options.largest_stack_variable.unwrap_or(LARGEST_STACK_VARIABLE));
+        // The one way for a variable of the main program to have a size that is not constant.
+        let mut counts_processors = false;
+        decl.clone().for_each_expr_mut(&mut |bound| {
+            counts_processors |=
+                bound.contains(&|part| matches!(part.kind, ExprKind::Intrinsic(Intrinsic::NumberOfProcessors, _)));
+        });
         let is_saved = is_saved
             || size.is_some() && self.current().saves_all
             || match self.current().kind {
                 ScopeKind::Module | ScopeKind::BlockData => true,
                 // A target may be that of a pointer's initializer.
-                ScopeKind::Main => is_large || variable.is_target && !decl.is_indirect() || size.is_none(),
+                ScopeKind::Main => {
+                    is_large || variable.is_target && !decl.is_indirect() || size.is_none() && !counts_processors
+                }
                 ScopeKind::Procedure | ScopeKind::Block => self.options.no_automatic && !is_reentrant && size.is_some(),
                 _ => false,
             };

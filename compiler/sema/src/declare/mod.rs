@@ -8,7 +8,7 @@ mod type_spec;
 mod uses;
 
 pub(crate) use derived::{PendingType, new_component};
-pub(crate) use procedure::{PendingProcedure, is_separate};
+pub(crate) use procedure::{PendingProcedure, is_separate, model};
 
 use crate::checker::{Checked, Checker, check_all};
 use crate::scope::{ScopeKind, Symbol, generic_key};
@@ -156,6 +156,7 @@ impl<'a> Checker<'a> {
                 let _ = check_all(groups, |group| self.namelist(group));
             }
         }
+        self.declare_arrangements(decls);
         for decl in decls {
             let _ = match &decl.kind {
                 DeclKind::Data(sets) => check_all(sets, |set| self.data_set(&set.objects, &set.values)),
@@ -164,6 +165,7 @@ impl<'a> Checker<'a> {
             };
         }
         self.lay_out_blocks(decls);
+        self.map_variables(decls);
         for decl in decls {
             if let DeclKind::Threadprivate(items) = &decl.kind {
                 let _ = self.make_threadprivate(items);
@@ -173,7 +175,11 @@ impl<'a> Checker<'a> {
 
     fn gather_decl(&mut self, decl: &'a ast::Decl, deferred: &mut Deferred<'a>) -> Checked<()> {
         match &decl.kind {
-            DeclKind::Use(_) | DeclKind::Data(_) | DeclKind::Namelist(_) | DeclKind::Threadprivate(_) => {}
+            DeclKind::Use(_)
+            | DeclKind::Data(_)
+            | DeclKind::Namelist(_)
+            | DeclKind::Threadprivate(_)
+            | DeclKind::Hpf(_) => {}
             DeclKind::Import(import) => {
                 let imports = &mut self.current_mut().imports;
                 match import {
@@ -306,7 +312,7 @@ impl<'a> Checker<'a> {
         Ok(slot.get_or_insert_with(|| Box::new(Draft { span: name.span, ..Draft::default() })))
     }
 
-    fn define_once(&mut self, name: &ast::Name, symbol: Symbol) -> Checked<()> {
+    pub fn define_once(&mut self, name: &ast::Name, symbol: Symbol) -> Checked<()> {
         let scope = self.current();
         let drafted = scope.drafts.get(name.text.as_str()).and_then(|draft| Some(draft.as_ref()?.span));
         if let Some(first) = scope.symbols.get(&name.text).map(|symbol| self.symbol_span(symbol)).or(drafted) {
@@ -318,7 +324,7 @@ impl<'a> Checker<'a> {
 
     fn symbol_span(&self, symbol: &Symbol) -> Span {
         match symbol {
-            Symbol::Variable(id) => self.program[*id].span,
+            Symbol::Variable(id) | Symbol::Arrangement(id) => self.program[*id].span,
             Symbol::Procedure(id) => self.program[*id].span,
             Symbol::Type(id) => self.program[*id].span,
             _ => Span::default(),
@@ -389,7 +395,7 @@ impl<'a> Checker<'a> {
 }
 
 /// The name that a designator starts with.
-fn leading_name(expr: &ast::Expr) -> Option<&ast::Name> {
+pub(crate) fn leading_name(expr: &ast::Expr) -> Option<&ast::Name> {
     match &expr.kind {
         ast::ExprKind::Name(name) => Some(name),
         ast::ExprKind::Apply(base, _) | ast::ExprKind::Component(base, _) => leading_name(base),

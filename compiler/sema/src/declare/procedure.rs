@@ -42,6 +42,14 @@ pub(crate) fn is_separate(unit: &ast::Unit) -> bool {
     heading(unit).is_none_or(|heading| heading.prefixes.contains(&Prefix::Module))
 }
 
+/// What the unit's EXTRINSIC prefix says.
+pub(crate) fn model(unit: &ast::Unit) -> Option<ast::Model> {
+    heading(unit)?
+        .prefixes
+        .iter()
+        .find_map(|prefix| if let Prefix::Extrinsic(model) = prefix { Some(*model) } else { None })
+}
+
 impl<'a> Checker<'a> {
     /// A procedure of the current scope with an implicit interface.
     pub fn add_procedure(&mut self, name: &str, span: Span, kind: ProcedureKind) -> ProcId {

@@ -94,7 +94,7 @@ impl Checker<'_> {
     }
 
     /// `is_indirect` tells deferred shape from assumed shape. Every `*` becomes a missing upper bound.
-    pub(super) fn dimensions(&mut self, shape: &ast::Shape, is_indirect: bool) -> Checked<Dimensions> {
+    pub fn dimensions(&mut self, shape: &ast::Shape, is_indirect: bool) -> Checked<Dimensions> {
         let dimensions = &shape.dimensions;
         let colons = dimensions.iter().filter(|dimension| dimension.upper == UpperBound::Colon).count();
         if dimensions.is_empty() {

@@ -27,6 +27,9 @@ impl Checker<'_> {
             Some(Symbol::Generic) => {
                 return self.fail(name.span, format!("`{}` is generic, so it can only be called", name.text));
             }
+            Some(Symbol::Arrangement(_)) => {
+                return self.fail(name.span, format!("only HPF directives can name `{}`", name.text));
+            }
             Some(_) => return self.fail(name.span, format!("`{}` is not a variable or a constant", name.text)),
         };
         self.note_procedure(procedure);
@@ -54,6 +57,7 @@ impl Checker<'_> {
                 Some(Symbol::StatementFunction(index)) => {
                     return self.statement_function_reference(index, arguments, span);
                 }
+                Some(Symbol::Arrangement(_)) => Applied::Data(self.name(name)?),
                 None if has_range(arguments) => Applied::Data(self.name(name)?),
                 _ => Applied::Procedure(Callable::Named(name.clone())),
             },

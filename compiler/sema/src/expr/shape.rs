@@ -119,7 +119,10 @@ impl Checker<'_> {
             },
             Pack => vec![argument(2).and_then(size)],
             Unpack => argument(1)?.shape.clone(),
-            Cshift | Eoshift => first.shape.clone(),
+            Cshift | Eoshift | Prefix | Sort => first.shape.clone(),
+            Scatter => argument(4)?.shape.clone(),
+            Grade if argument(4).is_some() => first.shape.clone(),
+            Grade => vec![rank[0], size(first)],
             Transfer => match argument(2) {
                 Some(count) => vec![count.as_int().map(|count| count.max(0))],
                 None if argument(1)?.rank() == 0 => return None,
@@ -173,6 +176,7 @@ impl Checker<'_> {
                     Intrinsic::Trim => None,
                     Intrinsic::Repeat => argument(0)?.length?.checked_mul(argument(1)?.as_int()?.max(0)),
                     Intrinsic::Transfer => argument(1)?.length,
+                    Intrinsic::Scatter => argument(4)?.length,
                     Intrinsic::Max | Intrinsic::Min => {
                         arguments.iter().flatten().try_fold(0, |longest, it| Some(it.length?.max(longest)))
                     }

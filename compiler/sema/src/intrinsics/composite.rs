@@ -89,6 +89,9 @@ impl Checker<'_> {
                 self.build(ExprKind::Compare(comparison, Box::new(order), Box::new(number(0))), ty, span)
             }
             (Op::Supported, ..) => truth(true),
+            (Op::ProcessorCount | Op::ProcessorShape, dim, _) => {
+                self.processor_count(dim, op == Op::ProcessorShape, ty, span)?
+            }
             (Op::SupportsUnderflowControl, x, _) => truth(x.is_some_and(|x| x.ty != Type::Real(16))),
             (Op::SupportsRounding, Some(mode), _) => {
                 let index =

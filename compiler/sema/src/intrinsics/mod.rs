@@ -1,6 +1,7 @@
 //! Checks references to intrinsic procedures against their signatures.
 
 mod composite;
+mod hpf;
 mod ieee;
 mod modules;
 mod result;
@@ -33,7 +34,9 @@ struct Entry {
 
 static ENTRIES: LazyLock<FxHashMap<&str, Entry>> = LazyLock::new(|| {
     let mut entries: FxHashMap<&str, Entry> = FxHashMap::default();
-    for signature in [table::SIGNATURES, ieee::EXCEPTION_SIGNATURES, ieee::ARITHMETIC_SIGNATURES].into_iter().flatten()
+    for signature in [table::SIGNATURES, ieee::EXCEPTION_SIGNATURES, ieee::ARITHMETIC_SIGNATURES, hpf::SIGNATURES]
+        .into_iter()
+        .flatten()
     {
         signature.0.split(' ').for_each(|name| entries.entry(name).or_default().signatures.push(signature));
     }
@@ -143,7 +146,7 @@ impl Checker<'_> {
             self.check_argument_ranges(intrinsic, &arguments)?;
             self.apply_rules(intrinsic, &mut arguments, span)?;
         }
-        if op != Op::Reduce && !matches!(op, Op::Run(intrinsic) if !intrinsic.is_elemental()) {
+        if !matches!(op, Op::Reduce | Op::Hpf) && !matches!(op, Op::Run(intrinsic) if !intrinsic.is_elemental()) {
             self.conform(arguments.iter().flatten())?;
         }
         Ok(Reference { op, returns, arguments, kind, span })
@@ -158,6 +161,13 @@ impl Checker<'_> {
             // `SUM(a, mask)` leaves out DIM.
             if keyword.is_none() && actual.ty.is_logical() && slots.get(next).is_some_and(|slot| slot.name == "dim") {
                 next += usize::from(slots.get(next + 1).is_some_and(|slot| slot.name == "mask"));
+            }
+            // A scatter's MASK follows however many indices it has.
+            if keyword.is_none()
+                && actual.ty.is_logical()
+                && slots.get(next).is_some_and(|slot| slot.name.starts_with("indx"))
+            {
+                next = slots.len() - 1;
             }
             let keyword = keyword
                 .as_deref()

@@ -28,10 +28,8 @@ impl Checker<'_> {
         };
         self.conform([first].into_iter().chain(mask))?;
         let rank = first.rank() as i64 + i64::from(intrinsic == Spread);
-        if let Some(dim) =
-            dim.filter(|dim| !self.is_assumed_rank(first) && dim.as_int().is_some_and(|dim| !(1..=rank).contains(&dim)))
-        {
-            return self.fail(dim.span, format!("DIM must be between 1 and {rank}"));
+        if let Some(dim) = dim.filter(|_| !self.is_assumed_rank(first)) {
+            self.require_dimension(dim, rank)?;
         }
         match (intrinsic, other(1)) {
             (Size | Ubound | Shape | Sizeof, dim) if self.is_whole_assumed_size(first) => require(
@@ -105,6 +103,15 @@ impl Checker<'_> {
                 )?;
                 first.root_variable().into_iter().for_each(|id| self.program[id].is_target = true);
                 Ok(())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn require_dimension(&self, dim: &Expr, rank: i64) -> Checked<()> {
+        match dim.as_int() {
+            Some(value) if !(1..=rank).contains(&value) => {
+                self.fail(dim.span, format!("DIM must be between 1 and {rank}"))
             }
             _ => Ok(()),
         }

@@ -46,6 +46,10 @@ pub(super) enum Op {
     SupportsRounding,
     SupportsUnderflowControl,
     Text(&'static str),
+    /// A function of HPF_LIBRARY, which its name describes.
+    Hpf,
+    ProcessorCount,
+    ProcessorShape,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -182,6 +186,8 @@ pub(super) const SIGNATURES: &[Signature] = &[
     ("set_exponent", "x:R i:I", Run(SetExponent), First),
     ("spacing", "x:R", Run(Spacing), First),
     ("isnan", "x:R", Run(Isnan), Logical),
+    ("number_of_processors active_num_procs", "dim:I0?", Op::ProcessorCount, Integer),
+    ("processors_shape active_procs_shape", "", Op::ProcessorShape, Integer),
 
     ("iand", "i:I= j:I=", Run(Iand), First),
     ("ior", "i:I= j:I=", Run(Ior), First),

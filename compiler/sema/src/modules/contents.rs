@@ -56,6 +56,10 @@ impl Checker<'_> {
         let mut origins: IndexSet<usize, FxBuildHasher> = IndexSet::from_iter([own]);
         let mut exports = exports.clone();
         Relinker(|table, index| reached.insert_full((table, index)).0).exports(&mut exports);
+        // The main program maps the arrays of all modules, even those that it cannot name.
+        let mapped =
+            self.program.mappings.iter().filter(|(_, mapping)| mapping.is_in_module && file_name.ends_with("mod"));
+        reached.extend(mapped.map(|(id, _)| (Table::Variables, id.index())));
         let mut entities = Vec::new();
         while let Some(&(table, index)) = reached.get_index(entities.len()) {
             let mut entity = self.as_seen_from_outside(table, index);
@@ -87,7 +91,10 @@ impl Checker<'_> {
                 if let Storage::Static { linkage, image, .. } = &mut variable.storage {
                     (*linkage, *image) = (Linkage::Imported, None);
                 }
-                Entity::Variable(variable)
+                match self.program.mappings.get(&VarId::new(index)) {
+                    Some(mapping) => Entity::Mapped(variable, mapping.clone()),
+                    None => Entity::Variable(variable),
+                }
             }
             Table::Blocks => {
                 let mut block = self.program[BlockId::new(index)].clone();
@@ -138,7 +145,7 @@ impl Checker<'_> {
                 (table, lengths[table as usize] - 1)
             };
             let (table, index) = match &entity {
-                Entity::Variable(_) => next(Table::Variables),
+                Entity::Variable(_) | Entity::Mapped(..) => next(Table::Variables),
                 Entity::Procedure(_) => next(Table::Procedures),
                 Entity::Type(_) => next(Table::Types),
                 Entity::Block(block) if block.linkage == Some(Linkage::Common) => {
@@ -161,6 +168,9 @@ impl Checker<'_> {
                 Entity::Procedure(procedure) => _ = self.program.procedures.push(procedure),
                 Entity::Type(ty) => _ = self.program.types.push(ty),
                 Entity::Block(_) => {}
+                Entity::Mapped(variable, mapping) => {
+                    _ = self.program.mappings.insert(self.program.variables.push(variable), mapping)
+                }
             }
         }
         relinker.exports(&mut exports);

@@ -21,6 +21,7 @@ pub(super) enum Entity {
     Procedure(Procedure),
     Type(DerivedType),
     Block(StorageBlock),
+    Mapped(Variable, Mapping),
 }
 
 /// Maps an index into one of the tables to its new value.
@@ -42,7 +43,7 @@ impl<F: FnMut(Table, usize) -> usize> Relinker<F> {
     pub fn exports(&mut self, exports: &mut Exports) {
         for symbol in exports.symbols.values_mut() {
             match symbol {
-                Symbol::Variable(id) => self.variable_id(id),
+                Symbol::Variable(id) | Symbol::Arrangement(id) => self.variable_id(id),
                 Symbol::Procedure(id) => self.procedure_id(id),
                 Symbol::Type(id) => self.id(Table::Types, id),
                 Symbol::Namelist(_, members) => members.iter_mut().for_each(|(_, id)| self.variable_id(id)),
@@ -55,6 +56,11 @@ impl<F: FnMut(Table, usize) -> usize> Relinker<F> {
     pub fn entity(&mut self, entity: &mut Entity) {
         match entity {
             Entity::Variable(variable) => self.variable(variable),
+            Entity::Mapped(variable, mapping) => {
+                self.variable(variable);
+                mapping.base_mut().into_iter().for_each(|id| self.variable_id(id));
+                mapping.for_each_expr_mut(&mut |expr| self.expr(expr));
+            }
             Entity::Procedure(procedure) => {
                 procedure.span = Span::default();
                 procedure.dummies.iter_mut().flatten().chain(&mut procedure.result).for_each(|id| self.variable_id(id));

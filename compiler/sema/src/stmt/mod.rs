@@ -42,6 +42,7 @@ fn nested_blocks(stmt: &ast::Stmt) -> Vec<&ast::Block> {
         }
         Syntax::Do(construct) => vec![&construct.body],
         Syntax::OpenMp(directive) => vec![&directive.body],
+        Syntax::Hpf(directive) => vec![&directive.body],
         Syntax::SelectCase { cases, .. } => cases.iter().map(|case| &case.body).collect(),
         Syntax::SelectType { guards, .. } => guards.iter().map(|guard| &guard.body).collect(),
         Syntax::SelectRank { cases, .. } => cases.iter().map(|case| &case.body).collect(),
@@ -118,7 +119,7 @@ impl<'a> Checker<'a> {
         }
     }
 
-    fn block(&mut self, block: &'a [ast::Stmt]) -> Vec<Stmt> {
+    pub fn block(&mut self, block: &'a [ast::Stmt]) -> Vec<Stmt> {
         let mut stmts = Vec::with_capacity(block.len());
         block.iter().for_each(|stmt| self.append_statement(stmt, &mut stmts));
         stmts
@@ -134,6 +135,7 @@ impl<'a> Checker<'a> {
         }
         let kinds = match &stmt.kind {
             Syntax::Continue | Syntax::Format(_) => return,
+            Syntax::Hpf(directive) => return stmts.append(&mut self.hpf_statement(directive, span)),
             Syntax::Nullify(pointers) => check_all(pointers, |pointer| self.nullify(pointer)),
             _ => self.statement(stmt).map(|kind| vec![kind]),
         };
@@ -248,7 +250,7 @@ impl<'a> Checker<'a> {
     }
 
     /// A variable that the statement gives a value.
-    fn variable_to_define(&mut self, variable: &ast::Expr) -> Checked<Expr> {
+    pub fn variable_to_define(&mut self, variable: &ast::Expr) -> Checked<Expr> {
         let variable = self.reference(variable)?;
         self.require_definable(&variable, false)?;
         if let ExprKind::Variable(id) = variable.kind {

@@ -235,6 +235,7 @@ pub struct Body {
     pub escapes: bool,
     /// Whether it reads or sets the floating-point flags or modes, which its caller must then get back.
     pub uses_float_state: bool,
+    pub model: super::Model,
     pub stmts: Vec<Stmt>,
     /// The END statement.
     pub end: Span,

@@ -508,6 +508,17 @@ pub enum Intrinsic {
     Backtrace,
     /// `(x)`: no program can call it. It finalizes a variable that is about to be assigned in parts.
     Finalize,
+    /// `()`
+    NumberOfProcessors,
+    /// `(array, operation, x, y, [dim], [mask], [segment], [exclusive], [identity], is_suffix)`: the prefix and suffix
+    /// functions of HPF. `operation` combines the variables `x`, the result so far, and `y`.
+    Prefix,
+    /// `(array, operation, x, y, base, [mask], indx1, ...)`
+    Scatter,
+    /// `(array, operation, x, y, [dim])`: `operation` says whether `y` must come before `x`.
+    Grade,
+    /// With the arguments of `Grade`.
+    Sort,
 }
 
 impl Intrinsic {

@@ -7,6 +7,7 @@
 mod constant;
 mod entity;
 mod expr;
+mod hpf;
 mod intrinsic;
 mod io;
 mod openmp;
@@ -17,6 +18,7 @@ mod walk;
 pub use constant::*;
 pub use entity::*;
 pub use expr::*;
+pub use hpf::*;
 pub use intrinsic::*;
 pub use io::*;
 pub use openmp::*;
@@ -33,6 +35,8 @@ pub struct Program {
     pub procedures: PrimaryMap<ProcId, Procedure>,
     pub types: PrimaryMap<TypeId, DerivedType>,
     pub blocks: PrimaryMap<BlockId, StorageBlock>,
+    /// What HPF directives say of variables, templates and processors.
+    pub mappings: std::collections::BTreeMap<VarId, Mapping>,
     /// The code of this file. A host comes before its internal procedures.
     pub bodies: Vec<Body>,
     /// The module variables that this file must define even if it never uses them. The same goes for every block

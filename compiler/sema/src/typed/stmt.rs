@@ -146,6 +146,8 @@ pub enum StmtKind {
     },
     Io(Box<IoStmt>),
     OpenMp(Box<super::OpenMp>),
+    /// REDISTRIBUTE or REALIGN, of an array or a template.
+    Remap(VarId, super::Placement),
 }
 
 /// What a directive says of a loop. The expressions are whole variables or components.

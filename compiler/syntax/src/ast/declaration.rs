@@ -61,6 +61,7 @@ pub enum DeclKind {
     Enum(Vec<(Name, Option<Expr>)>),
     /// OpenMP's THREADPRIVATE. DECLARE SIMD and DECLARE TARGET, which ask nothing of a host, have no items.
     Threadprivate(Vec<super::ClauseItem>),
+    Hpf(super::HpfDecl),
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -5,11 +5,13 @@
 
 mod declaration;
 mod expression;
+mod hpf;
 mod openmp;
 mod statement;
 
 pub use declaration::*;
 pub use expression::*;
+pub use hpf::*;
 pub use openmp::*;
 pub use statement::*;
 
@@ -96,6 +98,7 @@ pub struct Heading {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Prefix {
     Elemental,
+    Extrinsic(Model),
     Impure,
     Module,
     NonRecursive,

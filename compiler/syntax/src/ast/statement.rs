@@ -123,6 +123,7 @@ pub enum StmtKind {
     Format(Vec<u8>),
     Entry(Box<Heading>),
     OpenMp(Box<super::OpenMp>),
+    Hpf(Box<super::HpfStmt>),
 }
 
 /// A branch of IF or WHERE.

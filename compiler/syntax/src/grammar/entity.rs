@@ -31,6 +31,7 @@ pub struct Entities<'a> {
     /// Any attributes, each after a comma, and then `::` if it is there.
     pub attributes: Rule<'a, Vec<Attribute>>,
     pub bind: Rule<'a, Bind>,
+    pub shape: Rule<'a, Shape>,
     /// A name and perhaps a shape.
     pub shaped: Rule<'a, Entity>,
     /// A name and perhaps a shape, length and initializer.
@@ -48,7 +49,7 @@ impl<'a> Entities<'a> {
         let attributes = list(attribute.clone()).delimited_by(quiet(","), lit("::"));
         let attributes = attributes.or(maybe("::").to(Vec::new())).boxed();
 
-        let optional_shape = ahead(|text| text.starts_with(b"(")).ignore_then(shape).or_not().boxed();
+        let optional_shape = ahead(|text| text.starts_with(b"(")).ignore_then(shape.clone()).or_not().boxed();
         let optional_shape = optional_shape.then_ignore(unsupported::<()>("[", "coarrays").or_not()).boxed();
         let shaped = name().then(optional_shape.clone());
         let shaped = shaped.map(|(name, shape)| Entity { name, shape, length: None, initializer: None }).boxed();
@@ -65,7 +66,7 @@ impl<'a> Entities<'a> {
                 Entity { shape: entity.shape.or(late_shape.flatten()), length, initializer, name: entity.name }
             });
         let type_spec = types::declared_type(&e.expr);
-        Entities { type_spec, attribute, attributes, bind, shaped, entity: entity.boxed(), data_values }
+        Entities { type_spec, attribute, attributes, bind, shape, shaped, entity: entity.boxed(), data_values }
     }
 }
 

@@ -9,13 +9,16 @@ use super::types;
 use crate::ast::*;
 use chumsky::prelude::*;
 
-pub fn add_rules<'a>(table: &mut Table<'a, Form>, parts: &Entities<'a>) {
+pub fn add_rules<'a>(table: &mut Table<'a, Form>, e: &Expressions<'a>, parts: &Entities<'a>) {
     let mut units = Table::default();
     units.add("program", name().map(|name| UnitKind::Program(Some(name))));
     units.add("module", name().map(UnitKind::Module));
     let submodule = parenthesized(name().then(optional_after(":", name()))).then(name());
     units.add("submodule", submodule.map(|((ancestor, parent), name)| UnitKind::Submodule { ancestor, parent, name }));
     units.add("block data", name().or_not().map(UnitKind::BlockData));
+    let extrinsic =
+        super::hpf::extrinsic(e).then(units.clone().into_rule(token(Expected::Unsaid, |_, _| None).boxed()));
+    table.add_whole("extrinsic", extrinsic.map(|(model, kind)| Form::ExtrinsicUnit(model, Box::new(kind))).boxed());
     table.extend(units, |kind| Form::Unit(Box::new(kind)));
 
     table.add("contains", empty().to(Form::Contains));
@@ -33,7 +36,12 @@ pub fn procedure<'a>(e: &Expressions<'a>, parts: &Entities<'a>) -> Rule<'a, Unit
         ("pure", Prefix::Pure),
         ("recursive", Prefix::Recursive),
     ];
-    let prefixes = one_of_keywords("a prefix", keywords).repeated().collect::<Vec<_>>().boxed();
+    let prefixes = super::hpf::extrinsic(e)
+        .map(Prefix::Extrinsic)
+        .or(one_of_keywords("a prefix", keywords))
+        .repeated()
+        .collect::<Vec<_>>()
+        .boxed();
     let subroutine = group((prefixes.clone(), after("subroutine", name()), signature(parts)))
         .map(|(prefixes, name, signature)| UnitKind::Subroutine(heading(prefixes, None, name, signature)));
 

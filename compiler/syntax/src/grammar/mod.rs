@@ -7,6 +7,7 @@ mod directive;
 mod entity;
 mod expression;
 mod heading;
+mod hpf;
 mod io;
 mod literal;
 mod lookahead;
@@ -18,7 +19,7 @@ mod token;
 mod types;
 
 pub use directive::{check_places, parse_clauses};
-pub use statement::{Closer, Form as StatementForm, Opener, Statement};
+pub use statement::{Closer, Form as StatementForm, Governs, Opener, Statement};
 
 use crate::prescan::{Scanned, span_of};
 use crate::{Form, Options};
@@ -31,7 +32,7 @@ use token::*;
 
 /// One error for each statement that does not parse, and the statements that do.
 pub fn parse(scanned: &Scanned, form: Form, options: &Options, diagnostics: &mut Vec<Diagnostic>) -> Vec<Statement> {
-    let grammar = Grammar::new(options.openmp);
+    let grammar = Grammar::new(options);
     let mut state = SimpleState(State::new(form, options.backslash));
     let mut statements: Vec<Statement> = Vec::with_capacity(scanned.statements.len());
     for (label, range) in &scanned.statements {
@@ -58,7 +59,7 @@ struct Grammar<'a> {
 }
 
 impl<'a> Grammar<'a> {
-    fn new(openmp: bool) -> Self {
+    fn new(options: &Options) -> Self {
         let expressions = Expressions::new();
         let entities = entity::Entities::new(&expressions);
         let mut actions = Table::default();
@@ -69,10 +70,13 @@ impl<'a> Grammar<'a> {
         let mut table = Table::default();
         construct::add_rules(&mut table, &expressions, actions.clone().into_rule(assignment.clone()));
         declaration::add_rules(&mut table, &expressions, &entities);
-        heading::add_rules(&mut table, &entities);
+        heading::add_rules(&mut table, &expressions, &entities);
         table.extend(actions, StatementForm::Action);
         let keywords = table.keywords();
-        if openmp {
+        if options.cluster {
+            hpf::add_rules(&mut table, &expressions, &entities);
+        }
+        if options.openmp {
             openmp::add_rules(&mut table, &expressions);
         }
 

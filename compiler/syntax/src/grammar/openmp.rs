@@ -54,14 +54,19 @@ fn mentioned_names<'a>() -> impl Piece<'a, Vec<ClauseItem>> {
     })
 }
 
+/// What comes before the colon in a clause.
+pub fn modifier<'a>() -> impl Piece<'a, Name> {
+    token(Expected::Unsaid, |state, at| {
+        let (length, _) = outer_bytes(&state.text[at..]).find(|&(_, byte)| byte == b':')?;
+        (length > 0).then(|| (state.name(at..at + length), at + length + 1))
+    })
+}
+
 pub fn add_rules<'a>(table: &mut Table<'a, Form>, e: &Expressions<'a>) {
     let common = name().delimited_by(quiet("/"), lit("/")).map(ClauseItem::Common);
     let items = list(common.or(e.expr.clone().map(ClauseItem::Expr)));
-    let modifier = token(Expected::Unsaid, |state, at| {
-        let (length, _) = outer_bytes(&state.text[at..]).find(|&(_, byte)| byte == b':')?;
-        (length > 0).then(|| (state.name(at..at + length), at + length + 1))
-    });
-    let arguments = parenthesized(modifier.or_not().then(items.clone())).or_not().map(Option::unwrap_or_default);
+
+    let arguments = parenthesized(modifier().or_not().then(items.clone())).or_not().map(Option::unwrap_or_default);
     let loose_arguments = parenthesized(mentioned_names()).or_not().map(|names| (None, names.unwrap_or_default()));
     let nameless =
         ahead(|text| text.starts_with(b"(")).map_with(|(), matched| Name { text: String::new(), span: span(matched) });

@@ -17,6 +17,8 @@ pub enum Form {
     Action(StmtKind),
     Declaration(Box<DeclKind>),
     Unit(Box<UnitKind>),
+    /// A main program, module or BLOCK DATA with the EXTRINSIC prefix.
+    ExtrinsicUnit(Model, Box<UnitKind>),
     Contains,
     Open(Box<Opener>),
     /// ELSE IF has a condition. The names in this and the next four are construct names.
@@ -38,6 +40,20 @@ pub enum Form {
     /// With no body yet.
     OpenMp(Box<OpenMp>),
     EndOpenMp(Box<OpenMp>),
+    /// With no body yet.
+    Hpf(Box<HpfStmt>, Governs),
+    /// With the word after END.
+    EndHpf(&'static str),
+}
+
+/// What an executable HPF directive applies to.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Governs {
+    Nothing,
+    Statement,
+    Loop,
+    /// Everything up to the END with this word.
+    Block(&'static str),
 }
 
 impl Form {

@@ -13,7 +13,7 @@ impl Nester<'_> {
     pub(super) fn statement(&mut self, block: &mut Block, decls: &mut Vec<Decl>) -> Result<bool> {
         let is_executable = |next: &mut Statement| match &next.form {
             Form::OpenMp(directive) => directive.constructs != [Construct::Section],
-            form => matches!(form, Form::Action(_) | Form::Open(_)),
+            form => matches!(form, Form::Action(_) | Form::Open(_) | Form::Hpf(..)),
         };
         match self.pending.pop_if(is_executable) {
             Some(Statement { label, name, form: Form::Open(opener), span }) => {
@@ -29,6 +29,11 @@ impl Nester<'_> {
             Some(Statement { form: Form::OpenMp(directive), span, .. }) => {
                 (self.last_label, self.last_span) = (None, span);
                 let kind = self.nested(|nester| nester.openmp(directive, span, decls))?;
+                block.push(Stmt { label: None, name: None, kind, span });
+            }
+            Some(Statement { form: Form::Hpf(directive, governs), span, .. }) => {
+                (self.last_label, self.last_span) = (None, span);
+                let kind = self.nested(|nester| nester.hpf(directive, governs, span, decls))?;
                 block.push(Stmt { label: None, name: None, kind, span });
             }
             Some(Statement { label, name, form: Form::Action(kind), span }) => {

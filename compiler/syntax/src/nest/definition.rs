@@ -46,6 +46,13 @@ impl Nester<'_> {
                 Some(kind @ (DeclKind::Variables { .. } | DeclKind::Procedures { .. })) => {
                     definition.components.push(Decl { kind, span: self.last_span });
                 }
+                Some(DeclKind::Hpf(HpfDecl::Sequence { .. })) => {}
+                Some(DeclKind::Hpf(_)) => {
+                    return Err(Box::new(farro_source::Diagnostic::unsupported(
+                        self.last_span,
+                        "HPF directives for components",
+                    )));
+                }
                 Some(_) => return fail(self.last_span, "expected a component or `END TYPE`"),
                 None if take_if!(self, Form::Sequence => ()).is_some() => definition.sequence = true,
                 None => break,

@@ -2,6 +2,7 @@
 
 mod construct;
 mod definition;
+mod hpf;
 mod openmp;
 
 use crate::ast::*;
@@ -138,6 +139,16 @@ impl Nester<'_> {
     fn program_unit(&mut self) -> Result<Unit> {
         if let Some(kind) = take_if!(self, Form::Unit(kind) => kind) {
             return self.unit(*kind, self.last_span);
+        }
+        if let Some((model, kind)) = take_if!(self, Form::ExtrinsicUnit(model, kind) => (model, kind)) {
+            let mut unit = self.unit(*kind, self.last_span)?;
+            for contained in &mut unit.contains {
+                if let UnitKind::Subroutine(heading) | UnitKind::Function(heading) = &mut contained.kind {
+                    // A procedure's own prefix comes first, and counts.
+                    heading.prefixes.push(Prefix::Extrinsic(model));
+                }
+            }
+            return Ok(unit);
         }
         let span = self.pending.last().map(|first| first.span).unwrap_or_default();
         // Fixed form cannot tell `module procedures` from `module procedure s`.

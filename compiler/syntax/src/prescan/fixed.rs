@@ -43,6 +43,8 @@ impl Scanner<'_, '_> {
             self.begin_statement(line, code_start);
         } else if let Some(at) = label.next() {
             self.files.error(line.span(at..label_end), "a continuation line cannot have a label");
+        } else {
+            self.continue_statement(line, code_start - 1);
         }
         for (at, &byte) in text[..code_end].iter().enumerate().skip(code_start) {
             if self.builder.starts_comment(byte) {
@@ -50,9 +52,9 @@ impl Scanner<'_, '_> {
             }
             self.builder.push(byte, line, at);
         }
-        // A short line counts as padded with blanks, which only a literal notices.
+        // A short line counts as padded with blanks, which only a literal or an HPF directive notices.
         for _ in code_end..full_end.unwrap_or(0) {
-            if !self.builder.in_literal() {
+            if !self.builder.in_literal() && self.prefix != super::HPF_PREFIX {
                 break;
             }
             self.builder.push(b' ', line, code_end);

@@ -12,6 +12,7 @@ impl Scanner<'_, '_> {
             return self.comment(line, start);
         }
         if self.ampersand.take().is_some() {
+            self.continue_statement(line, start);
             if text[start] == b'&' && !text[start + 1..].trim_ascii_start().is_empty() {
                 start += 1;
             } else if !self.builder.in_literal() && !self.builder.doubles_quote(text[start]) {

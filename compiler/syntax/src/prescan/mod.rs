@@ -16,6 +16,9 @@ use text::Builder;
 /// The keyword of the statement that an OpenMP directive becomes.
 pub const OPENMP_PREFIX: &str = "omp$";
 
+/// The same for an HPF directive.
+pub const HPF_PREFIX: &str = "hpf$";
+
 const SENTINELS: [(&[u8], Sentinel); 5] = [
     (b"gcc$", Sentinel::Gcc),
     (b"$omp", Sentinel::OpenMp),
@@ -50,10 +53,9 @@ struct Scanner<'a, 'f> {
 impl Scanner<'_, '_> {
     fn lines(&mut self, lines: &[Line], depth: usize) {
         for line in lines {
-            let uncovered = self.uncover(line);
-            let (line, is_directive) =
-                uncovered.as_ref().map_or((line, false), |(line, is_directive)| (line, *is_directive));
-            self.prefix = if is_directive { OPENMP_PREFIX } else { "" };
+            let uncovered = self.uncover_openmp(line).or_else(|| self.uncover_hpf(line));
+            let (line, prefix) = uncovered.as_ref().map_or((line, ""), |(line, prefix)| (line, *prefix));
+            self.prefix = prefix;
             if line.text.starts_with(b"#") {
                 let warning = Diagnostic::warning(line.whole(), "this preprocessor directive is ignored");
                 self.files.diagnostics.push(warning.with_help("use -cpp, or a file name ending in .F or .F90"));
@@ -76,8 +78,8 @@ impl Scanner<'_, '_> {
         }
     }
 
-    /// `line` with blanks for its OpenMP sentinel, if it has one, and whether it is a directive.
-    fn uncover(&self, line: &Line) -> Option<(Line<'static>, bool)> {
+    /// `line` with blanks for its OpenMP sentinel, if it has one, and the prefix of its statement.
+    fn uncover_openmp(&self, line: &Line) -> Option<(Line<'static>, &'static str)> {
         self.files.options.openmp.then_some(())?;
         let start = if self.form == Form::Fixed { 0 } else { line.text.iter().position(|&byte| !is_blank(byte))? };
         let markers: &[u8] = if self.form == Form::Fixed { b"!cC*" } else { b"!" };
@@ -92,10 +94,36 @@ impl Scanner<'_, '_> {
             Form::Free => rest.first().is_none_or(|&byte| is_blank(byte) || byte == b'&' && self.ampersand.is_some()),
         };
         (markers.contains(marker) && (is_directive || is_code)).then(|| {
-            let mut line = line.clone().into_owned();
-            line.text.to_mut()[start..][..if is_directive { 5 } else { 2 }].fill(b' ');
-            (line, is_directive)
+            if is_directive {
+                (blanked(line, start..start + 5), OPENMP_PREFIX)
+            } else {
+                (blanked(line, start..start + 2), "")
+            }
         })
+    }
+
+    /// The same for the sentinel of HPF.
+    fn uncover_hpf(&self, line: &Line) -> Option<(Line<'static>, &'static str)> {
+        self.files.options.cluster.then_some(())?;
+        let start = line.text.iter().position(|&byte| !is_blank(byte))?;
+        let (marker, word) = line.text[start..].get(..=HPF_PREFIX.len())?.split_first()?;
+        let is_comment = match (self.form, start) {
+            (Form::Fixed, 0) => b"!cC*".contains(marker),
+            (Form::Fixed, 5) => false,
+            _ => *marker == b'!',
+        };
+        (is_comment && word.eq_ignore_ascii_case(HPF_PREFIX.as_bytes()))
+            .then(|| (blanked(line, start..start + 5), HPF_PREFIX))
+    }
+
+    /// Goes on with the current statement at `index` in `line`.
+    fn continue_statement(&mut self, line: &Line, index: usize) {
+        let message = match (self.builder.is_hpf(), self.prefix == HPF_PREFIX) {
+            (true, false) => "a line that continues an HPF directive must start with its sentinel",
+            (false, true) => "an HPF directive cannot continue a statement",
+            _ => return,
+        };
+        self.files.error(line.span(index..index + 1), message);
     }
 
     /// Starts a statement at `index` in `line`.
@@ -131,6 +159,12 @@ impl Scanner<'_, '_> {
             }
         }
     }
+}
+
+fn blanked(line: &Line, range: std::ops::Range<usize>) -> Line<'static> {
+    let mut line = line.clone().into_owned();
+    line.text.to_mut()[range].fill(b' ');
+    line
 }
 
 /// Besides white space, the end-of-file mark that DOS editors leave.

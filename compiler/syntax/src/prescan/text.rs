@@ -92,6 +92,10 @@ impl Builder {
         !matches!(self.mode, Mode::Code | Mode::Gap)
     }
 
+    pub fn is_hpf(&self) -> bool {
+        self.statement().starts_with(super::HPF_PREFIX.as_bytes())
+    }
+
     pub fn starts_comment(&self, byte: u8) -> bool {
         byte == b'!' && !self.in_literal()
     }
@@ -127,7 +131,8 @@ impl Builder {
     fn push_code(&mut self, character: Character) {
         let byte = character.byte.to_ascii_lowercase();
         let after_gap = std::mem::replace(&mut self.mode, Mode::Code) == Mode::Gap;
-        let parted = after_gap && self.form == Form::Free;
+        // HPF directives follow the rules of free form for blanks in both forms.
+        let parted = after_gap && (self.form == Form::Free || self.is_hpf());
         let previous = self.statement().last().copied();
         match byte {
             b';' => return self.end_statement(),
@@ -191,6 +196,7 @@ impl Builder {
     }
 
     pub fn end_statement(&mut self) {
+        let is_hpf = self.is_hpf();
         let range = self.start..self.scanned.text.len();
         if self.in_literal() {
             let span = span_of(&self.scanned.characters[self.literal_start..=self.literal_start]);
@@ -216,7 +222,7 @@ impl Builder {
             let span = span_of(&self.scanned.characters[range.clone()]);
             let waiting = self.scanned.directives[..self.directives_before].iter_mut().rev();
             waiting
-                .take_while(|directive| directive.before.is_generated())
+                .take_while(|directive| directive.before.is_generated() && !is_hpf)
                 .for_each(|directive| directive.before = span);
             self.scanned.statements.push((label, range));
         }
