@@ -1,6 +1,8 @@
 //! The runtime library of programs that farro compiles.
 
 mod closure;
+#[cfg(feature = "mpi")]
+mod dist;
 mod interop;
 mod intrinsics;
 pub mod io;

@@ -1,0 +1,116 @@
+//! Running one program on many ranks.
+//!
+//! Every rank runs every statement and addresses every array whole, but touches only its own part of a distributed one.
+//! Before a statement that may use distributed memory, all ranks describe it to the runtime as a [`Nest`]. The runtime
+//! decides which rank runs which iterations, and brings each the data that it lacks.
+
+use crate::io::{Category, Editing, Verb};
+
+/// How many loops of one nest may be cut.
+pub const MOST_AXES: usize = 3;
+/// Beyond any subscript or size.
+pub const FAR: i64 = 1 << 42;
+
+/// A smaller block is distributed only by a directive.
+pub const SMALLEST_DISTRIBUTED: i64 = 16 << 10;
+
+/// `Nest::runners`: every rank runs all of it.
+pub const EVERY_RANK: i64 = 0;
+/// `Nest::runners`: each iteration may run on any one rank.
+pub const ANY_RANK: i64 = 1;
+/// `Nest::runners`: only rank 0, the leader, runs it.
+pub const LEADER: i64 = 2;
+/// `Nest::runners`: as `LEADER`, and it may end the program.
+pub const LEADER_MAY_EXIT: i64 = 3;
+
+/// A statement, followed in memory by its [`Touch`]es. Every field of these records is 8 bytes.
+#[repr(C)]
+pub struct Nest {
+    /// Numbers the statement within the program.
+    pub site: i64,
+    pub runners: i64,
+    /// In cycles.
+    pub work: i64,
+    /// The size of one rank's partial results.
+    pub result_bytes: i64,
+    /// The iterations along each axis, which is a loop that may be cut. One for an axis not in use.
+    pub counts: [i64; MOST_AXES],
+    pub touches: i64,
+}
+
+/// The bytes at `anchor + offset + sum(index * stride)` that a nest may read or write, followed by the [`Subscript`]s.
+#[repr(C)]
+pub struct Touch {
+    /// An address in the array.
+    pub anchor: i64,
+    pub offset: i64,
+    pub writes: i64,
+    /// Whether all of it surely exists, so that it need not lie in an enrolled block.
+    pub is_exact: i64,
+    /// The first and the last iteration of each axis that make the access.
+    pub active: [[i64; 2]; MOST_AXES],
+    pub subscripts: i64,
+}
+
+/// On iteration `t` of `axis`, the index lies between `low + t * low_step` and `high + t * high_step`, each divided by
+/// `divisor` and rounded down.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct Subscript {
+    pub stride: i64,
+    pub axis: i64,
+    pub low: i64,
+    pub low_step: i64,
+    pub high: i64,
+    pub high_step: i64,
+    pub divisor: i64,
+    /// If not zero, the bounds may overstate the index. It is still not negative, and if this many bytes are more than
+    /// a stride, the dimension fits in them.
+    pub room: i64,
+}
+
+entry_points! {
+    /// Joins the other ranks, given the cycles that a message, a kilobyte of it, and a nest worth sharing take.
+    /// Returns the number of ranks.
+    Ordered fn dist_start(message: i64, kilobyte: i64, least_work: i64) -> i32;
+    /// Parts from the other ranks. Only the leader returns.
+    Ordered fn dist_finish();
+    /// Comes before an error that other ranks may not have, and gives the leader time to report it first.
+    Ordered fn dist_falter();
+    /// Whether there are several ranks, and all are at this statement.
+    Ordered fn dist_is_in_step() -> i32;
+    Ordered fn dist_is_leader() -> i32;
+
+    /// Makes a block of memory known. `class` numbers those that the compiler cannot tell apart. If `turn` is not
+    /// zero, an automatic distribution deals it cyclically, that many positions at a time.
+    Ordered fn dist_enrol(start: *const u8, bytes: i64, class: i64, turn: i64);
+    /// Ends the life of the block that starts there, if there is one.
+    Ordered fn dist_forget(start: *const u8);
+    /// The bytes from `address` to the end of its block; zero if it is in none.
+    Ordered fn dist_room(address: *const u8) -> i64;
+    /// Has bit `class % 64` set if some rank lacks part of a block of that class.
+    Ordered fn dist_scattered_classes() -> i64;
+    /// Gives every rank all blocks of a class.
+    Ordered fn dist_gather(class: i64);
+
+    /// Starts a nest. Unless it is for `EVERY_RANK`, `dist_end` must follow.
+    Ordered fn dist_begin(nest: *const Nest, words: i64);
+    /// Writes the first iteration and the count of each axis for this rank's next piece. Zero when there is none.
+    Ordered fn dist_next(piece: *mut i64) -> i32;
+    /// Hands on what the nest wrote. `results` holds this rank's, and has room for those of all. Returns how many it
+    /// holds afterwards: the leader's, or one for each rank that had a part in the nest.
+    Ordered fn dist_end(results: *mut u8) -> i64;
+    Ordered fn dist_from_leader(value: i32) -> i32;
+
+    /// These stand in for the entry points without `dist_`. The leader does the transfer, a bounded part at a time, and
+    /// only its result counts.
+    Ordered fn dist_io_begin(
+        verb: Verb, editing: Editing, flags: i32, unit: i64, text: *const u8, length: i64, place: *const u8,
+    ) -> *mut u8;
+    Ordered fn dist_io_write(statement: *mut u8, category: Category, data: *const u8, bytes: i64, count: i64, stride: i64) -> i32;
+    Ordered fn dist_io_read(statement: *mut u8, category: Category, data: *mut u8, bytes: i64, count: i64, stride: i64) -> i32;
+    Ordered fn dist_io_internal(statement: *mut u8, category: Category, data: *mut u8, bytes: i64, records: i64, stride: i64);
+    Ordered fn dist_io_end(statement: *mut u8, internal: *mut u8) -> i32;
+    Ordered fn dist_random_fill(to: *mut u8, count: i64, kind: i32);
+    Ordered fn dist_random_init(repeatable: i32);
+}

@@ -1,0 +1,160 @@
+//! The blocks of memory that may be distributed.
+//!
+//! Blocks lie at different addresses on different ranks, so no decision may depend on an address, or on their order.
+
+use super::section::Section;
+use super::set::{Range, length, overlap};
+use super::tract::Tract;
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+/// Smaller runs of a rank's own bytes would drag in too much of their neighbours with huge pages.
+const HUGE_PAGES_FROM: i64 = 16 << 20;
+
+#[derive(Debug, Default)]
+pub struct Block {
+    pub address: i64,
+    pub bytes: i64,
+    pub class: i64,
+    /// As `dist_enrol` takes it.
+    pub turn: i64,
+    /// In order. Every rank has all the bytes that lie in none.
+    pub tracts: RefCell<Vec<Rc<Tract>>>,
+    /// Set when it is not to be distributed automatically.
+    pub stays_whole: Cell<bool>,
+    /// How often in a row gathering it has cost more than sharing its writes had saved.
+    pub losses: Cell<u32>,
+    /// Changes with anything that a plan may rest on, but for `Tract::is_whole`.
+    pub version: Cell<u64>,
+}
+
+#[derive(Default)]
+pub struct Blocks {
+    by_address: BTreeMap<i64, Rc<Block>>,
+    /// In the order in which they were first distributed.
+    distributed: Vec<Rc<Block>>,
+    /// As `dist_scattered_classes` gives it, unless that has to be worked out again.
+    scattered: Cell<Option<i64>>,
+}
+
+impl Block {
+    pub fn touch(&self) {
+        self.version.set(self.version.get() + 1);
+    }
+
+    /// Cuts `span` into the parts that lie in one tract, or between two.
+    pub fn stretches(&self, span: &Range) -> Vec<(Range, Option<Rc<Tract>>)> {
+        let tracts = self.tracts.borrow();
+        let first = tracts.partition_point(|tract| tract.span.end <= span.start);
+        let (mut stretches, mut done) = (Vec::new(), first.checked_sub(1).map_or(0, |before| tracts[before].span.end));
+        let mut after = tracts[first..].iter().peekable();
+        while let Some(tract) = after.next_if(|tract| tract.span.start < span.end) {
+            stretches.extend([(done..tract.span.start, None), (tract.span.clone(), Some(tract.clone()))]);
+            done = tract.span.end;
+        }
+        stretches.push((done..after.peek().map_or(self.bytes, |next| next.span.start), None));
+        stretches.retain(|(stretch, _)| !overlap(stretch, span).is_empty());
+        stretches
+    }
+
+    fn advise(&self, span: &Range, advice: libc::c_int) {
+        // SAFETY: only whole pages inside the block are named, and callers give up only those that hold nothing of use.
+        unsafe {
+            let page = libc::sysconf(libc::_SC_PAGESIZE);
+            let pages = (self.address + span.start + page - 1) & -page..(self.address + span.end) & -page;
+            if !pages.is_empty() {
+                libc::madvise(pages.start as *mut libc::c_void, length(&pages) as usize, advice);
+            }
+        }
+    }
+
+    /// Visits the runs of `span`, in `tract`, that `rank` owns.
+    fn for_each_owned(tract: &Tract, span: &Range, rank: usize, mut visit: impl FnMut(Range)) {
+        let all = Section::of_bytes(span.clone());
+        tract.owners_of(&all).and_then(|owners| owners.part(&all, rank)).inspect(|own| own.for_each_run(&mut visit));
+    }
+
+    /// Gives the system back the pages in `span` of which `rank` owns no byte. It must hold no copy there.
+    pub fn release_foreign(&self, tract: &Tract, span: &Range, rank: usize) {
+        let mut from = span.start;
+        Block::for_each_owned(tract, span, rank, |run| {
+            self.advise(&(std::mem::replace(&mut from, run.end)..run.start), libc::MADV_DONTNEED);
+        });
+        self.advise(&(from..span.end), libc::MADV_DONTNEED);
+    }
+}
+
+impl Blocks {
+    pub fn enrol(&mut self, block: Block) {
+        // A procedure that is left by a jump or an error forgets nothing.
+        let span = block.address..block.address + block.bytes;
+        while let Some(stale) = self.find(span.end - 1).or_else(|| self.first_in(&span)).map(|it| it.address) {
+            self.forget(stale);
+        }
+        self.by_address.insert(block.address, Rc::new(block));
+    }
+
+    fn first_in(&self, span: &Range) -> Option<&Rc<Block>> {
+        self.find(span.start).or_else(|| Some(self.by_address.range(span.clone()).next()?.1))
+    }
+
+    pub fn forget(&mut self, address: i64) {
+        let Some(block) = self.by_address.remove(&address) else { return };
+        block.touch();
+        self.distributed.retain(|other| !Rc::ptr_eq(other, &block));
+        self.scattered.set(None);
+    }
+
+    pub fn find(&self, address: i64) -> Option<&Rc<Block>> {
+        let (_, block) = self.by_address.range(..=address).next_back()?;
+        (address < block.address + block.bytes).then_some(block)
+    }
+
+    pub fn distributed(&self) -> &[Rc<Block>] {
+        &self.distributed
+    }
+
+    /// Adds a tract where there is none. `rank` is this one.
+    pub fn add_tract(&mut self, block: &Rc<Block>, tract: Tract, rank: usize) -> Rc<Tract> {
+        if length(&tract.span) >= HUGE_PAGES_FROM / 32 {
+            block.advise(&tract.span, libc::MADV_NOHUGEPAGE);
+        }
+        if tract.owners.deals.iter().all(|(dimension, _)| dimension.period.is_none()) {
+            Block::for_each_owned(&tract, &tract.span, rank, |run| {
+                if length(&run) >= HUGE_PAGES_FROM / 8 {
+                    block.advise(&run, libc::MADV_HUGEPAGE);
+                }
+            });
+        }
+        let (tract, mut tracts) = (Rc::new(tract), block.tracts.borrow_mut());
+        let at = tracts.partition_point(|other| other.span.start < tract.span.start);
+        tracts.insert(at, tract.clone());
+        if !self.distributed.iter().any(|other| Rc::ptr_eq(other, block)) {
+            self.distributed.push(block.clone());
+        }
+        block.touch();
+        tract
+    }
+
+    pub fn remove_tract(&self, block: &Block, tract: &Rc<Tract>) {
+        block.tracts.borrow_mut().retain(|other| !Rc::ptr_eq(other, tract));
+        block.touch();
+        self.scattered.set(None);
+    }
+
+    pub fn set_whole(&self, tract: &Tract, is_whole: bool) {
+        if tract.is_whole.replace(is_whole) != is_whole {
+            self.scattered.set(None);
+        }
+    }
+
+    pub fn scattered_classes(&self) -> i64 {
+        let is_scattered = |block: &&Rc<Block>| block.tracts.borrow().iter().any(|tract| !tract.is_whole.get());
+        let mask = self.scattered.get().unwrap_or_else(|| {
+            self.distributed.iter().filter(is_scattered).fold(0, |mask, block| mask | 1 << (block.class % 64))
+        });
+        self.scattered.set(Some(mask));
+        mask
+    }
+}

@@ -1,0 +1,256 @@
+//! Turns HPF mappings into tracts.
+
+use super::block::Block;
+use super::grid::{Deal, Grid};
+use super::job::Job;
+use super::set::{Line, Range, Set, overlap};
+use super::tract::{Dimension, Tract};
+use farro_abi::mapping::{FIXED, Format, REPLICATED};
+use std::cell::RefCell;
+use std::rc::Rc;
+
+#[derive(Clone, Copy)]
+pub struct Bounds {
+    pub lower: i64,
+    pub extent: i64,
+    pub stride: i64,
+}
+
+pub struct Layout {
+    pub format: Format,
+    pub size: i64,
+    pub processors: i64,
+    pub table: Vec<i64>,
+}
+
+/// As `map_axis` takes it.
+#[derive(Clone, Copy)]
+pub struct Axis {
+    pub dimension: i64,
+    pub scale: i64,
+    pub offset: i64,
+}
+
+/// An array or template, as far as the calls so far have described it.
+#[derive(Clone, Default)]
+pub struct Shape {
+    pub start: i64,
+    pub element_bytes: i64,
+    pub is_dummy: bool,
+    pub dims: Vec<Bounds>,
+}
+
+#[derive(Clone)]
+struct Mapping {
+    shape: Shape,
+    block: Option<Rc<Block>>,
+    /// Deals out the subscripts of the ultimate target, by dimension.
+    template: Rc<RefCell<Grid<usize>>>,
+    is_aligned: bool,
+    /// For each dimension of that target.
+    axes: Vec<Axis>,
+}
+
+#[derive(Default)]
+pub struct Mappings {
+    pub shape: Shape,
+    pub layouts: Vec<Layout>,
+    pub axes: Vec<Axis>,
+    /// Later ones hide earlier ones.
+    live: Vec<Mapping>,
+}
+
+impl Layout {
+    fn deal(&self, Bounds { lower, extent, .. }: Bounds, coordinates: usize, rank_stride: usize) -> Deal {
+        let count = coordinates as i64;
+        match self.format {
+            Format::Cyclic => Deal::cyclic(lower, self.size.max(1), coordinates, rank_stride),
+            Format::GenBlock => {
+                let ends =
+                    (1..coordinates).map(|at| lower + self.table.iter().take(at).map(|&size| size.max(0)).sum::<i64>());
+                Deal::blocks(ends, rank_stride)
+            }
+            Format::Indirect if !self.table.is_empty() => {
+                let domain = lower..lower + self.table.len() as i64;
+                let share = |at| {
+                    let own = domain.clone().zip(&self.table).filter(|&(_, owner)| (owner - 1).rem_euclid(count) == at);
+                    Set::stretched(own.map(|(position, _)| position..position + 1), &domain)
+                };
+                Deal { shares: (0..count).map(share).collect(), rank_stride }
+            }
+            Format::Block if self.size > 0 => Deal::blocks((1..count).map(|at| lower + at * self.size), rank_stride),
+            _ => Deal::blocks((1..count).map(|at| lower + at * ((extent + count - 1) / count).max(1)), rank_stride),
+        }
+    }
+}
+
+/// The extents of an arrangement of `ranks`. Where they are `given` as zero or do not fit, they come as close together
+/// as they can, with the largest last.
+fn arrangement(given: &[i64], ranks: usize) -> Vec<usize> {
+    if given.iter().product::<i64>() == ranks as i64 {
+        return given.iter().map(|&extent| extent.unsigned_abs() as usize).collect();
+    }
+    let mut left = ranks;
+    let next = |open: u32| {
+        let extent = (1..=left).rfind(|&it| left.is_multiple_of(it) && it.saturating_pow(open) <= left).unwrap_or(1);
+        left /= extent;
+        extent
+    };
+    (1..=given.len() as u32).rev().map(next).collect()
+}
+
+impl Mapping {
+    /// Its bytes in its block, if they are adjacent.
+    fn span(&self) -> Option<Range> {
+        let packed = |bytes: i64, dim: &Bounds| {
+            (dim.extent > 0 && (dim.stride == bytes || dim.extent == 1)).then(|| bytes * dim.extent)
+        };
+        let (bytes, block) = (self.shape.dims.iter().try_fold(self.shape.element_bytes, packed)?, self.block.as_ref()?);
+        let start = self.shape.start - block.address;
+        (bytes > 0 && start + bytes <= block.bytes).then_some(start..start + bytes)
+    }
+
+    /// `None` where every rank has it all. Where only some dimensions replicate it, their first coordinate owns it.
+    fn owners(&self, origin: i64) -> Option<Grid<Dimension>> {
+        let (mut owners, mut is_placed) = (Grid::on_rank(0), false);
+        for (dimension, deal) in &self.template.borrow().deals {
+            let Axis { dimension, scale, offset } = self.axes[*dimension];
+            is_placed |= dimension != REPLICATED;
+            match usize::try_from(dimension).ok().filter(|_| scale != 0) {
+                Some(at) => {
+                    let dims = &self.shape.dims;
+                    let unit = dims[..at].iter().map(|dim| dim.extent).product::<i64>() * self.shape.element_bytes;
+                    let period = (at + 1 < dims.len()).then_some(unit * dims[at].extent);
+                    let line = Line { offset: scale * dims[at].lower + offset, factor: scale, divisor: 1 };
+                    let deal = deal.map(|share| share.preimage(line, &(0..dims[at].extent)));
+                    owners.deals.push((Dimension { origin, unit, period }, deal));
+                }
+                None if dimension == REPLICATED => {}
+                None => owners.first_rank += deal.rank_offset(offset),
+            }
+        }
+        is_placed.then_some(owners)
+    }
+}
+
+impl Job {
+    /// Takes the mapping that the described array has, if a new one replaces it.
+    fn take_mapping(&mut self) -> Option<Mapping> {
+        let (blocks, Mappings { shape, live, .. }) = (&self.blocks, &mut self.mappings);
+        let exists = |block: &Rc<Block>| blocks.find(block.address).is_some_and(|found| Rc::ptr_eq(found, block));
+        live.retain(|mapping| mapping.block.as_ref().is_none_or(exists));
+        let old = live.remove(live.iter().rposition(|it| it.shape.start == shape.start).filter(|_| !shape.is_dummy)?);
+        shape.is_dummy = old.shape.is_dummy;
+        Some(old)
+    }
+
+    fn add_mapping(&mut self, template: Rc<RefCell<Grid<usize>>>, is_aligned: bool, axes: Vec<Axis>) {
+        let shape = std::mem::take(&mut self.mappings.shape);
+        let is_empty = shape.dims.iter().any(|dim| dim.extent <= 0);
+        let block = self.blocks.find(shape.start).filter(|_| shape.element_bytes > 0 && !is_empty).cloned();
+        if block.is_some() || shape.element_bytes == 0 || shape.is_dummy {
+            self.mappings.live.push(Mapping { shape, block, template, is_aligned, axes });
+        }
+    }
+
+    pub fn distribute(&mut self) {
+        let layouts = std::mem::take(&mut self.mappings.layouts);
+        let dealt: Vec<_> =
+            layouts.iter().enumerate().filter(|(_, layout)| layout.format != Format::Collapsed).collect();
+        let given: Vec<i64> = dealt.iter().map(|(_, layout)| layout.processors).collect();
+        let (mut grid, mut rank_stride) = (Grid::on_rank(0), 1);
+        for ((at, layout), extent) in
+            dealt.into_iter().zip(arrangement(&given, self.ranks)).filter(|(_, extent)| *extent > 1)
+        {
+            grid.deals.push((at, layout.deal(self.mappings.shape.dims[at], extent, rank_stride)));
+            rank_stride *= extent;
+        }
+        let is_own = |old: &Mapping| !old.is_aligned && old.axes.len() == layouts.len();
+        let template = match self.take_mapping().filter(is_own) {
+            Some(old) => old.template,
+            None => Rc::new(RefCell::new(Grid::on_rank(0))),
+        };
+        template.replace(grid);
+        let axes = (0..layouts.len() as i64).map(|dimension| Axis { dimension, scale: 1, offset: 0 }).collect();
+        self.add_mapping(template.clone(), false, axes);
+        self.place_all(|mapping| Rc::ptr_eq(&mapping.template, &template));
+    }
+
+    pub fn align(&mut self, target: i64) {
+        let own = std::mem::take(&mut self.mappings.axes);
+        self.take_mapping();
+        let found = self.mappings.live.iter().rfind(|it| it.shape.start == target && it.shape.dims.len() == own.len());
+        let through = |outer: &Axis| match usize::try_from(outer.dimension).map(|at| own[at]) {
+            Ok(Axis { dimension, scale, offset }) => {
+                let scale = if dimension == FIXED { 0 } else { scale * outer.scale };
+                Axis { dimension, scale, offset: offset * outer.scale + outer.offset }
+            }
+            Err(_) => *outer,
+        };
+        let (start, is_dummy) = (self.mappings.shape.start, self.mappings.shape.is_dummy);
+        match found.map(|it| (it.template.clone(), it.axes.iter().map(through).collect())) {
+            Some((template, axes)) => {
+                let before = self.mappings.live.len();
+                self.add_mapping(template, true, axes);
+                self.mappings.live.get(before).cloned().inspect(|mapping| self.place(mapping));
+            }
+            // Only so that `leave` finds it.
+            None if is_dummy => {
+                let shape = Shape { start, is_dummy, ..Shape::default() };
+                let template = Rc::new(RefCell::new(Grid::on_rank(0)));
+                self.mappings.live.push(Mapping { shape, block: None, template, is_aligned: true, axes: Vec::new() });
+            }
+            None => {}
+        }
+    }
+
+    pub fn leave(&mut self, start: i64) {
+        let live = &mut self.mappings.live;
+        let Some(at) = live.iter().rposition(|it| it.shape.start == start && it.shape.is_dummy) else { return };
+        if let Some(block) = live.remove(at).block {
+            self.place_all(|mapping| mapping.block.as_ref().is_some_and(|it| Rc::ptr_eq(it, &block)));
+        }
+    }
+
+    fn place_all(&mut self, is_chosen: impl Fn(&Mapping) -> bool) {
+        let chosen: Vec<Mapping> = self.mappings.live.iter().filter(|it| is_chosen(it)).cloned().collect();
+        chosen.iter().for_each(|mapping| self.place(mapping));
+    }
+
+    /// Moves the data to the owners that `mapping` names.
+    fn place(&mut self, mapping: &Mapping) {
+        let (Some(span), Some(block)) = (mapping.span(), &mapping.block) else { return };
+        let old: Vec<Rc<Tract>> = block.stretches(&span).into_iter().filter_map(|(_, tract)| tract).collect();
+        let Some(owners) = mapping.owners(span.start) else {
+            if !block.stays_whole.replace(true) {
+                block.touch();
+            }
+            return old.iter().for_each(|tract| self.dissolve(block, tract));
+        };
+        if matches!(&old[..], [only] if only.span == span && only.owners == owners) {
+            return;
+        }
+        let (new, mut moves) = (Tract::new(span.clone(), owners, true), Vec::new());
+        for tract in &old {
+            if !tract.is_whole.get() {
+                moves.extend(self.bring(block, tract, &span, |all, rank| new.owners_of(all)?.part(all, rank)));
+            }
+            self.blocks.remove_tract(block, tract);
+            for rest in [tract.span.start..span.start, span.end..tract.span.end].into_iter().filter(|it| !it.is_empty())
+            {
+                let rest = Tract::new(overlap(&rest, &tract.span), tract.owners.clone(), tract.is_mapped);
+                let rest = self.blocks.add_tract(block, rest, self.rank);
+                self.blocks.set_whole(&rest, tract.is_whole.get());
+            }
+        }
+        self.exchange(&mut moves);
+        let new = self.blocks.add_tract(block, new, self.rank);
+        self.blocks.set_whole(&new, false);
+    }
+}
+
+#[test]
+fn open_arrangements_are_nearly_square() {
+    assert_eq!([2, 6, 7, 16].map(|ranks| arrangement(&[0, 0], ranks)), [[1, 2], [2, 3], [1, 7], [4, 4]]);
+    assert_eq!(arrangement(&[4, 1], 4), [4, 1]);
+}

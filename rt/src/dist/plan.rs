@@ -1,0 +1,185 @@
+//! Works out what each rank runs of a nest, and what must travel before and after it.
+
+use super::adopt;
+use super::block::Block;
+use super::grid::Grid;
+use super::job::Job;
+use super::network::Move;
+use super::partition::{self, Chooser, Partition};
+use super::section::Section;
+use super::set::{Range, length};
+use super::tract::{Copies, Tract};
+use super::view::{Iterations, Piece, View};
+use farro_abi::dist::{ANY_RANK, EVERY_RANK, Nest, Subscript, Touch};
+use std::rc::Rc;
+
+pub type Touches<'a> = [(&'a Touch, &'a [Subscript])];
+
+/// Copies that ranks need, and the moves that bring them unless they are there already.
+pub struct Fetch {
+    pub tract: Rc<Tract>,
+    pub copies: Rc<Copies>,
+    pub moves: Vec<Rc<Move>>,
+}
+
+/// A tract that a nest uses.
+pub struct Use {
+    pub block: Rc<Block>,
+    pub tract: Rc<Tract>,
+    pub was_whole: bool,
+    /// Every rank needs most of it.
+    pub is_gathered: bool,
+    /// What not every rank writes of it.
+    pub written: Vec<Range>,
+}
+
+#[derive(PartialEq, Clone, Copy)]
+pub enum Runners {
+    All,
+    One(usize),
+    Several,
+}
+
+pub struct Plan {
+    pub runners: Runners,
+    pub own: Option<Iterations>,
+    pub uses: Vec<Use>,
+    pub fetches: Vec<Fetch>,
+    /// Take writes to their owners, or to everyone.
+    pub returns: Vec<Rc<Move>>,
+    /// Each block, and its version when planning began.
+    versions: Vec<(Rc<Block>, u64)>,
+    /// The anchors that lay in no block.
+    strays: Vec<i64>,
+}
+
+impl Plan {
+    /// Whether planning the same nest now would give this plan.
+    pub fn still_holds(&self, job: &Job) -> bool {
+        self.versions.iter().all(|(block, version)| block.version.get() == *version)
+            && self.uses.iter().all(|it| it.tract.is_whole.get() == it.was_whole)
+            && self.strays.iter().all(|&anchor| job.blocks.find(anchor).is_none())
+    }
+}
+
+fn cut(views: &[Rc<View>]) -> Vec<Piece> {
+    let mut pieces = Vec::new();
+    views.iter().for_each(|view| view.cut_into(&mut pieces));
+    pieces
+}
+
+impl Job {
+    pub fn plan(&mut self, nest: &Nest, touches: &Touches) -> Plan {
+        // A loop that is empty may lie inside one that is not.
+        let counts = nest.counts.map(|count| count.max(1));
+        let view = |&(touch, subscripts): &(&Touch, &[Subscript])| View::new(touch, subscripts, &counts, &self.blocks);
+        let mut views: Vec<Rc<View>> = touches.iter().filter_map(view).map(Rc::new).collect();
+        let versions =
+            views.iter().filter_map(|view| view.block.clone()).map(|it| (it.clone(), it.version.get())).collect();
+        let strays = views.iter().filter(|view| view.block.is_none()).map(|view| view.address).collect();
+        let may_share =
+            nest.counts.iter().all(|&count| count > 0) && views.iter().all(|it| it.is_bounded || !it.writes);
+        views.retain(|view| view.is_bounded);
+
+        let is_shared = if nest.runners == ANY_RANK { may_share } else { nest.runners != EVERY_RANK };
+        let mut pieces = cut(&views);
+        while let Some(misfit) = pieces.iter().find(|piece| is_shared && piece.view.writes && piece.is_blurred) {
+            self.dissolve(misfit.view.block.as_ref().expect("it is in a tract"), misfit.tract.as_ref().expect("it is"));
+            pieces = cut(&views);
+        }
+        let mut partition = match nest.runners {
+            _ if !is_shared => None,
+            ANY_RANK => Chooser { nest, pieces: &pieces, costs: &self.costs }.choose(),
+            _ => Some(Grid::on_rank(0)),
+        };
+        while self.adopt_one(&pieces, &partition, nest) {
+            pieces = cut(&views);
+        }
+        let mut shares = partition::iterations(&partition, &counts, self.ranks);
+        if partition.is_some() && !writes_are_apart(&pieces, &shares) {
+            partition = None;
+            shares = partition::iterations(&partition, &counts, self.ranks);
+        }
+        let busy: Vec<usize> = (0..self.ranks).filter(|&rank| shares[rank].is_some()).collect();
+        let (runners, own) = match busy[..] {
+            _ if partition.is_none() => (Runners::All, Some(nest.counts.map(|count| (0..count).into()))),
+            [only] => (Runners::One(only), shares[self.rank].clone()),
+            _ => (Runners::Several, shares[self.rank].clone()),
+        };
+        let mut plan =
+            Plan { runners, own, uses: Vec::new(), fetches: Vec::new(), returns: Vec::new(), versions, strays };
+        for piece in pieces.iter().filter(|piece| partition.is_some() || !piece.view.writes) {
+            self.provide(piece, &shares, &mut plan);
+        }
+        plan
+    }
+
+    fn adopt_one(&mut self, pieces: &[Piece], partition: &Partition, nest: &Nest) -> bool {
+        let mut orphans: Vec<&Piece> = pieces.iter().filter(|piece| adopt::may_adopt(piece, partition)).collect();
+        orphans.sort_by_key(|piece| -piece.hull.bytes());
+        let found = orphans.into_iter().find_map(|piece| {
+            Some((piece.view.block.as_ref()?, adopt::tract_for(piece, partition.as_ref()?, &nest.counts)?))
+        });
+        found.map(|(block, tract)| self.blocks.add_tract(block, tract, self.rank)).is_some()
+    }
+
+    /// Adds the moves that `piece` needs. A write need not happen, so its old value is fetched too.
+    fn provide(&self, piece: &Piece, shares: &[Option<Iterations>], plan: &mut Plan) {
+        let sections: Vec<Option<Section>> = shares.iter().map(|own| piece.section(own.as_ref())).collect();
+        let address = piece.view.address;
+        let (Some(block), Some(tract), Some(owners)) = (&piece.view.block, &piece.tract, &piece.owners) else {
+            for peer in (0..self.ranks).filter(|&peer| peer != self.rank) {
+                let ways = [(true, &sections[self.rank]), (false, &sections[peer])];
+                let moves = ways.map(|(is_outgoing, section)| {
+                    section.clone().map(|section| Move { peer, is_outgoing, address, section })
+                });
+                plan.returns.extend(moves.into_iter().flatten().map(Rc::new));
+            }
+            return;
+        };
+        let at = plan.uses.iter().position(|it| Rc::ptr_eq(&it.tract, tract)).unwrap_or_else(|| {
+            let (block, tract, was_whole) = (block.clone(), tract.clone(), tract.is_whole.get());
+            plan.uses.push(Use { block, tract, was_whole, is_gathered: false, written: Vec::new() });
+            plan.uses.len() - 1
+        });
+        let most = length(&tract.span) / 8 * if plan.runners == Runners::All { 4 } else { 7 };
+        plan.uses[at].is_gathered |= sections.iter().all(|it| it.as_ref().is_some_and(|it| it.bytes() > most));
+        plan.uses[at].written.extend(piece.view.writes.then(|| piece.hull.span()));
+        let is_local =
+            |(rank, it): (usize, &Option<Section>)| it.as_ref().is_none_or(|it| piece.foreign_bytes(it, rank) == 0);
+        if sections.iter().enumerate().all(is_local) {
+            return;
+        }
+        let moves = self.moves(address, owners, &sections);
+        if piece.view.writes {
+            let back =
+                |it: &Rc<Move>| Rc::new(Move { is_outgoing: !it.is_outgoing, section: it.section.clone(), ..**it });
+            plan.returns.extend(moves.iter().map(back));
+        }
+        let (span, is_dense) = (piece.hull.span(), piece.hull.bytes() >= length(&piece.hull.span()) / 4);
+        plan.fetches.push(Fetch { tract: tract.clone(), copies: Rc::new(Copies { sections, span, is_dense }), moves });
+    }
+
+    /// This rank's part in bringing each rank its section from the `owners`. All data moves through here.
+    pub fn moves(&self, address: i64, owners: &Grid<usize>, sections: &[Option<Section>]) -> Vec<Rc<Move>> {
+        let between = |peer: usize, is_outgoing: bool| {
+            let (from, to) = if is_outgoing { (self.rank, peer) } else { (peer, self.rank) };
+            Some(Rc::new(Move { peer, is_outgoing, address, section: owners.part(sections[to].as_ref()?, from)? }))
+        };
+        let peers = (0..self.ranks).filter(|&peer| peer != self.rank);
+        peers.flat_map(|peer| [between(peer, true), between(peer, false)]).flatten().collect()
+    }
+}
+
+/// Whether no rank would hand on bytes that another may have written.
+fn writes_are_apart(pieces: &[Piece], shares: &[Option<Iterations>]) -> bool {
+    let mut writes = Vec::new();
+    for piece in pieces.iter().filter(|piece| piece.view.writes) {
+        let sections = shares.iter().enumerate().filter_map(|(rank, own)| Some((rank, piece.section(own.as_ref())?)));
+        writes.extend(sections.map(|(rank, section)| (piece, rank, piece.foreign_bytes(&section, rank) > 0, section)));
+    }
+    writes.iter().filter(|(_, _, travels, _)| *travels).all(|(piece, rank, _, section)| {
+        let mut rivals = writes.iter().filter(|(other, by, ..)| by != rank && other.view.address == piece.view.address);
+        rivals.all(|(.., other)| section.is_apart_from(other))
+    })
+}

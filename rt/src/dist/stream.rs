@@ -1,0 +1,91 @@
+//! Input and output on the leader. Distributed arrays pass through it a bounded part at a time.
+
+use super::with_job;
+use farro_abi::dist::{FAR, LEADER, MOST_AXES, Nest, Subscript, Touch};
+use std::rc::Rc;
+
+const CHUNK_BYTES: i64 = 1 << 20;
+
+/// `count` items of `bytes` each, `stride` bytes apart.
+#[derive(Clone, Copy)]
+pub struct Items {
+    pub address: i64,
+    pub bytes: i64,
+    pub count: i64,
+    pub stride: i64,
+}
+
+impl Items {
+    fn chunks(self) -> impl Iterator<Item = Items> {
+        let most = (CHUNK_BYTES / self.bytes.max(1)).max(1);
+        (0..self.count.max(1)).step_by(most as usize).map(move |first| Items {
+            address: self.address + first * self.stride,
+            count: most.min(self.count - first),
+            ..self
+        })
+    }
+
+    fn is_distributed(self) -> bool {
+        with_job(|job| job.blocks.find(self.address).is_some_and(|block| !block.tracts.borrow().is_empty()))
+    }
+
+    /// Has the leader run `transfer`, which may read them. If it `writes`, the others then get the new values.
+    pub fn lead(self, writes: bool, transfer: impl FnOnce() -> i32) -> i32 {
+        let is_leader = with_job(|job| job.rank == 0);
+        if !writes && !self.is_distributed() {
+            return if is_leader { transfer() } else { 0 };
+        }
+        let nest = Nest { site: 0, runners: LEADER, work: 0, result_bytes: 0, counts: [1; MOST_AXES], touches: 1 };
+        let active = [[0, FAR]; MOST_AXES];
+        let touch =
+            Touch { anchor: self.address, offset: 0, writes: writes.into(), is_exact: 1, active, subscripts: 2 };
+        let subscripts = [(1, self.bytes), (self.stride, self.count)].map(|(stride, count)| Subscript {
+            stride,
+            axis: 0,
+            low: 0,
+            low_step: 0,
+            high: count - 1,
+            high_step: 0,
+            divisor: 1,
+            room: 0,
+        });
+        let plan = with_job(|job| Rc::new(job.plan(&nest, &[(&touch, &subscripts[..])])));
+        with_job(|job| job.begin(&nest, plan.clone()));
+        let status = if is_leader { transfer() } else { 0 };
+        with_job(|job| {
+            job.end(&mut []);
+            plan.fetches.iter().for_each(|fetch| fetch.tract.spoil(&fetch.copies.span));
+            let places = if self.count * self.bytes >= CHUNK_BYTES / 2 { 1 } else { 16 };
+            plan.uses.iter().for_each(|it| job.tidy(&it.block, &it.tract, places));
+        });
+        status
+    }
+
+    /// Like `lead`. Returns the leader's last status, which an error makes stick.
+    pub fn stream(self, writes: bool, transfer: impl Fn(Items) -> i32) -> i32 {
+        match self.is_distributed() {
+            true => self.chunks().fold(0, |_, chunk| chunk.lead(writes, || transfer(chunk))),
+            false => self.lead(writes, || transfer(self)),
+        }
+    }
+
+    /// Has every rank `fill` them, and keep only the pages that it has a part in.
+    pub fn fill_everywhere(self, fill: impl Fn(Items)) {
+        for chunk in self.chunks() {
+            fill(chunk);
+            with_job(|job| {
+                let Some(block) = job.blocks.find(chunk.address).filter(|_| self.count * self.bytes >= CHUNK_BYTES)
+                else {
+                    return;
+                };
+                let span = chunk.address - block.address..chunk.address - block.address + chunk.count * chunk.bytes;
+                for (stretch, tract) in block.stretches(&span) {
+                    if let Some(tract) = tract.filter(|tract| !tract.is_whole.get()) {
+                        tract.spoil(&span);
+                        block.release_foreign(&tract, &super::set::overlap(&span, &stretch), job.rank);
+                    }
+                }
+            });
+        }
+    }
+}
