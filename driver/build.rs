@@ -52,7 +52,9 @@ fn variable(name: &str) -> String {
 
 /// Adds a line of Rust for each file at or under `path`.
 fn list(name: &Path, path: &Path, lines: &mut Vec<String>) -> Result<()> {
-    println!("cargo::rerun-if-changed={}", path.display());
+    if name.ancestors().skip(1).all(|folder| !folder.ends_with("src")) {
+        println!("cargo::rerun-if-changed={}", path.display());
+    }
     if !path.is_dir() {
         lines.push(format!("({name:?}, include_bytes!({path:?})),\n"));
         return Ok(());

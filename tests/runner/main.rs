@@ -18,6 +18,7 @@ mod whole_program;
 
 use anyhow::Result;
 use libtest_mimic::{Arguments, Trial};
+use platform::{AARCH64, Emulated, NO_AVX};
 use std::path::{Path, PathBuf};
 
 fn repository() -> &'static Path {
@@ -44,21 +45,42 @@ fn cases(folder: &Path) -> Vec<PathBuf> {
     entries(folder).into_iter().flat_map(expand).collect()
 }
 
+/// The cases under `folder`, with their names.
+fn named_cases(folder: &str) -> impl Iterator<Item = (String, PathBuf)> {
+    cases(&repository().join(folder)).into_iter().map(|case| {
+        let name = case.strip_prefix(repository()).expect("found there").with_extension("").display().to_string();
+        (name.trim_start_matches("tests/").to_owned(), case)
+    })
+}
+
+fn workloads(emulated: Option<&'static Emulated>) -> Result<impl Iterator<Item = Trial>> {
+    let prefix = emulated.map_or(String::new(), |emulated| format!("{}/", emulated.name));
+    Ok(farro_bench::Workload::all_in(&repository().join("bench/workloads"))?.into_iter().map(move |workload| {
+        trial(format!("{prefix}workloads/{}", workload.name), move || programs::check_workload(&workload, emulated))
+    }))
+}
+
+/// These need qemu, and for AArch64 a cross toolchain, so they run only when asked for.
+fn emulated_trials() -> Result<Vec<Trial>> {
+    let mut trials = Vec::from_iter(workloads(Some(&AARCH64))?.chain(workloads(Some(&NO_AVX))?));
+    for (name, case) in ["tests/run", "tests/remarks", "examples"].into_iter().flat_map(named_cases) {
+        if programs::Case::read(&case)?.suits(&AARCH64) {
+            trials.push(trial(format!("aarch64/{name}"), move || programs::check_output_on(&case, Some(&AARCH64))));
+        }
+    }
+    Ok(trials.into_iter().map(|trial| trial.with_ignored_flag(true)).collect())
+}
+
 fn main() -> Result<()> {
     let mut trials = Vec::new();
     let mut add = |folder: &str, test: fn(&Path) -> Result<()>| {
-        for case in cases(&repository().join(folder)) {
-            let name = case.strip_prefix(repository()).expect("found there").with_extension("").display().to_string();
-            trials.push(trial(name.trim_start_matches("tests/").to_owned(), move || test(&case)));
-        }
+        trials.extend(named_cases(folder).map(|(name, case)| trial(name, move || test(&case))));
     };
     add("tests/run", programs::check_output);
     add("tests/errors", annotations::check_errors);
     add("tests/remarks", annotations::check_remarks);
     add("examples", programs::check_output);
-    for workload in farro_bench::Workload::all_in(&repository().join("bench/workloads"))? {
-        trials.push(trial(format!("workloads/{}", workload.name), move || programs::check_workload(&workload)));
-    }
+    trials.extend(workloads(None)?.chain(emulated_trials()?));
     for (group, tests) in [
         ("command_line", command_line::TESTS),
         ("build_systems", build_systems::TESTS),

@@ -1,4 +1,4 @@
-//! How a test program is built and started: alone, or on several ranks.
+//! How a test program is built and started: alone, on several ranks, or under an emulator.
 
 use crate::sandbox::Sandbox;
 use anyhow::{Context, Result};
@@ -19,34 +19,70 @@ pub fn ranks_for_all() -> Result<Vec<u32>> {
     counts(&std::env::var("FARRO_TEST_RANKS").unwrap_or_default())
 }
 
-/// The flags for a program that will run on these numbers of ranks.
-pub fn flags(ranks: &[u32]) -> Result<Vec<&'static str>> {
-    let flags = Vec::from_iter(ranks.first().map(|_| "--cluster"));
-    if !flags.is_empty() {
-        Sandbox::prepare_runtime(&flags)?;
-    }
-    Ok(flags)
+/// A processor that test programs are compiled for, and the emulator that runs them.
+pub struct Emulated {
+    pub name: &'static str,
+    pub flags: &'static [&'static str],
+    pub emulator: &'static [&'static str],
 }
 
-#[derive(Clone, Copy, Debug)]
+pub const AARCH64: Emulated = Emulated {
+    name: "aarch64",
+    flags: &["--target=aarch64-linux-gnu"],
+    emulator: &["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"],
+};
+pub const NO_AVX: Emulated =
+    Emulated { name: "core2", flags: &["-march=x86-64"], emulator: &["qemu-x86_64", "-cpu", "core2duo"] };
+
+/// Where a test program runs.
+#[derive(Clone, Default)]
+pub struct Platform {
+    /// The numbers of ranks. With none, it is built without `--cluster`.
+    pub ranks: Vec<u32>,
+    pub emulated: Option<&'static Emulated>,
+}
+
+impl Platform {
+    /// Also makes sure that the runtime is built.
+    pub fn flags(&self) -> Result<Vec<&'static str>> {
+        let mut flags = self.emulated.map_or(Vec::new(), |emulated| emulated.flags.to_vec());
+        flags.extend(self.ranks.first().map(|_| "--cluster"));
+        if !flags.is_empty() {
+            Sandbox::prepare_runtime(&flags)?;
+        }
+        Ok(flags)
+    }
+
+    pub fn serial(&self) -> Launch {
+        Launch { ranks: self.ranks.last().copied(), threads: 1, emulated: self.emulated }
+    }
+
+    /// Each number of threads; or each number of ranks with one thread, and the last with two as well.
+    pub fn launches(&self, threads: &[u32]) -> Vec<Launch> {
+        if self.ranks.is_empty() {
+            return threads.iter().map(|&threads| Launch { threads, ..self.serial() }).collect();
+        }
+        let each = self.ranks.iter().map(|&ranks| Launch { ranks: Some(ranks), ..self.serial() });
+        each.chain([Launch { threads: 2, ..self.serial() }]).collect()
+    }
+}
+
+#[derive(Clone, Copy)]
 pub struct Launch {
     /// Nothing for a program that needs no `mpirun`.
     pub ranks: Option<u32>,
     pub threads: u32,
+    emulated: Option<&'static Emulated>,
 }
 
 impl Launch {
-    /// Each number of threads; or each number of ranks with one thread, and the last with two as well.
-    pub fn all(ranks: &[u32], threads: &[u32]) -> Vec<Launch> {
-        let Some(&last) = ranks.last() else {
-            return threads.iter().map(|&threads| Launch { ranks: None, threads }).collect();
-        };
-        let pairs = ranks.iter().map(|&ranks| (ranks, 1)).chain([(last, 2)]);
-        pairs.map(|(ranks, threads)| Launch { ranks: Some(ranks), threads }).collect()
-    }
-
     pub fn command(self, sandbox: &Sandbox, program: &Path) -> Command {
         let mut command = match self.ranks {
+            None if let Some(Emulated { emulator, .. }) = self.emulated => {
+                let mut command = sandbox.emulator(emulator[0]);
+                command.args(&emulator[1..]).arg(program);
+                command
+            }
             None => sandbox.command(program),
             Some(ranks) => {
                 let mut command = sandbox.command("mpirun");

@@ -1,6 +1,6 @@
 //! Tests that compile a program and compare what it prints, at each optimization level and several thread counts.
 
-use crate::platform::{self, Launch};
+use crate::platform::{self, Emulated, Launch, Platform};
 use crate::sandbox::{Outcome, Sandbox, read_text, same_text, succeed};
 use anyhow::{Context, Result};
 use farro_bench::{Size, Workload};
@@ -13,6 +13,7 @@ pub struct Case {
     path: PathBuf,
     sources: Vec<PathBuf>,
     pub text: String,
+    emulated: Option<&'static Emulated>,
 }
 
 impl Case {
@@ -24,7 +25,7 @@ impl Case {
             vec![path.into()]
         };
         let text = sources.iter().map(|source| read_text(source)).collect::<Result<_>>()?;
-        Ok(Case { path: path.into(), sources, text })
+        Ok(Case { path: path.into(), sources, text, emulated: None })
     }
 
     fn settings(&self, key: &str) -> impl Iterator<Item = &str> {
@@ -39,7 +40,7 @@ impl Case {
 
     /// Makes `./program`. The sources of a folder are compiled one at a time, as a makefile would.
     pub fn build(&self, sandbox: &Sandbox, flags: &[&str]) -> Result<Outcome> {
-        let platform = platform::flags(&self.ranks()?)?;
+        let platform = self.platform()?.flags()?;
         let farro = || {
             let mut command = sandbox.farro();
             command.args(&platform).args(flags).args(self.flags());
@@ -55,14 +56,21 @@ impl Case {
         succeed(farro().args(objects).args(["-o", "program"]))
     }
 
-    /// From `! ranks:`, or from the environment for a program that leaves parallelism to the compiler.
-    fn ranks(&self) -> Result<Vec<u32>> {
-        let text = self.text.to_lowercase();
-        match self.settings("ranks").next() {
-            Some(list) => platform::counts(list),
-            None if self.flags().contains(&"-fopenmp") || text.contains("mpi_init") => Ok(Vec::new()),
-            None => platform::ranks_for_all(),
-        }
+    /// The ranks come from `! ranks:`, or from the environment for a program that leaves parallelism to the compiler.
+    fn platform(&self) -> Result<Platform> {
+        let is_explicit = || self.flags().contains(&"-fopenmp") || self.text.to_lowercase().contains("mpi_init");
+        let ranks = match self.settings("ranks").next() {
+            Some(list) => platform::counts(list)?,
+            None if self.emulated.is_some() || is_explicit() => Vec::new(),
+            None => platform::ranks_for_all()?,
+        };
+        Ok(Platform { ranks, emulated: self.emulated })
+    }
+
+    /// Whether the program can run under the emulator.
+    pub fn suits(&self, emulated: &Emulated) -> bool {
+        let is_excluded = self.settings("not on").any(|line| line.starts_with(emulated.name));
+        !is_excluded && self.settings("ranks").next().is_none() && !self.flags().contains(&"--cluster")
     }
 
     fn run(&self, program: &Path, launch: Launch) -> Result<()> {
@@ -74,9 +82,7 @@ impl Case {
     }
 
     pub fn run_serial_and_parallel(&self, program: &Path) -> Result<()> {
-        Launch::all(&self.ranks()?, &[1, 3])
-            .into_iter()
-            .try_for_each(|launch| self.run(program, launch).context(launch))
+        self.platform()?.launches(&[1, 3]).into_iter().try_for_each(|launch| self.run(program, launch).context(launch))
     }
 }
 
@@ -91,19 +97,26 @@ fn run(program: &Path, arguments: &[&str], input: &Path, launch: Launch) -> Resu
 }
 
 pub fn check_output(path: &Path) -> Result<()> {
-    let (case, sandbox) = (Case::read(path)?, Sandbox::new()?);
-    let (program, launch) = (sandbox.path("program"), Launch { ranks: case.ranks()?.pop(), threads: 1 });
+    check_output_on(path, None)
+}
+
+pub fn check_output_on(path: &Path, emulated: Option<&'static Emulated>) -> Result<()> {
+    let (case, sandbox) = (Case { emulated, ..Case::read(path)? }, Sandbox::new()?);
+    let (program, launch) = (sandbox.path("program"), case.platform()?.serial());
     case.build(&sandbox, &["-O0"]).and_then(|_| case.run(&program, launch).context(launch)).context("at -O0")?;
     case.build(&sandbox, &[]).and_then(|_| case.run_serial_and_parallel(&program)).context("optimized")
 }
 
 /// The answer is right, and has the same digits at every thread count.
-pub fn check_workload(workload: &Workload) -> Result<()> {
-    let (sandbox, ranks) = (Sandbox::new()?, platform::ranks_for_all()?);
+pub fn check_workload(workload: &Workload, emulated: Option<&'static Emulated>) -> Result<()> {
+    let ranks = if emulated.is_some() { Vec::new() } else { platform::ranks_for_all()? };
+    let (sandbox, platform) = (Sandbox::new()?, Platform { ranks, emulated });
     let source = workload.write_serial_source(&sandbox.path(""))?;
-    succeed(sandbox.farro().args(platform::flags(&ranks)?).arg(source).args(["-o", "program"]))?;
+    succeed(sandbox.farro().args(platform.flags()?).arg(source).args(["-o", "program"]))?;
     let mut answers = BTreeMap::new();
-    for launch in Launch::all(&ranks, &farro_bench::THREAD_COUNTS) {
+    // An emulator takes hundreds of times as long.
+    let threads = if emulated.is_some() { &[2][..] } else { &farro_bench::THREAD_COUNTS };
+    for launch in platform.launches(threads) {
         let outcome = run(&sandbox.path("program"), &[], &workload.input(Size::Small), launch)?;
         let answer = outcome.with_status(0).context(launch)?.stdout;
         workload.check(Size::Small, &answer).context(launch)?;

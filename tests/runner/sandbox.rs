@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 const SECONDS_ALLOWED: &str = "120";
+const SECONDS_FOR_AN_EMULATOR: &str = "900";
 const FARRO: &str = env!("CARGO_BIN_EXE_farro");
 const STORE: &str = env!("CARGO_TARGET_TMPDIR");
 
@@ -45,15 +46,27 @@ impl Sandbox {
     }
 
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        self.command_within(SECONDS_ALLOWED, program)
+    }
+
+    pub fn emulator(&self, program: &str) -> Command {
+        self.command_within(SECONDS_FOR_AN_EMULATOR, program)
+    }
+
+    fn command_within(&self, seconds: &str, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new("timeout");
-        command.args(["--verbose", SECONDS_ALLOWED]).arg(program).current_dir(self.0.path()).stdin(Stdio::null());
+        command.args(["--verbose", seconds]).arg(program).current_dir(self.0.path()).stdin(Stdio::null());
         command.env("XDG_CACHE_HOME", STORE).env_remove("RUST_BACKTRACE");
         command
     }
 
     /// Builds the runtime that `flags` need, which takes longer than any test is allowed.
     pub fn prepare_runtime(flags: &[&str]) -> Result<()> {
-        succeed(Command::new(FARRO).env("XDG_CACHE_HOME", STORE).args(flags).arg("--print-runtime")).map(drop)
+        let mut farro = Command::new(FARRO);
+        farro.envs(
+            std::env::var_os("FARRO_TEST_RUSTC").filter(|_| !flags.contains(&"--cluster")).map(|it| ("RUSTC", it)),
+        );
+        succeed(farro.env("XDG_CACHE_HOME", STORE).args(flags).arg("--print-runtime")).map(drop)
     }
 
     pub fn farro(&self) -> Command {
