@@ -1,10 +1,12 @@
 //! Takes high IR, of one source or of a whole program, through the optimizer and the code generator.
 
 use crate::options::{Explain, Goal, Listing, Options};
-use crate::{output, whole_program};
+use crate::plan::tune::Tuner;
+use crate::{output, plan, whole_program};
 use anyhow::{Context, Result};
 use farro_ir::high::Module;
 use farro_source::SourceMap;
+use std::path::PathBuf;
 
 pub struct Backend<'a> {
     options: &'a Options,
@@ -12,6 +14,9 @@ pub struct Backend<'a> {
     pub settings: farro_director::Options,
     pub debug_info: bool,
     pub explain: Option<Explain>,
+    pub plan: Option<PathBuf>,
+    /// Whether the module is all that a link compiles.
+    pub is_program: bool,
 }
 
 impl<'a> Backend<'a> {
@@ -27,12 +32,15 @@ impl<'a> Backend<'a> {
             cluster: false,
             verify: options.verify,
         };
-        Backend { options, sources, settings, debug_info: options.debug_info, explain: options.explain }
+        let explain = options.explain.filter(|_| !options.plan.tuner.as_ref().is_some_and(Tuner::is_searching));
+        let (debug_info, plan) = (options.debug_info, options.plan.file.clone());
+        Backend { options, sources, settings, debug_info, explain, plan, is_program: false }
     }
 
     /// Also prints the explanation, if one is wanted.
     pub fn optimize(&self, module: &mut Module) -> Result<()> {
-        let remarks = farro_director::optimize(module, &self.settings);
+        let remarks =
+            plan::optimize(module, self.settings, self.plan.as_deref(), self.is_program, self.options, self.sources)?;
         let Some(format) = self.explain else { return Ok(()) };
         let lines = farro_report::merge_remarks(&remarks, self.sources).into_iter().map(|report| match format {
             Explain::Text => format!("{report}\n"),

@@ -85,8 +85,10 @@ impl Checked {
         let mut backend = Backend::new(options, &job.sources);
         backend.settings.whole_program = has_main && options.is_whole_program();
         backend.settings.cluster = backend.settings.whole_program && options.cluster;
+        backend.is_program = backend.settings.whole_program;
         // The link step has the last word.
         backend.explain.take_if(|_| whole_program::applies(options));
+        backend.plan.take_if(|_| whole_program::applies(options));
         backend.optimize(&mut high)?;
         let bytes = backend.generate(high, stored.as_deref())?;
         match options.goal {

@@ -29,11 +29,14 @@ impl Link<'_> {
         if !whole_program::applies(options) {
             return cc::link(options, &self.arguments, runtime, program);
         }
-        if options.cluster {
-            // The objects' own code knows nothing of ranks, so this link must not stand.
+        if options.needs_whole_program() {
+            // The objects' own code is not what was asked for, so this link must not stand.
             let draft = self.scratch.join("draft");
             let trace = cc::link_traced(options, &self.arguments, runtime, &draft)?;
-            let whole = whole_program::recompile(options, &trace, &draft)?.context(whole_program::LACKS_MAIN)?;
+            let whole = whole_program::recompile(options, &trace, &draft)?.context(match options.cluster {
+                true => whole_program::LACKS_MAIN,
+                false => "no object holds IR from this farro, so there is nothing to plan",
+            })?;
             return self.replacing(&whole.files, &whole.object);
         }
         let trace = cc::link_traced(options, &self.arguments, runtime, program)?;

@@ -10,6 +10,7 @@ mod link;
 mod module_order;
 mod options;
 mod output;
+mod plan;
 mod runtime;
 mod seal;
 mod session;
@@ -97,7 +98,7 @@ fn answer(options: &Options, query: &Query) -> Result<()> {
         Query::Machines => options::list_machines(),
         Query::Machine => options.machine.to_toml(),
         Query::ShowStore => store::describe()?,
-        Query::ClearStore => return store::clear(),
+        Query::ClearStore => return store::clear(None),
         Query::ForCc(flag) => return cc::ask(options, flag),
     };
     output::print(text.as_bytes())

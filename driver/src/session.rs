@@ -110,20 +110,26 @@ impl<'a> Queue<'a> {
 
 fn link(options: &Options) -> Result<ExitCode> {
     let scratch = tempfile::Builder::new().prefix("farro-").tempdir().context("cannot make a temporary folder")?;
-    // The linker's messages name the object, so give it the source's name.
-    let object = |index: usize, source: &Path| {
-        let mut name = OsString::from(format!("{index}-"));
-        name.push(source.file_name().unwrap_or_default());
-        scratch.path().join(name).with_added_extension("o")
-    };
     let program = match &options.output {
         Some(path) => path.clone(),
         None if options.run => scratch.path().join("a.out"),
         None => PathBuf::from("a.out"),
     };
     output::check(&program, options.input_files())?;
-    let (compiled, runtime) =
-        rayon::join(|| compile_all(options, &object), || Runtime::find(options, Some(scratch.path())));
+    let build = |program: &Path| build_program(options, program, scratch.path());
+    options.plan.tuner.iter().try_for_each(|tuner| tuner.search(&build, options, scratch.path()))?;
+    build(&program)?;
+    if options.run { run(&program, options) } else { Ok(ExitCode::SUCCESS) }
+}
+
+fn build_program(options: &Options, program: &Path, scratch: &Path) -> Result<()> {
+    // The linker's messages name the object, so give it the source's name.
+    let object = |index: usize, source: &Path| {
+        let mut name = OsString::from(format!("{index}-"));
+        name.push(source.file_name().unwrap_or_default());
+        scratch.join(name).with_added_extension("o")
+    };
+    let (compiled, runtime) = rayon::join(|| compile_all(options, &object), || Runtime::find(options, Some(scratch)));
     compiled?;
 
     let arguments = options.inputs.iter().enumerate().map(|(index, input)| match input {
@@ -132,9 +138,7 @@ fn link(options: &Options) -> Result<ExitCode> {
         Input::Binary(path) => path.into(),
         Input::LinkerFlag(flag) => flag.into(),
     });
-    let arguments = arguments.collect();
-    Link { options, arguments, runtime: &runtime?, program: &program, scratch: scratch.path() }.run()?;
-    if options.run { run(&program, options) } else { Ok(ExitCode::SUCCESS) }
+    Link { options, arguments: arguments.collect(), runtime: &runtime?, program, scratch }.run()
 }
 
 /// Exits as the program does; a signal gives 128 plus its number, as in a shell.

@@ -109,11 +109,13 @@ impl Item {
     /// Leaves a build that is under way.
     fn delete(&self) -> std::io::Result<()> {
         let lock = File::open(self.path.with_extension("lock")).ok();
-        match lock.as_ref().map(File::try_lock) {
+        let result = match lock.as_ref().map(File::try_lock) {
             Some(Err(_)) => Ok(()),
             _ if self.path.is_dir() => fs::remove_dir_all(&self.path),
             _ => fs::remove_file(&self.path),
-        }
+        };
+        // Another process may have been quicker.
+        result.or_else(|error| if self.path.exists() { Err(error) } else { Ok(()) })
     }
 }
 
@@ -158,9 +160,14 @@ pub fn trim() {
     }
 }
 
-pub fn clear() -> Result<()> {
+pub fn has(kind: &str) -> bool {
+    folder().is_ok_and(|root| children(&root.join(kind)).next().is_some())
+}
+
+/// Deletes the items of one kind, or all.
+pub fn clear(kind: Option<&str>) -> Result<()> {
     let delete = |item: &Item| item.delete().with_context(|| format!("cannot delete {}", item.path.display()));
-    items(&folder()?).iter().try_for_each(delete)
+    items(&folder()?).iter().filter(|item| kind.is_none_or(|kind| item.kind == kind)).try_for_each(delete)
 }
 
 pub fn describe() -> Result<String> {

@@ -1,12 +1,11 @@
 //! Holds the director to the user's plan: the order of the passes, and the transformations that it forces or forbids.
 
 use crate::LOOP_PASSES;
-use farro_analysis::observed::{Site, site};
 use farro_ir::high::Proc;
 use farro_passes::Pass;
 use farro_source::{Remark, Verdict};
 
-pub use farro_analysis::observed::{Observed, Seen};
+pub use farro_analysis::observed::{Observed, Seen, Site, site};
 pub use farro_passes::plan::{Plan, Wishes};
 
 /// The names of the loop passes in their usual order.

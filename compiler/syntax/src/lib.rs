@@ -4,6 +4,7 @@
 //! statement at a time; `nest` builds constructs and program units from the statements. Bad input gives
 //! diagnostics and an empty tree.
 
+mod alternatives;
 pub mod ast;
 mod files;
 mod grammar;
@@ -54,7 +55,10 @@ pub fn parse_text(
         }
         if !failed(&diagnostics) {
             grammar::check_places(&directives, &statements, &mut diagnostics);
-            let units = nest::units(statements, &mut diagnostics);
+            let mut units = nest::units(statements, &mut diagnostics);
+            if !failed(&diagnostics) {
+                alternatives::expand(&mut units, &mut directives, options, &mut diagnostics);
+            }
             return (ast::File { units, directives }, diagnostics);
         }
     }

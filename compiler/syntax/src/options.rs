@@ -24,6 +24,8 @@ pub struct Options {
     pub openmp: bool,
     /// `--cluster`: read `!HPF$` directives.
     pub cluster: bool,
+    /// The architecture and the machine's names, for `target(...)` in a directive.
+    pub target_names: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,6 +64,7 @@ impl Default for Options {
             d_lines: DLines::default(),
             openmp: false,
             cluster: false,
+            target_names: Vec::new(),
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use super::{Explain, Goal, Input, Language, Listing, Options, Query, WholeProgram};
 use crate::dependencies::quote_for_make;
+use crate::plan::tune::{Tuner, USUAL_SECONDS};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use farro_abi::program as abi;
 use farro_lower::InitialReal;
@@ -40,6 +41,7 @@ const SECTIONS: &[(&str, &[Flag])] = &[
     ("Output", OUTPUT),
     ("Optimization", OPTIMIZATION),
     ("Machines", MACHINES),
+    ("Plans", PLANS),
     ("Source", SOURCE),
     ("Language", LANGUAGE),
     ("Debugging", DEBUGGING),
@@ -90,6 +92,15 @@ const MACHINES: &[Flag] = &[
         Take(|o, name| o.processor.name = Some(name.into()))),
     flag("--list-machines", "print the names that -march takes", Set(|o| o.query = Some(Query::Machines))),
     flag("--print-machine", "print the description of the chosen processor", Set(|o| o.query = Some(Query::Machine))),
+];
+
+#[rustfmt::skip]
+const PLANS: &[Flag] = &[
+    flag("--save-plan=<file>", "write the plan for each loop, to be edited", Take(|o, file| o.plan.saved = Some(file.into()))),
+    flag("--plan=<file>", "force and forbid what this plan says", Take(|o, file| o.plan.file = Some(file.into()))),
+    flag("--tune", "time other plans, with the arguments after --", Set(|o| o.plan.tuner = Some(Tuner::new(USUAL_SECONDS)))),
+    flag("--tune=<seconds>", "the same, for about this long; default 60",
+        Parse(|o, n| number(n).map(|n| o.plan.tuner = Some(Tuner::new(n))))),
 ];
 
 #[rustfmt::skip]

@@ -8,6 +8,7 @@ mod processor;
 pub use flags::help;
 pub use processor::list_machines;
 
+use crate::plan::PlanOptions;
 use anyhow::{Context, Result, bail, ensure};
 use farro_report::Color;
 use farro_syntax::Form;
@@ -127,6 +128,7 @@ pub struct Options {
     pub optimize: bool,
     pub threads: bool,
     pub cluster: bool,
+    pub plan: PlanOptions,
     pub strict_arithmetic: bool,
     pub float_traps: bool,
     pub whole_program: WholeProgram,
@@ -164,6 +166,7 @@ impl Options {
             optimize: true,
             threads: true,
             cluster: false,
+            plan: PlanOptions::default(),
             strict_arithmetic: false,
             float_traps: false,
             whole_program: WholeProgram::WhenSmall,
@@ -216,6 +219,8 @@ impl Options {
         self.sema.module_dirs = module_dirs;
         self.syntax.include_dirs.extend(self.module_output.clone());
         self.machine = self.processor.machine()?;
+        let names = [self.machine.arch.name().into(), self.machine.name.clone()];
+        self.syntax.target_names = names.into_iter().chain(self.machine.aliases.clone()).collect();
         self.lower.processor_level = (self.machine.arch == Arch::X86_64).then_some(self.machine.level.into());
         (self.syntax.cluster, self.sema.cluster, self.lower.cluster) = (self.cluster, self.cluster, self.cluster);
         self.lower.describe_variables =
@@ -232,8 +237,24 @@ impl Options {
             !(self.cluster && self.shared),
             "--cluster needs the whole program, so it cannot link a shared library"
         );
-        ensure!(self.run || self.run_arguments.is_empty(), "arguments after -- are for the program, and need --run");
+        let tunes = self.plan.tuner.is_some();
+        ensure!(
+            self.run || tunes || self.run_arguments.is_empty(),
+            "arguments after -- are for the program, and need --run"
+        );
+        let runs_here = self.goal == Goal::Link && !(self.shared || self.cluster || self.is_cross());
+        ensure!(!tunes || runs_here, "--tune needs a command that links a program for this machine, without --cluster");
+        let is_one_module = self.goal == Goal::Link && !self.shared || self.sources().count() == 1;
+        ensure!(
+            self.plan.saved.is_none() || is_one_module,
+            "--save-plan needs one source, or a command that links a program"
+        );
         Ok(())
+    }
+
+    /// Whether a link must compile all the IR that it finds, and fail if it cannot.
+    pub fn needs_whole_program(&self) -> bool {
+        self.cluster || self.plan.are_given() && self.optimize && self.goal == Goal::Link && !self.shared
     }
 
     pub fn is_cross(&self) -> bool {

@@ -2,7 +2,7 @@
 //!
 //! Each object carries its source's high IR. After an ordinary link has shown which objects the program needs, their IR
 //! is merged and compiled as one module, which takes their place in a second link. When anything about that is in
-//! doubt, the ordinary link stands. But `--cluster` always merges all the IR that there is.
+//! doubt, the ordinary link stands. But `--cluster` and plans always merge all the IR that there is.
 
 mod loaded;
 mod stored;
@@ -42,11 +42,11 @@ pub fn applies(options: &Options) -> bool {
     is_wanted(options)
         && options.goal == Goal::Link
         && !(options.shared || options.is_whole_program())
-        && (options.cluster || !options.verbose && options.inputs.iter().all(allows))
+        && (options.needs_whole_program() || !options.verbose && options.inputs.iter().all(allows))
 }
 
 fn is_wanted(options: &Options) -> bool {
-    options.cluster || options.optimize && options.whole_program != WholeProgram::Never
+    options.needs_whole_program() || options.optimize && options.whole_program != WholeProgram::Never
 }
 
 /// Whether the command's sources are all of the program, so that they need no objects of their own.
@@ -59,9 +59,9 @@ pub fn stored_form(options: &Options, module: &Module, sources: &SourceMap) -> O
     (applies(options) || is_wanted(options) && options.goal == Goal::Object).then(|| {
         let Options { optimize, threads, float_traps, debug_info, .. } = *options;
         let strict_arithmetic = options.strict_arithmetic || !optimize;
-        let choices =
-            Choices { machine: options.machine.clone(), optimize, threads, strict_arithmetic, float_traps, debug_info };
         let absolute = |path: &PathBuf| std::path::absolute(path).unwrap_or_else(|_| path.clone()).into();
+        let (machine, plan) = (options.machine.clone(), options.plan.file.as_ref().map(absolute));
+        let choices = Choices { machine, optimize, threads, strict_arithmetic, float_traps, debug_info, plan };
         Unit { choices, sources: sources.files().iter().map(|file| absolute(&file.path)).collect(), module }.encode()
     })
 }
@@ -85,7 +85,7 @@ pub fn recompile(options: &Options, trace: &str, program: &Path) -> Result<Optio
     let Some(mut loaded) = trace.objects() else { return Ok(None) };
     let named = loaded.len();
     let fits = |loaded: &[Loaded]| {
-        options.cluster
+        options.needs_whole_program()
             || options.whole_program == WholeProgram::Always
             || loaded.iter().map(|object| object.section.len()).sum::<usize>() <= BUDGET_BYTES
     };
@@ -96,7 +96,7 @@ pub fn recompile(options: &Options, trace: &str, program: &Path) -> Result<Optio
         outside.extend(exports);
         units = loaded[..if fits(&loaded) { loaded.len() } else { named }].par_iter().map(unit_of).collect();
     }
-    if !options.cluster {
+    if !options.needs_whole_program() {
         let choices = units.iter().flatten().next().map(|unit| unit.choices.clone());
         units.iter_mut().for_each(|slot| _ = slot.take_if(|unit| Some(&unit.choices) != choices.as_ref()));
         if units.iter().flatten().count() < 2 {
@@ -126,6 +126,8 @@ pub fn recompile(options: &Options, trace: &str, program: &Path) -> Result<Optio
         store::LINKS,
         inputs.chain([folder.as_os_str().as_encoded_bytes(), &[options.threads.into(), options.cluster.into()]]),
     );
+    let has_plan = options.plan.are_given() || units.iter().flatten().any(|unit| unit.choices.plan.is_some());
+    let entry = entry.filter(|_| !has_plan);
     let object = match entry.as_ref().filter(|_| options.explain.is_none()).and_then(store::Entry::read) {
         Some(object) => object,
         None => compile(options, units.into_iter().flatten().collect(), &outside)
@@ -162,22 +164,24 @@ fn compile(options: &Options, units: Vec<Unit>, outside: &BTreeSet<String>) -> R
     let mut module = linker.finish(|symbol| outside.contains(symbol.as_str()));
     ensure!(!options.cluster || module.procs.iter().any(|proc| proc.name.as_str() == "main"), LACKS_MAIN);
     let mut backend = backend(options, &choices, &sources);
-    backend.settings.cluster = options.cluster;
+    (backend.settings.cluster, backend.is_program) = (options.cluster, true);
     backend.optimize(&mut module)?;
     backend.generate(module, None)
 }
 
-/// Only an explanation quotes the sources, and it does without any that have gone.
+/// Only explanations and plans quote the sources, and they do without any that have gone.
 fn add_sources(options: &Options, unit: &Unit, sources: &mut SourceMap) {
     let here = std::env::current_dir().unwrap_or_default();
     for path in unit.sources.iter().map(Path::new) {
-        let bytes = options.explain.and_then(|_| std::fs::read(path).ok()).unwrap_or_default();
+        let is_quoted = options.explain.is_some() || options.plan.are_given();
+        let bytes = is_quoted.then(|| std::fs::read(path).ok()).flatten().unwrap_or_default();
         sources.add(path.strip_prefix(&here).unwrap_or(path).into(), String::from_utf8_lossy(&bytes).into_owned());
     }
 }
 
 fn backend<'a>(options: &'a Options, choices: &Choices, sources: &'a SourceMap) -> Backend<'a> {
     let mut backend = Backend::new(options, sources);
+    backend.plan = backend.plan.or(choices.plan.clone().map(PathBuf::from));
     backend.debug_info = choices.debug_info;
     backend.settings.machine = Box::leak(Box::new(choices.machine.clone()));
     backend.settings.optimize = choices.optimize;

@@ -19,10 +19,12 @@ pub struct Choices {
     pub strict_arithmetic: bool,
     pub float_traps: bool,
     pub debug_info: bool,
+    /// The absolute path of the plan file.
+    pub plan: Option<OsString>,
 }
 
 impl Choices {
-    /// What `--cluster`, which must merge all sources, makes of two that differ: it keeps the promises of both.
+    /// What a link that must merge all sources makes of two that differ: it keeps the promises of both.
     pub fn joined(self, other: Choices) -> Choices {
         Choices {
             machine: self.machine,
@@ -30,6 +32,7 @@ impl Choices {
             threads: self.threads && other.threads,
             strict_arithmetic: self.strict_arithmetic || other.strict_arithmetic,
             float_traps: self.float_traps || other.float_traps,
+            plan: self.plan.or(other.plan),
             debug_info: self.debug_info || other.debug_info,
         }
     }

@@ -73,6 +73,7 @@ pub fn result(l: &mut Lowerer, intrinsic: Intrinsic, args: Args) -> Expr {
         Fnum => abi::unit_descriptor::ENTRY,
         Ftell => abi::tell::ENTRY,
         Fseek => abi::seek::ENTRY,
+        VectorLevel => farro_abi::threads::vector_level::ENTRY,
         CommandArgumentCount => abi::argument_count::ENTRY,
         Time => abi::unix_time::ENTRY,
         Getpid => abi::process_id::ENTRY,

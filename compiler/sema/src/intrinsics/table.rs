@@ -187,6 +187,7 @@ pub(super) const SIGNATURES: &[Signature] = &[
     ("spacing", "x:R", Run(Spacing), First),
     ("isnan", "x:R", Run(Isnan), Logical),
     ("number_of_processors active_num_procs", "dim:I0?", Op::ProcessorCount, Integer),
+    ("%vector_level", "", Run(VectorLevel), Integer),
     ("processors_shape active_procs_shape", "", Op::ProcessorShape, Integer),
 
     ("iand", "i:I= j:I=", Run(Iand), First),

@@ -510,6 +510,8 @@ pub enum Intrinsic {
     Finalize,
     /// `()`
     NumberOfProcessors,
+    /// `()`: no program can call it. The widest vectors that the running program uses.
+    VectorLevel,
     /// `(array, operation, x, y, [dim], [mask], [segment], [exclusive], [identity], is_suffix)`: the prefix and suffix
     /// functions of HPF. `operation` combines the variables `x`, the result so far, and `y`.
     Prefix,

@@ -4,6 +4,7 @@ use super::expression::Expressions;
 use super::token::*;
 use super::{Opener, Statement, StatementForm};
 use crate::Form;
+use crate::alternatives::is_alternative;
 use crate::ast::{Directive, DoKind, Sentinel};
 use crate::prescan::{Scanned, span_of};
 use chumsky::inspector::SimpleState;
@@ -29,7 +30,7 @@ pub fn parse_clauses(scanned: &Scanned, directives: &mut [Directive], diagnostic
     }
 }
 
-/// Requires a loop with a count after each `!$farro` directive.
+/// Requires a loop with a count after each `!$farro` directive that makes promises.
 pub fn check_places(directives: &[Directive], statements: &[Statement], diagnostics: &mut Vec<Diagnostic>) {
     let is_loop = |statement: &Statement| match &statement.form {
         StatementForm::Open(opener) => {
@@ -37,7 +38,9 @@ pub fn check_places(directives: &[Directive], statements: &[Statement], diagnost
         }
         _ => false,
     };
-    for directive in directives.iter().filter(|directive| directive.sentinel == Sentinel::Farro) {
+    for directive in
+        directives.iter().filter(|directive| directive.sentinel == Sentinel::Farro && !is_alternative(directive))
+    {
         if directive.clauses.is_empty() {
             diagnostics.push(Diagnostic::error(directive.span, "this directive has no clause"));
         } else if !statements.iter().any(|statement| statement.span == directive.before && is_loop(statement)) {
