@@ -89,16 +89,16 @@ program dependences
   end do
   print *, sum(grid)
 
-  call churn(a, n)   !~ threaded: side by side
+  call churn(a, n)   !~ task: side by side
   call churn(b, n)
   print *, sum(a), sum(b)
-  call churn(a(1), n)   !~ threaded: side by side
+  call churn(a(1), n)   !~ task: side by side
   call churn(a(n + 1), n)
   print *, sum(a)
   call churn(a(1), n + 1)
   call churn(a(n + 1), n)
   print *, sum(a)
-  do i = 2, n   !~ threaded: side by side
+  do i = 2, n   !~ task: side by side
     a(i) = mod(a(i) * 5 + a(i - 1) * 3, 1009) + mod(a(i - 1), 7) / 3 + mod(a(i - 1), 11)
   end do
   do i = 3, n

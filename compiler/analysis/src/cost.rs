@@ -4,7 +4,7 @@ use crate::observed::Observed;
 use crate::poly::Poly;
 use crate::region::{Region, ScopeId};
 use crate::shapes::{Role, Shape, Shapes};
-use farro_ir::high::{Expr, Loop, LoopKind, Ref, Stmt, StmtKind, Var, walk};
+use farro_ir::high::{Expr, Loop, LoopKind, Ref, Stmt, StmtKind, Var, stops, walk};
 use farro_ir::{MathFn, Op, Scalar};
 use farro_source::Span;
 use farro_targets::Costs;
@@ -16,6 +16,12 @@ const ASSUMED_COUNT: f64 = 100.0;
 const ASSUMED_SHORT_COUNT: f64 = 12.0;
 /// What an access costs extra when each iteration of its loop takes it to another cache line.
 const LINE_MISS: f64 = 2.0;
+/// What a math function takes on `Costs::lanes` lanes, beside one call of the C library's.
+const VECTOR_MATH_SHARE: f64 = 0.5;
+/// How much longer lanes take over a loop that they leave at different times.
+const IDLE_LANES: f64 = 1.7;
+/// A scalar loop that ends on a test of its data mispredicts that once, which takes as long as so many branches.
+const MISPREDICTION: f64 = 10.0;
 /// For a procedure, about which nothing is known.
 const ASSUMED_CALLEE: f64 = 200.0;
 
@@ -90,18 +96,18 @@ impl Pricer<'_> {
                     self.costs.branch + ways.sum::<f64>()
                 }
                 StmtKind::Loop(lp) => inner(lp).unwrap_or_else(|| {
-                    let idle_lanes = if self.shapes.is_some_and(|shapes| shapes.diverges(lp)) { 2.0 } else { 1.0 };
+                    let idle_lanes =
+                        if self.shapes.is_some_and(|shapes| shapes.diverges(lp)) { IDLE_LANES } else { 1.0 };
                     idle_lanes
                         * assumed_count(lp, stmt.span, block, self.observed)
                         * (self.block(&lp.body, lp.index, inner) + self.costs.operation)
                 }),
-                StmtKind::Repeat(_) => {
-                    self.repeats(stmt) * blocks().sum::<f64>() * if self.shapes.is_some() { 2.0 } else { 1.0 }
-                }
+                StmtKind::Repeat(_) if self.shapes.is_some() => self.repeats(stmt) * blocks().sum::<f64>() * IDLE_LANES,
+                StmtKind::Repeat(_) => self.repeats(stmt) * blocks().sum::<f64>() + MISPREDICTION * self.costs.branch,
                 _ => 0.0,
             }
         };
-        block.iter().map(price).sum()
+        if stops(block) { 0.0 } else { block.iter().map(price).sum() }
     }
 
     /// The share of the runs of the conditional `stmt` that a profile saw take its block `way`.
@@ -130,7 +136,10 @@ impl Pricer<'_> {
                     let (scalar, lanewise) = match op {
                         Op::Narrow | Op::Paren => (0.0, false),
                         Op::Math(function) | Op::OwnMath(function) => {
-                            (costs.math_function, !(self.has_vector_math)(*function, *ty))
+                            match self.varies(expr) && (self.has_vector_math)(*function, *ty) {
+                                true => (costs.math_function * VECTOR_MATH_SHARE, false),
+                                false => (costs.math_function, true),
+                            }
                         }
                         Op::Div | Op::Rem if ty.is_int() && by_constant => {
                             (costs.operation * if *ty == Scalar::I64 && self.varies(expr) { 18.0 } else { 5.0 }, false)

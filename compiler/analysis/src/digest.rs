@@ -4,15 +4,17 @@ use crate::bounds::Interval;
 use crate::cost::{Pricer, typical_count};
 use crate::coverage::Coverage;
 use crate::jumps::IrregularLabels;
+use crate::parallel::{self, Unconstrained};
 use crate::poly::Poly;
 use crate::region::{Access, FAR, Place, Region, cannot_trap};
 use farro_ir::high::{Callee, Digest, Expr, Origin, Proc, Reach, Ref, Section, StmtKind, Touch, Var, Way, walk};
+use farro_ir::high::{Loop, Stmt};
 use farro_ir::{ObjectId, Op, Scalar, Storage};
 use farro_targets::Costs;
 use itertools::Itertools;
 
 /// The cycles of a recursion, or of a callee whose work depends on data.
-const ASSUMED_WORK: i64 = 20_000;
+pub const ASSUMED_WORK: i64 = 20_000;
 /// The most sections of one kind for one array, and in all.
 const MOST_ALIKE: usize = 4;
 const MOST_SECTIONS: usize = 64;
@@ -20,7 +22,7 @@ const MOST_SECTIONS: usize = 64;
 /// The digest of any call of `proc`, in terms of its own parameters and objects. `reaches` are those of its summary.
 pub fn of(proc: &Proc, reaches: &[Reach], costs: &Costs) -> Digest {
     if !IrregularLabels::of(&proc.body).is_empty() {
-        return Digest { work: ASSUMED_WORK.into(), sections: Vec::new() };
+        return Digest { work: ASSUMED_WORK.into(), is_serial: true, sections: Vec::new() };
     }
     let (region, pricer) = (Region::of(&proc.body, &proc.objects), Pricer::scalar(costs));
     let mut recursion = 0;
@@ -50,7 +52,21 @@ pub fn of(proc: &Proc, reaches: &[Reach], costs: &Costs) -> Digest {
         );
     }
     sections.sort_by_key(|section: &Section| section.touch);
-    Digest { work, sections }
+    let is_parallel = |stmt: &Stmt, lp: &Loop| {
+        parallel::analyze_for_threads(&Region::of(std::slice::from_ref(stmt), objects), lp, &Unconstrained)
+            .is_ok_and(|it| it.lockstep.is_none() && it.doubtful.is_empty())
+    };
+    Digest { work, is_serial: recursion > 0 || has_serial_part(&proc.body, &is_parallel), sections }
+}
+
+/// Whether `block` has a serial loop, or calls a procedure that has, outside all parallel loops.
+pub fn has_serial_part(block: &[Stmt], is_parallel: &dyn Fn(&Stmt, &Loop) -> bool) -> bool {
+    block.iter().any(|stmt| match &stmt.kind {
+        StmtKind::Loop(lp) => !is_parallel(stmt, lp),
+        StmtKind::Repeat(_) => true,
+        StmtKind::Call(call) => call.digest.as_ref().is_some_and(|digest| digest.is_serial),
+        _ => stmt.blocks().into_iter().any(|inner| has_serial_part(inner, is_parallel)),
+    })
 }
 
 fn is_known_to_callers(poly: &Poly, region: &Region, proc: &Proc) -> bool {

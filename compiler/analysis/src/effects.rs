@@ -147,8 +147,8 @@ pub fn visit_call(call: &Call, objects: &Objects, visit: &mut impl FnMut(Reach))
     call.reaches.iter().copied().for_each(&mut *visit);
     let mut writes = match call.effect {
         Effect::None => return Default::default(),
-        Effect::ReadsArguments | Effect::WritesArguments => Unlisted::Nothing,
-        Effect::Ordered | Effect::Exits => Unlisted::Targets,
+        Effect::ReadsArguments | Effect::WritesArguments | Effect::Exits => Unlisted::Nothing,
+        Effect::Ordered => Unlisted::Targets,
         Effect::Anything => Unlisted::Globals,
     };
     let mut reads = writes;

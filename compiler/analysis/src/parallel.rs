@@ -49,6 +49,8 @@ pub struct ArrayReduction {
     pub ty: Scalar,
     /// It may reach beyond the array. With none, each share of the iterations finds its own as it runs.
     pub extent: Option<Interval>,
+    /// All of the array, which serves as the extent if it turns out to be small.
+    pub whole: Option<Interval>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -69,6 +71,8 @@ pub struct Parallel {
     pub trusted: Vec<ObjectId>,
     /// The arrays whose dependences are left for an inspector to look for. `analyze` leaves none.
     pub doubtful: Vec<ObjectId>,
+    /// It has checks that may stop the program, of which the first in the serial order must win. `analyze` allows none.
+    pub may_stop: bool,
 }
 
 /// What the rest of the procedure needs from a loop.
@@ -369,11 +373,11 @@ fn as_array_reduction(
     if !places.iter().all(|(access, place)| access.agent == Agent::Statement && is_element(place)) {
         return None;
     }
-    let whole = whole
-        .filter(|it| it.length().as_constant().is_some_and(|bytes| bytes <= LARGEST_WHOLE && bytes % ty.bytes() == 0));
-    let extent = whole.or_else(|| {
+    let whole = whole.filter(|it| it.length().as_constant().is_none_or(|bytes| bytes % ty.bytes() == 0));
+    let small = whole.clone().filter(|it| it.length().as_constant().is_some_and(|bytes| bytes <= LARGEST_WHOLE));
+    let extent = small.or_else(|| {
         let mut own = Condition::default();
         region.extent(places.into_iter(), &mut own).inspect(|_| needs.and_all(own))
     });
-    Some(ArrayReduction { object, op, ty, extent })
+    Some(ArrayReduction { object, op, ty, extent, whole })
 }

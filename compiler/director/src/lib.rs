@@ -22,6 +22,7 @@ const LOOP_PASSES: &[&Pass<Proc>] = &[
     &threads::assertions::PASS,
     &loops::selects::PASS,
     &loops::reroll::PASS,
+    &loops::signs::PASS,
     &loops::arithmetic::CONTRACT,
     &loops::products::PASS,
     &DEAD,
@@ -40,11 +41,9 @@ const LOOP_PASSES: &[&Pass<Proc>] = &[
     &loops::unit_step::PASS,
     &DEAD,
     &PROMOTE_ELEMENTS,
+    &vector::stops::PASS,
     &nests::PASS,
 ];
-
-/// These need to know which procedures use the team.
-const TASK_PASSES: &[&Pass<Proc>] = &[&threads::tasks::PASS];
 
 /// These also run on the procedures that the passes above split off.
 const KERNEL_PASSES: &[&Pass<Proc>] = &[
@@ -86,12 +85,7 @@ pub fn plan_loops(module: &mut high::Module, options: &Options) -> Vec<Remark> {
         module.procs.extend(outlined.into_iter().flatten());
         remarks.concat()
     };
-    let written = module.procs.len();
     let mut remarks = run(&plan::loop_passes(options.plan), module);
-    let parts = module.procs.split_off(written);
-    threads::whole_module::discount_threaded_callees(module, parts.iter().map(|part| part.name.clone()).collect());
-    remarks.extend(run(TASK_PASSES, module));
-    module.procs.extend(parts);
     threads::whole_module::finish(module);
     remarks.extend(run(KERNEL_PASSES, module));
     remarks

@@ -97,7 +97,9 @@ impl Section {
     pub fn start(&self) -> Ref {
         let mut at = self.first.at.clone();
         let own = at.dims.len() - self.rank();
-        let is_whole = self.axes.iter().all(|axis| axis.dim >= own && at.dims[axis.dim].index.as_int() == Some(0));
+        // A line such as `a(i,j,:)` keeps its subscript, so that it can be told from its neighbours.
+        let is_whole = (own == 0 || self.is_packed)
+            && self.axes.iter().all(|axis| axis.dim >= own && at.dims[axis.dim].index.as_int() == Some(0));
         if is_whole {
             at.dims.truncate(own);
         } else if self.axes.iter().all(|axis| axis.step.as_int() == Some(1) && axis.vector.is_none() && axis.dim < 32) {

@@ -13,6 +13,8 @@ pub enum Verdict {
     Unrolled,
     Removed,
     Serial,
+    /// It runs beside other work, though its own iterations may not.
+    Task,
 }
 
 impl Verdict {
@@ -27,6 +29,7 @@ impl Verdict {
             Verdict::Unrolled => "unrolled",
             Verdict::Removed => "removed",
             Verdict::Serial => "serial",
+            Verdict::Task => "task",
         }
     }
 }

@@ -49,11 +49,24 @@ pub const RULE_PRIVATE: i32 = 1;
 /// or that turns 0 and 1 never conflict.
 pub const RULE_APART: i32 = 2;
 
+/// The most tasks in one graph.
+pub const MOST_TASKS: usize = 32;
+
+#[repr(C)]
+pub struct TaskNode {
+    /// A bit for each earlier task that must end first.
+    pub needs: u64,
+    /// An estimate, in cycles.
+    pub work: i64,
+}
+
 entry_points! {
     /// Calls `task` once for each piece in `0..pieces`, in any order and on any threads, and returns when all are done.
     Anything fn team_run(task: Task, context: *mut u8, pieces: i64);
     /// Like `team_run`, but a piece may call `await_turn`.
     Anything fn team_run_in_turn(task: Task, context: *mut u8, pieces: i64);
+    /// Like `team_run_in_turn`, but a piece starts only when those that its node needs are done.
+    Anything fn team_run_graph(task: Task, context: *mut u8, pieces: i64, nodes: *const TaskNode);
     /// Returns when all pieces before the caller's are done. Outside such a region it does nothing.
     Ordered fn await_turn();
     /// Widens the window to hold `address`, filling it with the low `size` bytes of `identity`. If it would pass

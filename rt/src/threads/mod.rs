@@ -4,6 +4,7 @@ mod bell;
 mod checks;
 pub(crate) mod float_state;
 mod governor;
+mod graph;
 mod inspect;
 mod openmp;
 mod pipeline;

@@ -65,6 +65,11 @@ impl Share {
         self.regions.load(Ordering::Acquire)
     }
 
+    pub fn has_unclaimed(&self) -> bool {
+        let unclaimed = self.unclaimed.load(Ordering::Relaxed);
+        unclaimed as u32 != (unclaimed >> 32) as u32
+    }
+
     pub fn is_finished(&self) -> bool {
         self.unfinished.load(Ordering::Acquire) == 0
     }

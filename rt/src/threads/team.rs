@@ -9,6 +9,7 @@ use super::float_state;
 use super::share::{End, Job, Share};
 use super::size::Size;
 use crossbeam::utils::CachePadded;
+use std::cell::Cell;
 use std::sync::Once;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering, fence};
 use std::time::Duration;
@@ -21,6 +22,41 @@ const WORKER_PATIENCE: Duration = Duration::from_millis(1);
 pub const JOIN_PATIENCE: Duration = Duration::from_micros(200);
 /// How often a worker that has no CPU of its own looks for work.
 const SURPLUS_NAP: Duration = Duration::from_millis(2);
+
+/// Where a task offers the pieces of its own regions to threads that have no task.
+#[derive(Clone, Copy)]
+struct Stall {
+    share: *const Share,
+    bell: *const Bell,
+}
+
+thread_local! {
+    /// Set while this thread runs a task, outside the task's regions.
+    static STALL: Cell<Option<Stall>> = const { Cell::new(None) };
+}
+
+/// Runs `task`, whose regions go to `share`. `bell` rings when one begins, and must be rung when one is finished.
+pub fn with_stall(share: &Share, bell: &Bell, task: impl FnOnce()) {
+    let outer = STALL.replace(Some(Stall { share, bell }));
+    task();
+    STALL.set(outer);
+}
+
+impl Stall {
+    /// # Safety
+    /// As for [`Team::run`], and the call of `with_stall` that made this is still under way on this thread.
+    unsafe fn lead(self, job: Job, pieces: u32) {
+        // SAFETY: `with_stall` borrows both.
+        let (share, bell, state) = unsafe { (&*self.share, &*self.bell, float_state::get()) };
+        // SAFETY: only this thread publishes here, and it waits for each region to finish.
+        unsafe { share.publish(job, state, 0..pieces, 0) };
+        fence(Ordering::SeqCst);
+        bell.ring();
+        share.drain(End::Near);
+        bell.wait_until(JOIN_PATIENCE, || share.is_finished());
+        float_state::set(float_state::get() | share.raised_flags());
+    }
+}
 
 pub struct Team {
     size: Size,
@@ -52,7 +88,7 @@ impl Team {
 
     /// How many threads a region entered now would get.
     pub fn available_threads(&self) -> usize {
-        if self.caller.busy.load(Ordering::Relaxed) { 1 } else { self.size.threads }
+        if self.caller.busy.load(Ordering::Relaxed) && STALL.get().is_none() { 1 } else { self.size.threads }
     }
 
     /// How many of those can run at the same moment.
@@ -62,8 +98,9 @@ impl Team {
 
     /// Runs `work`, which brings threads of its own, with every region serial meanwhile. `work` learns whether it may.
     pub fn exclusively(&self, work: impl FnOnce(bool)) {
-        let was_free = !self.caller.busy.swap(true, Ordering::Acquire);
+        let (was_free, stall) = (!self.caller.busy.swap(true, Ordering::Acquire), STALL.take());
         work(was_free);
+        STALL.set(stall);
         if was_free {
             self.caller.busy.store(false, Ordering::Release);
         }
@@ -78,6 +115,12 @@ impl Team {
     /// Any threads may run `job` for distinct pieces in `0..pieces` at once.
     pub unsafe fn run(&'static self, job: Job, pieces: i64) {
         if let Ok(pieces @ 2..) = u32::try_from(pieces)
+            && let Some(stall) = STALL.take()
+        {
+            // SAFETY: promised by the caller, and the stall was this thread's.
+            unsafe { stall.lead(job, pieces) };
+            STALL.set(Some(stall));
+        } else if let Ok(pieces @ 2..) = u32::try_from(pieces)
             && self.available_threads() > 1
             && !self.caller.busy.swap(true, Ordering::Acquire)
         {

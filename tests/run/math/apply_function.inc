@@ -32,4 +32,6 @@ case ('erf')
   z = erf(x)
 case ('mod')
   z = mod(x, y)
+case ('hypot')
+  z = hypot(x, y)
 end select

@@ -21,8 +21,8 @@ end program vector_accuracy
 module MODULE_NAME
   implicit none
   integer, parameter :: wp = KIND, n = 6007
-  character(len=5), parameter :: names(16) = [character(len=5) :: 'exp', 'log', 'log10', 'pow', 'sin', 'cos', 'tan', &
-    'asin', 'acos', 'atan', 'atan2', 'sinh', 'cosh', 'tanh', 'erf', 'mod']
+  character(len=5), parameter :: names(17) = [character(len=5) :: 'exp', 'log', 'log10', 'pow', 'sin', 'cos', 'tan', &
+    'asin', 'acos', 'atan', 'atan2', 'sinh', 'cosh', 'tanh', 'erf', 'mod', 'hypot']
   integer(8) :: state = 1
 contains
 

@@ -4,7 +4,7 @@ use super::guarded::Guarded;
 use super::{Access, Agent, Place, Region, Scope, ScopeId, ScopeKind, without_clamp};
 use crate::effects::Effects;
 use crate::poly::Poly;
-use farro_ir::high::{Assertion, Block, Expr, Label, Ref, Stmt, StmtKind, Var, walk};
+use farro_ir::high::{Assertion, Block, Expr, Label, Ref, Stmt, StmtKind, Var, stops, walk};
 use farro_ir::{ObjectId, Objects, Scalar};
 use farro_source::Span;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -101,10 +101,6 @@ pub(super) fn scan<'a>(block: &[Stmt], objects: &'a Objects) -> Region<'a> {
     let mut region = scanner.region;
     region.exit = region.exit.or(scanner.jumps.values().map(|jumps| jumps.span).min());
     region
-}
-
-fn stops(block: &[Stmt]) -> bool {
-    block.last().is_some_and(|last| last.kind == StmtKind::Unreachable)
 }
 
 fn meet(a: Defined, b: Defined) -> Defined {

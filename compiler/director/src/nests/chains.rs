@@ -78,6 +78,7 @@ impl Finder<'_> {
         let (lp, alone) = (as_loop(stmt)?, std::slice::from_ref(stmt));
         let parallel = candidate.parallel.as_ref().ok()?;
         let is_plain = parallel.lockstep.is_none()
+            && !parallel.may_stop
             && parallel.scratch.is_empty()
             && parallel.array_reductions.is_empty()
             && parallel.picks.is_empty();

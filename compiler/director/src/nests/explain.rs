@@ -136,6 +136,7 @@ fn facts(parallel: &Parallel, proc: &Proc) -> String {
         (None, true) => "its iterations are independent".to_owned(),
         (None, false) => "its iterations are independent when a test before the loop passes".to_owned(),
     }];
+    facts.extend(parallel.may_stop.then(|| "its stops wait their turn".to_owned()));
     facts.extend((!parallel.trusted.is_empty()).then(|| format!("asserted for {}", names(&parallel.trusted))));
     let scalars = parallel.reductions.iter().map(|reduction| (reduction.op, variable(proc, reduction.var)));
     let arrays = parallel.array_reductions.iter().map(|reduction| (reduction.op, object(proc, reduction.object)));

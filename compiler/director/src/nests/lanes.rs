@@ -15,6 +15,7 @@ use farro_passes::normalize::tree::any_stmt;
 use farro_passes::vector::columns::{self, Column};
 use farro_passes::vector::layout::Layout;
 use farro_passes::vector::refill::random_walk;
+use farro_passes::vector::stops;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
@@ -50,6 +51,9 @@ pub fn consider(
     };
     if settings.float_traps && any_stmt(&lp.body, &has_floats) {
         return Err("idle lanes could raise the floating-point exceptions that -ffpe-trap stops at");
+    }
+    if parallel.may_stop && (parallel.lockstep.is_some() || stops::may_overrun(lp, region)) {
+        return Err("a later iteration could crash or hang before an earlier iteration stops");
     }
     let mut statements = 0;
     walk(&lp.body, &mut |_| statements += 1);

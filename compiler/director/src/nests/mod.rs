@@ -12,11 +12,13 @@ mod steering;
 mod survey;
 mod wavefronts;
 
+use farro_analysis::jumps::IrregularLabels;
 use farro_analysis::parallel::Parallel;
+use farro_ir::Cond;
 use farro_ir::high::{Block, Expr, Lanes, Loop, Partials, Proc, Stmt, StmtKind, Var, walk};
 use farro_passes::loops::{Writer, arithmetic, as_loop, privatize};
 use farro_passes::threads::doall::{Doall, run_on_team};
-use farro_passes::threads::{pipeline, stages};
+use farro_passes::threads::{pipeline, stages, tasks};
 use farro_passes::{Context, HighAnalysis, HighFacts, Pass, Reads};
 use farro_source::{Remark, Verdict};
 use guarded::{Guarded, Guards};
@@ -48,6 +50,8 @@ struct Plan {
     /// Set when the loop goes to threads.
     work: Option<Expr>,
     guards: Guards,
+    /// Under this count, the fallback runs.
+    fewest: Option<i64>,
     fallback: FxHashMap<Var, Candidate>,
 }
 
@@ -57,6 +61,7 @@ struct Planner<'a> {
     /// Those that take their place, by what a profile or the tuner found.
     informed: FxHashMap<Var, Candidate>,
     reads: &'a Reads,
+    irregular: &'a IrregularLabels,
 }
 
 fn run(proc: &mut Proc, facts: &HighFacts, context: &mut Context) -> bool {
@@ -67,23 +72,53 @@ fn run(proc: &mut Proc, facts: &HighFacts, context: &mut Context) -> bool {
         steering::keep_exact(proc, &mut informed, settings);
     }
     let mut body = std::mem::take(&mut proc.body);
-    Planner { candidates, informed, reads: &reads }.block(&mut body, Taken::default(), proc, context);
+    let irregular = IrregularLabels::of(&body);
+    Planner { candidates, informed, reads: &reads, irregular: &irregular }.block(
+        &mut body,
+        Taken::default(),
+        proc,
+        context,
+    );
     proc.body = body;
     true
 }
 
 impl Planner<'_> {
     fn block(&mut self, block: &mut Block, taken: Taken, proc: &mut Proc, context: &mut Context) {
-        let mut writer = Writer::new(proc, Default::default());
-        for stmt in std::mem::take(block) {
-            writer.span = stmt.span;
-            self.stmt(stmt, taken, &mut writer, context);
+        let is_free = !taken.threads && !taken.lanes && !taken.stages && context.settings.threads;
+        let mut graphs = if is_free { self.graphs(block, proc, context) } else { Default::default() };
+        let (mut writer, mut rest) =
+            (Writer::new(proc, Default::default()), std::mem::take(block).into_iter().enumerate());
+        while let Some((at, stmt)) = rest.next() {
+            let Some(graph) = graphs.remove(&at) else {
+                self.stmt(stmt, taken, &mut writer, context);
+                continue;
+            };
+            let members = std::iter::once(stmt).chain(rest.by_ref().map(|(_, stmt)| stmt)).take(graph.length);
+            let planned = members.map(|stmt| writer.nested(|writer| self.stmt(stmt, taken, writer, context))).collect();
+            tasks::write(graph, planned, &mut writer, context);
         }
         *block = writer.block;
     }
 
+    /// The task graphs in `block`, by the position of their first statements.
+    fn graphs(&self, block: &[Stmt], proc: &Proc, context: &Context) -> FxHashMap<usize, tasks::Graph> {
+        let is_parallel = |_: &Stmt, lp: &Loop| self.candidates.get(&lp.index).is_some_and(Candidate::can_use_threads);
+        let (Planner { reads, irregular, .. }, settings) = (self, context.settings);
+        let finder = tasks::Finder { reads, irregular, objects: &proc.objects, settings, is_parallel: &is_parallel };
+        let (heavy, mut graphs, mut at) = (finder.heavy_statements(block), FxHashMap::default(), 0);
+        while heavy.len() > 1 && at <= heavy[heavy.len() - 2] {
+            let graph = finder.graph_at(block, at, &heavy);
+            let length = graph.as_ref().map_or(1, |graph| graph.length);
+            graphs.extend(graph.map(|graph| (at, graph)));
+            at += length;
+        }
+        graphs
+    }
+
     fn stmt(&mut self, mut stmt: Stmt, taken: Taken, writer: &mut Writer, context: &mut Context) {
         let (span, is_free) = (stmt.span, !taken.threads && !taken.lanes);
+        writer.span = span;
         // A chain rests on the plans that its sweeps had when it was found.
         if !taken.stages && as_loop(&stmt).is_some_and(|lp| self.informed.contains_key(&lp.index)) {
             walk(std::slice::from_ref(&stmt), &mut |inner| {
@@ -102,13 +137,24 @@ impl Planner<'_> {
             context.remarks.extend(remarks.map(|remark| Remark { prices: prices.clone(), ..remark }));
         };
         match (stmt.kind, candidate) {
-            (StmtKind::Loop(lp), Some(Candidate { parallel: Ok(parallel), lanes, threads, fallback, .. })) => {
+            (
+                StmtKind::Loop(lp),
+                Some(Candidate { parallel: Ok(parallel), lanes, threads, fallback, is_batch, .. }),
+            ) => {
                 let lanes = if taken.lanes { Err(explain::OUTER_LOOP_HAS_LANES) } else { lanes };
                 let threads = if is_free { threads } else { Err(explain::OUTER_LOOP_HAS_THREADS) };
+                let guards = Guards { in_turn: parallel.may_stop, inspectors: Vec::new() };
                 report(explain::parallel(span, &parallel, threads.as_ref().err(), lanes.as_ref().err(), writer.proc));
                 return self.parallel(
                     lp,
-                    Plan { parallel, lanes: lanes.ok(), work: threads.ok(), guards: Guards::default(), fallback },
+                    Plan {
+                        parallel,
+                        lanes: lanes.ok(),
+                        fewest: (is_batch && threads.is_ok()).then_some(2 * survey::FEWEST_FOR_THREADS),
+                        work: threads.ok(),
+                        guards,
+                        fallback,
+                    },
                     taken,
                     writer,
                     context,
@@ -121,7 +167,7 @@ impl Planner<'_> {
                 report(vec![explain::guarded(span, &parallel, &guards, writer.proc)]);
                 return self.parallel(
                     lp,
-                    Plan { parallel, lanes: None, work: Some(work), guards, fallback },
+                    Plan { parallel, lanes: None, work: Some(work), fewest: None, guards, fallback },
                     taken,
                     writer,
                     context,
@@ -164,18 +210,14 @@ impl Planner<'_> {
         context: &mut Context,
     ) -> Block {
         let (mut body, remarks) = (lp.body.clone(), context.remarks.len());
-        Planner { candidates, informed: FxHashMap::default(), reads: self.reads }.block(
-            &mut body,
-            Taken { stages: true, ..taken },
-            proc,
-            context,
-        );
+        let mut planner = Planner { candidates, informed: FxHashMap::default(), ..*self };
+        planner.block(&mut body, Taken { stages: true, ..taken }, proc, context);
         context.remarks.truncate(remarks);
         body
     }
 
     fn parallel(&mut self, mut lp: Loop, plan: Plan, taken: Taken, writer: &mut Writer, context: &mut Context) {
-        let Plan { mut parallel, lanes, work, guards: Guards { in_turn, inspectors }, fallback } = plan;
+        let Plan { mut parallel, lanes, work, guards: Guards { in_turn, inspectors }, fewest, fallback } = plan;
         let fallback = (!fallback.is_empty() && (lanes.is_some() || work.is_some()))
             .then(|| self.fallback(&lp, fallback, taken, writer.proc, context));
         let inside = Taken { threads: taken.threads || work.is_some(), lanes: taken.lanes || lanes.is_some(), ..taken };
@@ -189,6 +231,7 @@ impl Planner<'_> {
         lp.count = writer.fix(lp.count);
         let mut condition = parallel.independence.to_expr()
             & parallel.assumptions.to_expr()
+            & fewest.map_or(true.into(), |fewest| lp.count.clone().compare(Cond::Ge, fewest))
             & lanes.as_ref().map_or(true.into(), OnLanes::condition);
         let (mut when, mut is_safe) = (Expr::from(true), Expr::from(true));
         for (inspector, work) in inspectors.into_iter().zip(work.iter().cycle()) {

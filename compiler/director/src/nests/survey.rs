@@ -10,18 +10,19 @@ use farro_analysis::liveness::Liveness;
 use farro_analysis::parallel::{self, LOOP, Obstacle, Parallel, Surroundings};
 use farro_analysis::poly::Poly;
 use farro_analysis::readers::may_read_outside;
-use farro_analysis::region::Region;
+use farro_analysis::region::{Access, Region};
 use farro_ir::high::{Expr, Loop, Proc, Stmt, StmtKind, Var};
 use farro_ir::{ObjectId, Storage};
 use farro_passes::Settings;
 use farro_passes::loops::{as_loop, has_inner_loop};
 use farro_passes::normalize::tree::{any_stmt, is_cycle};
 use farro_passes::threads::pipeline::Wavefront;
+use farro_passes::vector::stops;
 use farro_source::{Price, Span, Verdict};
 use rustc_hash::FxHashMap;
 
 /// A loop with fewer iterations leaves the threads to a loop inside it, if there is one.
-const FEWEST_FOR_THREADS: i64 = 8;
+pub const FEWEST_FOR_THREADS: i64 = 8;
 
 /// What is known of one loop.
 pub struct Candidate {
@@ -34,6 +35,8 @@ pub struct Candidate {
     pub guarded: Option<Guarded>,
     /// The loops inside, surveyed again for the version that runs if this one's tests fail. It may be empty.
     pub fallback: FxHashMap<Var, Candidate>,
+    /// It repeats a parallel loop over the same data, as batches do. If it runs only a few times, that loop gets the threads.
+    pub is_batch: bool,
     /// Cycles on one thread, with lanes here or further in.
     price: f64,
     /// The prices with no lanes here, and with them.
@@ -41,6 +44,10 @@ pub struct Candidate {
 }
 
 impl Candidate {
+    pub fn can_use_threads(&self) -> bool {
+        self.threads.is_ok() || self.guarded.is_some() || self.wavefront.is_some()
+    }
+
     pub fn prices(&self, has_lanes: bool) -> Vec<Price> {
         let plans = [("no lanes here", !has_lanes), ("lanes here", has_lanes)].into_iter();
         let price = |((plan, kept), cycles): (_, f64)| Price { plan, cycles: cycles.round() as u64, kept };
@@ -140,10 +147,9 @@ impl Surveyor<'_> {
         };
         let has_threads = candidate.threads.is_ok() || candidate.guarded.is_some();
         let loses = |inner: &Candidate| {
-            inner.lanes.is_ok() && candidate.lanes.is_ok()
-                || (inner.threads.is_ok() || inner.wavefront.is_some() || inner.guarded.is_some()) && has_threads
+            inner.lanes.is_ok() && candidate.lanes.is_ok() || inner.can_use_threads() && has_threads
         };
-        is_in_doubt && any_stmt(&lp.body, &|stmt| self.candidate(stmt).is_some_and(loses))
+        candidate.is_batch || is_in_doubt && any_stmt(&lp.body, &|stmt| self.candidate(stmt).is_some_and(loses))
     }
 
     fn inside(&mut self, stmt: &Stmt) {
@@ -157,7 +163,10 @@ impl Surveyor<'_> {
         let inner_price = |inner: &Loop| self.candidates.get(&inner.index).map(|candidate| candidate.price);
         let mut iteration = self.pricer().block(&lp.body, lp.index, &inner_price) + costs.operation;
         let (region, around) = (Region::of(nest, &self.proc.objects), Around { surveyor: self, lp });
-        let parallel = parallel::analyze(&region, lp, &around);
+        let parallel = match region.ordered.is_some() && stops::are_all_checks(&lp.body) {
+            true => parallel::analyze_for_threads(&region, lp, &around).map(|it| Parallel { may_stop: true, ..it }),
+            false => parallel::analyze(&region, lp, &around),
+        };
         if !has_inner_loop(lp) {
             iteration = iteration.max(recurrence_latency(lp, &region, costs));
         }
@@ -167,6 +176,7 @@ impl Surveyor<'_> {
             wavefront: None,
             guarded: None,
             fallback: Default::default(),
+            is_batch: false,
             price: count * iteration,
             compared: None,
             parallel,
@@ -205,6 +215,18 @@ impl Surveyor<'_> {
             .map(|most| most as f64 * candidate.price / count);
         let refusal = self.refuse_threads(lp, stmt.span, parallel, work.as_int().map(|work| work as f64).or(most_work));
         candidate.threads = refusal.map_or(Ok(work), Err);
+        let is_sliced = |access: &Access| {
+            region.loop_of(access.scope) != LOOP
+                && access.place.as_ref().is_some_and(|it| it.address.mentions(lp.index))
+        };
+        let is_long = |inner: &Stmt| {
+            self.candidate(inner).is_some_and(|it| it.threads.is_ok() && it.price >= costs.parallel_region / 4.0)
+        };
+        candidate.is_batch = self.wants_fallbacks
+            && candidate.threads.is_ok()
+            && lp.count.as_int().is_none()
+            && lp.body.iter().any(is_long)
+            && !region.accesses.iter().any(is_sliced);
         candidate
     }
 
@@ -216,8 +238,7 @@ impl Surveyor<'_> {
         parallel: &Parallel,
         most_work: Option<f64>,
     ) -> Option<&'static str> {
-        let has_threads =
-            |stmt: &Stmt| self.candidate(stmt).is_some_and(|it| it.threads.is_ok() || it.guarded.is_some());
+        let is_better_inside = || self.price_inside(&lp.body, true) > 0.5 * self.price_inside(&lp.body, false);
         // The test of a window cannot run on lanes.
         let updates_window = |stmt: &Stmt| {
             let mut windows = parallel.array_reductions.iter().filter(|array| array.extent.is_none());
@@ -231,7 +252,7 @@ impl Surveyor<'_> {
             Some(explain::NEEDS_LOCKSTEP)
         } else if most_work.is_some_and(|most| most < self.settings.machine.costs.parallel_region) {
             Some(explain::TOO_LITTLE_WORK)
-        } else if count.is_some_and(|count| count < FEWEST_FOR_THREADS) && any_stmt(&lp.body, &has_threads) {
+        } else if count.is_some_and(|count| count < FEWEST_FOR_THREADS) && is_better_inside() {
             Some(explain::INNER_LOOP_IS_BETTER)
         } else if any_stmt(&lp.body, &|stmt| has_lanes(stmt) && any_stmt(stmt.blocks()[0], &updates_window)) {
             Some(explain::WINDOW_ON_LANES)
@@ -242,6 +263,21 @@ impl Surveyor<'_> {
 
     fn pricer(&self) -> Pricer<'_> {
         Pricer { observed: self.observed(), ..Pricer::scalar(&self.settings.machine.costs) }
+    }
+
+    /// The cycles of the loops in `block`, or of just the parts of them that can use threads.
+    fn price_inside(&self, block: &[Stmt], only_threaded: bool) -> f64 {
+        let price = |stmt: &Stmt| match (self.candidate(stmt), &stmt.kind) {
+            (Some(candidate), _) if !only_threaded || candidate.can_use_threads() => candidate.price,
+            (_, StmtKind::Loop(lp)) => {
+                assumed_count(lp, stmt.span, block, self.observed()) * self.price_inside(&lp.body, only_threaded)
+            }
+            _ => {
+                stmt.blocks().iter().map(|it| self.price_inside(it, only_threaded)).sum::<f64>()
+                    / stmt.blocks().len().max(1) as f64
+            }
+        };
+        block.iter().map(price).sum()
     }
 
     pub(super) fn candidate(&self, stmt: &Stmt) -> Option<&Candidate> {

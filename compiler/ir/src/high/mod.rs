@@ -13,7 +13,7 @@ mod verify;
 pub use expr::{Dim, Expr, Origin, Ref, Var};
 pub use stmt::{
     Arg, Assertion, Block, Call, Callee, Case, Digest, Label, Lanes, Loop, LoopKind, Partials, Pick, Reach, Reduction,
-    Section, Stmt, StmtKind, Touch, Way, walk, walk_mut,
+    Section, Stmt, StmtKind, Touch, Way, stops, walk, walk_mut,
 };
 
 pub use verify::verify;

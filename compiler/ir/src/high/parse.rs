@@ -95,8 +95,8 @@ fn digest<'a>() -> Rule<'a, Box<Digest>> {
     let way = way.or(keyword("reach").ignore_then(integer()).map(Way::Reach));
     let section = group((way, word(), expr(), sign(":"), expr()));
     let section = section.map(|(way, touch, start, _, bytes)| Section { way, touch, start, bytes });
-    group((keyword("digest"), bracketed(expr()), list("[", section.boxed(), "]")))
-        .map(|(_, work, sections)| Box::new(Digest { work, sections }))
+    group((keyword("digest"), flag("serial"), bracketed(expr()), list("[", section.boxed(), "]")))
+        .map(|(_, is_serial, work, sections)| Box::new(Digest { work, is_serial, sections }))
         .boxed()
 }
 
@@ -255,7 +255,7 @@ proc export @f(a%0: i64, n%1: i32) -> f64 avx2 {
       copy #2.8 = t#1, 4
       fill #2 = 32i8, 4
     } else {
-      call writes @g(mut base(#2), @f) reaches(mut deep t#1) digest(90)[arg 0 fills &#2 : 8] -> (n%1: i32)
+      call writes @g(mut base(#2), @f) reaches(mut deep t#1) digest serial(90)[arg 0 fills &#2 : 8] -> (n%1: i32)
       call anything (a%0)()
       unreachable
     }

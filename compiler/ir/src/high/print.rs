@@ -254,7 +254,8 @@ impl Printer<'_> {
                 };
                 format!("{way} {touch} {} : {}", self.expr(start), self.expr(bytes))
             });
-            write!(f, " digest({})[{}]", self.expr(&digest.work), sections.format(", "))?;
+            let serial = if digest.is_serial { " serial" } else { "" };
+            write!(f, " digest{serial}({})[{}]", self.expr(&digest.work), sections.format(", "))?;
         }
         if !call.results.is_empty() {
             write!(f, " -> ({})", call.results.iter().map(|&var| self.typed(var)).format(", "))?;

@@ -211,6 +211,8 @@ pub struct Call {
 pub struct Digest {
     /// An `I64`: about how many cycles of it can run beside other work. Zero if it always does input or output.
     pub work: Expr,
+    /// Some of that work is serial, so only other work can keep the threads busy meanwhile.
+    pub is_serial: bool,
     /// Reads come first. Where a way has sections, the callee touches nothing else by that way.
     pub sections: Vec<Section>,
 }
@@ -327,7 +329,7 @@ macro_rules! walks {
                         Callee::Direct(_) => None,
                     };
                     let digested = digest.$iter().flat_map(|digest| {
-                        let Digest { work, sections } = &$($mut)? **digest;
+                        let Digest { work, sections, .. } = &$($mut)? **digest;
                         sections.$iter().flat_map(|Section { start, bytes, .. }| [start, bytes]).chain([work])
                     });
                     args.$iter().map(|arg| &$($mut)? arg.value).chain(pointer).chain(digested).collect()
@@ -375,6 +377,11 @@ impl Stmt {
             _ => {}
         }
     }
+}
+
+/// Whether `block` ends by stopping the program.
+pub fn stops(block: &[Stmt]) -> bool {
+    block.last().is_some_and(|last| last.kind == StmtKind::Unreachable)
 }
 
 /// Visits every statement in order, each before those inside it.

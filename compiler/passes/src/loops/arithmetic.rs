@@ -18,9 +18,12 @@ fn contract(proc: &mut Proc, _: &HighFacts, context: &mut Context) -> bool {
         return false;
     }
     walk_exprs_mut(&mut proc.body, &mut |expr| {
-        // Our own remainder is exact too, and much quicker than the C library's.
-        if let Expr::Op(op @ Op::Math(MathFn::Fmod), Scalar::F32 | Scalar::F64, _) = expr {
-            *op = if context.settings.float_traps { *op } else { Op::OwnMath(MathFn::Fmod) };
+        // Even on one lane, these are much quicker than the C library's.
+        if let Expr::Op(op, Scalar::F32 | Scalar::F64, _) = expr
+            && let Op::Math(function @ (MathFn::Fmod | MathFn::Tanh)) = *op
+            && !context.settings.float_traps
+        {
+            *op = Op::OwnMath(function);
         }
         let Expr::Op(op @ (Op::Add | Op::Sub), ty @ (Scalar::F32 | Scalar::F64), args) = expr else { return };
         // The later product tends to be the last to be ready, so fusing it shortens the critical path most.

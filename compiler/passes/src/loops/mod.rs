@@ -13,6 +13,7 @@ pub mod products;
 pub mod reroll;
 pub mod segments;
 pub mod selects;
+pub mod signs;
 pub mod strips;
 pub mod unit_step;
 

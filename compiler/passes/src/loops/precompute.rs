@@ -8,6 +8,7 @@ use crate::{Context, HighAnalysis, HighFacts, Pass, Settings};
 use farro_analysis::effects::Effects;
 use farro_analysis::jumps::IrregularLabels;
 use farro_analysis::shapes::escaping_labels;
+use farro_ir::MathFn;
 use farro_ir::high::{Block, Expr, Loop, LoopKind, Proc, Ref, Stmt, StmtKind, Var};
 use farro_ir::{Objects, Op};
 use farro_source::{Remark, Verdict};
@@ -71,7 +72,7 @@ fn take_calls(lp: &mut Loop, settings: &Settings, proc: &mut Proc) -> IndexMap<E
             (!formula.any(|node| is_unfit(node) || node.ty().bytes() > 8) && expr_size(&formula) <= LARGEST_FORMULA)
                 .then_some(formula)
         };
-        let is_call = |node: &Expr| matches!(node, Expr::Op(Op::Math(_), ..));
+        let is_call = |node: &Expr| matches!(node, Expr::Op(Op::Math(_) | Op::OwnMath(MathFn::Tanh), ..));
         let mut pending: Vec<&mut Expr> = stmt.exprs_mut().into_vec();
         while let Some(expr) = pending.pop() {
             if !expr.any(is_call) {

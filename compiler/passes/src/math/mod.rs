@@ -4,6 +4,7 @@
 //! neighbours. The code uses fused multiply-add, and neither tables in memory nor conversions between integers and floats.
 
 mod exponential;
+mod hypotenuse;
 mod inverse_trigonometric;
 mod lanes;
 mod logarithm;
@@ -44,6 +45,7 @@ fn expansion(function: MathFn) -> Option<Expansion> {
         MathFn::Acos => Unary(inverse_trigonometric::acos),
         MathFn::Atan => Unary(inverse_trigonometric::atan),
         MathFn::Atan2 => Binary(inverse_trigonometric::atan2),
+        MathFn::Hypot => Binary(hypotenuse::hypot),
         MathFn::Fmod => Binary(remainder::fmod),
         _ => return None,
     })

@@ -3,11 +3,11 @@
 use super::by_value::{ByValue, take_by_value};
 use super::counterparts::Counterparts;
 use super::inline::Profile;
-use super::tree::{always_orders, any_stmt};
+use super::tree::{always_orders, any_stmt, rewrite_upwards};
 use farro_analysis::call_graph::{Usage, matches_signature};
 use farro_analysis::digest;
 use farro_analysis::summary::{Interner, Summary};
-use farro_ir::high::{Call, Callee, Digest, Expr, Proc, StmtKind, walk_mut};
+use farro_ir::high::{Call, Callee, Digest, Expr, Proc, Stmt, StmtKind, stops, walk_mut};
 use farro_ir::{Effect, Symbol};
 use farro_targets::Costs;
 use rustc_hash::FxHashMap;
@@ -19,6 +19,7 @@ pub struct Finished {
     pub(super) by_value: Vec<ByValue>,
     pub(super) profile: Profile,
     summary: Summary,
+    never_returns: bool,
     /// Made when the first call stays a call.
     digest: OnceLock<Option<Digest>>,
 }
@@ -36,6 +37,7 @@ impl Finished {
             by_value,
             profile: Profile::of(&proc),
             summary: Summary::of(&proc),
+            never_returns: stops(&proc.body) && !any_stmt(&proc.body, &|stmt| matches!(stmt.kind, StmtKind::Return(_))),
             digest: OnceLock::new(),
             proc,
         }
@@ -100,6 +102,13 @@ pub fn apply_summaries(proc: &mut Proc, callees: &Callees, costs: &Costs) {
             }
         }
     });
+    let never_returns = |stmt: &Stmt| matches!(&stmt.kind, StmtKind::Call(call) if callee_of(callees, call).is_some_and(|callee| callee.never_returns));
+    if any_stmt(&proc.body, &never_returns) {
+        rewrite_upwards(&mut proc.body, &mut |stmt, out| {
+            let end = never_returns(&stmt).then(|| StmtKind::Unreachable.at(stmt.span));
+            out.extend(std::iter::once(stmt).chain(end));
+        });
+    }
 }
 
 /// `digest`, which is in terms of `callee`, in those of the caller.

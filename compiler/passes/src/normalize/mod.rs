@@ -62,6 +62,7 @@ pub use unit_stride::UNIT_STRIDE;
 pub use unroll::UNROLL;
 pub use unshared::mark_unshared;
 pub use work_space::WORK_SPACE;
+pub(crate) use work_space::call_of;
 
 use crate::{Context, HighAnalysis, HighFacts, Pass};
 use farro_ir::high::Proc;

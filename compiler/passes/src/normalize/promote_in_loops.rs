@@ -83,7 +83,8 @@ impl Promoter<'_> {
                 && chosen.iter().any(|(_, slot)| !is_readable(&slot.place, slot.ty, self.proc))
                 && inner.count.as_int().is_none_or(|count| count <= 0)
             {
-                if !is_leaf(&inner.count) {
+                // A count that comes from an array must go on showing that, since such loops are taken to be short.
+                if !is_leaf(&inner.count) && !inner.count.any(|node| matches!(node, Expr::Load(..))) {
                     name(&mut inner.count, self.proc, span, block);
                 }
                 test = Some(inner.count.clone().compare(Cond::Gt, 0));

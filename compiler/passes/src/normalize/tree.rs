@@ -70,7 +70,7 @@ pub fn always_completes(stmt: &Stmt) -> bool {
 
 /// Whether `block` does I/O or calls unknown code, other than on the way to stopping the program.
 pub fn is_opaque(block: &[Stmt]) -> bool {
-    block.last().is_none_or(|last| last.kind != StmtKind::Unreachable)
+    !farro_ir::high::stops(block)
         && block.iter().any(|stmt| match &stmt.kind {
             StmtKind::Call(call) => matches!(call.effect, Effect::Ordered | Effect::Anything),
             _ => stmt.blocks().into_iter().any(|inner| is_opaque(inner)),

@@ -70,6 +70,8 @@ fn run_time_strides(block: &[Stmt]) -> Strides {
                 && let Some(dim) =
                     place.dims.first().filter(|dim| dim.stride.as_int().is_none() && dim.index.as_int().is_none())
                 && ty.bytes() > 1
+                // An extent is a factor only in the stride of a row.
+                && !dim.stride.any(|node| matches!(node, Expr::Op(Op::Max, ..)))
             {
                 // A constant factor is the size of an element; failing that, the last part accessed ends one.
                 let bytes = match &dim.stride {

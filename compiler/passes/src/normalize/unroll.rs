@@ -3,13 +3,19 @@
 use super::tree::{any_stmt, edit_body, is_call, is_cycle, rewrite_upwards, size, walk_exprs_mut};
 use crate::plan::Plan;
 use farro_analysis::jumps::IrregularLabels;
-use farro_ir::high::{Expr, Loop, LoopKind, Proc, StmtKind};
+use farro_ir::high::{Expr, Loop, LoopKind, Proc, Ref, Stmt, StmtKind};
+use farro_ir::{Objects, Scalar, Storage};
 use farro_source::{Remark, Verdict};
 
 pub const UNROLL: crate::Pass<Proc> =
     super::pass("unroll", |proc, _, context| run(proc, context.settings.plan, &mut context.remarks));
 
 const MOST_ITERATIONS: i64 = 5;
+/// Too few to fill a vector, so a brief loop is unrolled up to here.
+const MOST_BRIEF_ITERATIONS: i64 = 7;
+const BRIEF_BODY: usize = 40;
+/// A loop that walks a local array of no more elements is unrolled, so that the array can live in variables.
+const MOST_ELEMENTS: i64 = 12;
 /// The largest result, as `size` measures it.
 const LARGEST: usize = 2400;
 
@@ -19,7 +25,7 @@ fn run(proc: &mut Proc, plan: &Plan, remarks: &mut Vec<Remark>) -> bool {
     edit_body(proc, |proc, body| {
         rewrite_upwards(body, &mut |stmt, out| {
             let StmtKind::Loop(inner) = &stmt.kind else { return out.push(stmt) };
-            let Some(count) = tiny_count(inner)
+            let Some(count) = tiny_count(inner, &proc.objects)
                 .filter(|_| !irregular.any_in(&inner.body) && !plan.rules_out(stmt.span, &[Verdict::Unrolled]))
             else {
                 return out.push(stmt);
@@ -43,8 +49,21 @@ fn run(proc: &mut Proc, plan: &Plan, remarks: &mut Vec<Remark>) -> bool {
     changed
 }
 
-fn tiny_count(inner: &Loop) -> Option<i64> {
-    let count = inner.count.as_int().filter(|count| (1..=MOST_ITERATIONS).contains(count))?;
+fn tiny_count(inner: &Loop, objects: &Objects) -> Option<i64> {
+    let count = inner.count.as_int().filter(|count| (1..=MOST_ELEMENTS).contains(count))?;
+    let is_tiny = |place: &Ref, ty: Scalar| {
+        let most = (MOST_ELEMENTS * ty.bytes()) as u64;
+        matches!(objects[place.object].storage, Storage::Local { bytes: Some(bytes) } if bytes <= most)
+            && place.dims.iter().any(|dim| crate::loops::reads(&dim.index, inner.index))
+    };
+    let uses_tiny_array = |stmt: &Stmt| {
+        matches!(&stmt.kind, StmtKind::Store(to, value) if is_tiny(to, value.ty()))
+            || stmt.exprs().iter().any(|it| it.any(|node| matches!(node, Expr::Load(ty, from) if is_tiny(from, *ty))))
+    };
+    let is_short = count <= MOST_ITERATIONS
+        || count <= MOST_BRIEF_ITERATIONS && size(&inner.body) <= BRIEF_BODY
+        || any_stmt(&inner.body, &uses_tiny_array);
+    is_short.then_some(())?;
     let is_small = || {
         !any_stmt(&inner.body, &|stmt| is_cycle(stmt) || is_call(stmt)) && size(&inner.body) * count as usize <= LARGEST
     };

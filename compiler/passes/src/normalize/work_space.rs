@@ -23,7 +23,7 @@ fn run(proc: &mut Proc) -> bool {
     edit_body(proc, |proc, body| Converter { objects: &mut proc.objects, reads, irregular }.block(body, false))
 }
 
-pub(super) fn call_of<'a>(stmt: &'a Stmt, entry: &farro_abi::Entry) -> Option<&'a Call> {
+pub(crate) fn call_of<'a>(stmt: &'a Stmt, entry: &farro_abi::Entry) -> Option<&'a Call> {
     let StmtKind::Call(call) = &stmt.kind else { return None };
     matches!(&call.callee, Callee::Direct(symbol) if symbol.as_str() == entry.symbol).then_some(call)
 }

@@ -2,6 +2,7 @@
 
 use super::editor::{Def, Editor};
 use super::memory::{Aliases, Place, Touch, Writes};
+use super::spread;
 use cranelift_entity::SecondaryMap;
 use farro_analysis::natural_loops::Loops;
 use farro_ir::low::{BlockId, Inst, InstKind, Value};
@@ -35,6 +36,8 @@ pub struct Available {
     known: Known,
     at_end: SecondaryMap<BlockId, Option<Known>>,
     merges: Vec<Merge>,
+    spread: Vec<spread::Entry>,
+    spread_at_end: SecondaryMap<BlockId, Vec<spread::Entry>>,
     /// The results of masked loads, each with its mask.
     cleared: FxHashSet<(Value, Value)>,
 }
@@ -46,6 +49,8 @@ impl Available {
             known: Vec::new(),
             at_end: SecondaryMap::new(),
             merges: Vec::new(),
+            spread: Vec::new(),
+            spread_at_end: SecondaryMap::new(),
             cleared: FxHashSet::default(),
         }
     }
@@ -58,6 +63,11 @@ impl Available {
         };
         let Some((first, rest)) = states.split_first() else { return };
         let around = loops.headed_by(block);
+        if around.is_none() {
+            let is_common =
+                |entry: &&spread::Entry| entries.iter().all(|&from| self.spread_at_end[from].contains(entry));
+            self.spread = self.spread_at_end[entries[0]].iter().filter(is_common).copied().collect();
+        }
         let find = |known: &Known, place| known.iter().find(|it| it.0 == place).map(|it| it.1);
         for &(place, contents) in first.iter() {
             if rest.iter().all(|known| find(known, place) == Some(contents)) {
@@ -79,6 +89,12 @@ impl Available {
 
     pub fn leave(&mut self, block: BlockId) {
         self.at_end[block] = Some(std::mem::take(&mut self.known));
+        self.spread_at_end[block] = std::mem::take(&mut self.spread);
+    }
+
+    /// The value that `inst` would give, if it is a strided load or a gather.
+    pub fn spread_load(&self, editor: &mut Editor, inst: &Inst) -> Option<Value> {
+        spread::load(&self.spread, editor, inst)
     }
 
     /// The value that a load from `place` would give.
@@ -119,6 +135,7 @@ impl Available {
 
     /// Notes what `inst` changes and reveals.
     pub fn record(&mut self, editor: &mut Editor, inst: &Inst) {
+        spread::record(&mut self.spread, editor, inst);
         let place = Place::under_mask(editor.function, inst);
         let mut learned = place.map(|place| (place, *inst.results.first().unwrap_or(&inst.args[inst.args.len() - 1])));
         if let Some((place @ Place { mask: Some(mask), .. }, value)) = learned {

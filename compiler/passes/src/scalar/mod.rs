@@ -36,6 +36,7 @@ mod induction;
 pub(crate) mod memory;
 mod range;
 mod simplify;
+mod spread;
 
 use crate::Unit;
 use farro_analysis::natural_loops::Loops;

@@ -188,6 +188,8 @@ impl Walk<'_> {
             } else if let Some(value) = self.available.load(&mut self.editor, place) {
                 return self.substitution.insert(inst.results[0], value);
             }
+        } else if let Some(value) = self.available.spread_load(&mut self.editor, &inst) {
+            return self.substitution.insert(inst.results[0], value);
         }
         self.available.record(&mut self.editor, &inst);
         self.editor.push(inst);

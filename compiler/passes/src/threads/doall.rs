@@ -6,7 +6,7 @@
 use super::copies::{self, Known};
 use super::{run_pieces, shares};
 use crate::Context;
-use crate::loops::{Writer, divide_up, restrict};
+use crate::loops::{Writer, as_loop, divide_up, restrict};
 use crate::outline::{Interface, outline};
 use farro_abi::memory::ALIGNMENT;
 use farro_abi::threads::{team_run, team_run_in_turn};
@@ -22,6 +22,8 @@ const MOST_PIECES_IN_TURN: i64 = 1 << 14;
 const MOST_PIECES_WITH_WINDOWS: i64 = 8;
 /// Windows cost time on one thread too, so a loop needs this many regions' worth of work to get them.
 const REGIONS_FOR_WINDOWS: i64 = 16;
+/// For each byte of a copy.
+const CYCLES_FOR_WHOLE_COPIES: i64 = 32;
 /// How many pieces the least work that is worth a region makes.
 const PIECES_AT_THRESHOLD: i64 = 2;
 /// The memory that the pieces' copies of reduction arrays may take.
@@ -29,6 +31,7 @@ const MOST_REDUCTION_BYTES: i64 = 64 << 20;
 /// Up to this many statements, an innermost loop keeps a copy in line for when it is too short for threads.
 const SMALL_LOOP: usize = 30;
 
+#[derive(Clone)]
 pub struct Doall<'a> {
     /// Whether the iterations are independent on this run.
     pub when: Expr,
@@ -66,6 +69,26 @@ impl Results<'_> {
 
 /// Appends `lp`, whose count is a constant or a variable, as a parallel region.
 pub fn run_on_team(lp: Loop, doall: Doall, writer: &mut Writer, context: &mut Context) {
+    let as_whole = |array: &ArrayReduction| {
+        Some(ArrayReduction { extent: Some(array.extent.clone().or(array.whole.clone())?), ..array.clone() })
+    };
+    let Some(arrays) = doall.arrays.iter().map(as_whole).collect::<Option<Vec<_>>>().filter(|_| doall.has_windows())
+    else {
+        return run_in_pieces(lp, doall, writer, context);
+    };
+    // Whole copies need no test at each update, and are better wherever the loop dwarfs them.
+    let bytes =
+        arrays.iter().flat_map(|array| &array.extent).fold(Expr::from(0), |sum, it| sum + it.length().to_expr());
+    let are_small = (bytes * CYCLES_FOR_WHOLE_COPIES).compare(Cond::Le, doall.work.clone());
+    let copy = writer.proc.duplicate(&[StmtKind::Loop(lp.clone()).at(writer.span)]);
+    let (copy, whole) =
+        (as_loop(&copy[0]).expect("it is a copy of a loop"), Doall { arrays: &arrays, ..doall.clone() });
+    let whole = writer.nested(|writer| run_in_pieces(copy.clone(), whole, writer, context));
+    let windows = writer.nested(|writer| run_in_pieces(lp, doall, writer, context));
+    writer.branch(are_small, whole, windows);
+}
+
+fn run_in_pieces(lp: Loop, doall: Doall, writer: &mut Writer, context: &mut Context) {
     let threshold = context.settings.machine.costs.parallel_region as i64;
     let work = writer.fix(doall.work.clone());
     let least_work = if doall.has_windows() { threshold * REGIONS_FOR_WINDOWS } else { threshold };

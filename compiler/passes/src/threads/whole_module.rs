@@ -1,7 +1,7 @@
 //! The steps of threading that need to see all procedures once their loops are planned.
 
 use crate::normalize::tree::rewrite_upwards;
-use farro_abi::threads::{await_turn, team_run_in_turn};
+use farro_abi::threads::{await_turn, team_run_graph, team_run_in_turn};
 use farro_analysis::call_graph::for_each_symbol;
 use farro_ir::high::{Call, Callee, Expr, Module, Proc, StmtKind, walk, walk_mut};
 use farro_ir::{Effect, Symbol};
@@ -42,29 +42,16 @@ fn for_each_call(proc: &mut Proc, mut visit: impl FnMut(&mut Call)) {
     });
 }
 
-/// Keeps calls out of tasks if their callees can use the team themselves. `parts` were split off for it.
-pub fn discount_threaded_callees(module: &mut Module, parts: Vec<Symbol>) {
-    let threaded = closure(parts, &by_key(mentions(module).into_iter().map(|(user, used)| (used, user))));
-    for proc in &mut module.procs {
-        for_each_call(proc, |call| {
-            if let (Callee::Direct(callee), Some(digest)) = (&call.callee, &mut call.digest)
-                && threaded.contains(callee)
-            {
-                digest.work = 0.into();
-            }
-        });
-    }
-}
-
 /// Makes all input, output and stopping wait for its turn wherever a region that runs in turn may lead, and drops the
 /// digests.
 pub fn finish(module: &mut Module) {
     module.procs.iter_mut().for_each(|proc| for_each_call(proc, |call| call.digest = None));
-    let (entry, mut pieces) = (Callee::Direct(Symbol::new(team_run_in_turn::ENTRY.symbol)), Vec::new());
+    let entries = [team_run_in_turn::ENTRY, team_run_graph::ENTRY].map(|it| Callee::Direct(Symbol::new(it.symbol)));
+    let mut pieces = Vec::new();
     for proc in &module.procs {
         walk(&proc.body, &mut |stmt| match &stmt.kind {
             StmtKind::Call(call)
-                if call.callee == entry
+                if entries.contains(&call.callee)
                     && let Expr::Function(piece) = &call.args[0].value =>
             {
                 pieces.push(piece.clone())

@@ -1,6 +1,7 @@
 //! Control flow on lanes. A uniform branch stays a branch. Otherwise both ways run under masks, a jump parks its lanes
 //! until its label, and an inner loop goes on while any lane is in it.
 
+use super::stops::{complaint, has_checks};
 use super::values::{Parts, Wide};
 use super::widen::Widener;
 use crate::flatten::emit_loop;
@@ -15,14 +16,20 @@ const WORTH_SKIPPING: usize = 24;
 impl Widener<'_> {
     /// Runs `block` for the active lanes, of which there is at least one unless `block` is harmless without.
     pub(super) fn block(&mut self, block: &[Stmt]) {
-        let entry = (self.mask.clone(), self.divergent);
+        if let Some(call) = complaint(block) {
+            return self.fail(call);
+        }
+        let (entry, is_checked) = ((self.mask.clone(), self.divergent), has_checks(block));
         for stmt in block {
             if let StmtKind::Label(label) = stmt.kind {
                 self.clear(label);
             }
         }
         let mut pending: Vec<Label> = Vec::new();
-        let ends_run = |stmt: &Stmt| !escaping_labels(std::slice::from_ref(stmt)).is_empty();
+        let ends_run = |stmt: &Stmt| {
+            let alone = std::slice::from_ref(stmt);
+            !escaping_labels(alone).is_empty() || is_checked && has_checks(alone)
+        };
         for piece in block.chunk_by(|stmt, next| !ends_run(stmt) && !matches!(next.kind, StmtKind::Label(_))) {
             let mut run = piece;
             if let StmtKind::Label(label) = piece[0].kind {
@@ -30,7 +37,10 @@ impl Widener<'_> {
                 run = &piece[1..];
             }
             (self.mask, self.divergent) = entry.clone();
-            if pending.is_empty() {
+            if is_checked {
+                self.mask = Some(self.survivors(entry.0.clone()));
+            }
+            if pending.is_empty() && !(is_checked && self.divergent) {
                 run.iter().for_each(|stmt| self.stmt(stmt));
             } else {
                 let mask = self.without_waiting(&pending);
@@ -55,7 +65,7 @@ impl Widener<'_> {
     }
 
     /// The active lanes that are also in `lanes`, or with `keep` false, not in it.
-    fn restricted(&mut self, mask: Option<Parts>, lanes: Parts, keep: bool) -> Parts {
+    pub(super) fn restricted(&mut self, mask: Option<Parts>, lanes: Parts, keep: bool) -> Parts {
         let ty = Scalar::Bool.by(self.lanes);
         let part = |(part, lanes): (usize, Value)| {
             let lanes = if keep { lanes } else { self.out.code.op(Op::Not, ty, &[lanes]) };
@@ -73,7 +83,7 @@ impl Widener<'_> {
         mask.unwrap_or_else(|| self.active())
     }
 
-    fn any(&mut self, mask: &Parts) -> Value {
+    pub(super) fn any(&mut self, mask: &Parts) -> Value {
         let merged = mask[1..].iter().fold(mask[0], |merged, &part| self.out.binary(Op::Or, merged, part));
         self.out.code.op(Op::Any, Scalar::Bool, &[merged])
     }
@@ -195,6 +205,9 @@ impl Widener<'_> {
         let [head, go_on, exit] = [(); 3].map(|()| self.out.code.new_block());
         self.out.continue_in(head);
         let mut mask = self.without_waiting(&escaping_labels(body));
+        if has_checks(body) {
+            mask = self.survivors(Some(mask));
+        }
         if let Some((index, count)) = &counter {
             let args = [Wide::uniform(self.out.code.get(*index)), count.clone()];
             let is_below = self.op(Op::Cmp(Cond::Lt), Scalar::Bool, &args, Role::Value);

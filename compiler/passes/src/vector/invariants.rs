@@ -7,7 +7,7 @@ use crate::normalize::tree::{assigned_vars, is_cycle, is_steady, rewrite_upwards
 use crate::{Context, HighAnalysis, HighFacts, Pass};
 use farro_analysis::effects::Effects;
 use farro_analysis::shapes::{Shapes, escaping_labels};
-use farro_ir::high::{Block, Expr, Loop, Proc, Stmt, StmtKind, Var};
+use farro_ir::high::{Block, Expr, Loop, Proc, Stmt, StmtKind, Var, stops};
 use farro_ir::{Cond, Objects, Scalar};
 use indexmap::IndexMap;
 
@@ -96,7 +96,10 @@ fn keep_loads(
                 });
             }
             if let StmtKind::If { then, otherwise, .. } = &mut stmt.kind {
-                [then, otherwise].into_iter().for_each(|arm| keep_loads(arm, true, is_repeated, flags, proc));
+                [then, otherwise]
+                    .into_iter()
+                    .filter(|arm| !stops(arm))
+                    .for_each(|arm| keep_loads(arm, true, is_repeated, flags, proc));
             }
         }
         if !kept.is_empty() {

@@ -1,13 +1,16 @@
 //! Whether a loop's statements can run on lanes, and how many iterations then run together.
 
+use super::stops::{are_all_checks, has_checks};
 use farro_analysis::shapes::{Role, Shape, Shapes};
-use farro_ir::high::{Expr, Loop, Partials, Ref, Stmt, StmtKind, walk};
+use farro_ir::high::{Expr, Loop, Partials, Ref, Stmt, StmtKind, Var, walk};
 use farro_ir::{Isa, ObjectId, Objects, Op, Scalar};
 use rustc_hash::FxHashMap;
 
 /// The bodies, in operations, up to which more than one register of lanes is worth the code and the pressure.
 const TINY_BODY: usize = 14;
 const SMALL_BODY: usize = 40;
+/// The processor cannot overlap longer chains of operations from one iteration to the next by itself.
+const LONG_CHAIN: usize = 14;
 /// Lanes go through every way of a branch.
 const MOST_CASES: usize = 8;
 /// Beyond this, a second register of lanes would mostly be spilled.
@@ -19,8 +22,11 @@ pub struct Layout {
     /// The bytes of the widest type that is held in vectors.
     pub widest: i64,
     operations: usize,
+    /// The most floating-point operations that wait for each other.
+    depth: usize,
     inner_loops: usize,
     has_math: bool,
+    has_checks: bool,
     /// Whether the order in which lanes update a shared element shows in its bits.
     pub has_shared_floats: bool,
 }
@@ -28,9 +34,20 @@ pub struct Layout {
 impl Layout {
     /// The error completes the sentence "it is not vectorized, since ...".
     pub fn of(lp: &Loop, shapes: &Shapes, partials: &Partials, objects: &Objects) -> Result<Layout, &'static str> {
-        let layout = Layout { widest: 4, operations: 0, inner_loops: 0, has_math: false, has_shared_floats: false };
+        let layout = Layout {
+            widest: 4,
+            operations: 0,
+            depth: longest_chain(&lp.body),
+            inner_loops: 0,
+            has_math: false,
+            has_checks: has_checks(&lp.body),
+            has_shared_floats: false,
+        };
         let mut survey = Survey { layout, shapes, objects, element_sizes: Default::default(), refusal: None };
         partials.vars().for_each(|var| survey.hold(var.ty));
+        if !are_all_checks(&lp.body) {
+            return Err("it calls a procedure");
+        }
         walk(&lp.body, &mut |stmt| survey.stmt(stmt));
         survey.refusal.map_or(Ok(survey.layout), Err)
     }
@@ -41,7 +58,8 @@ impl Layout {
 
     /// How many iterations run together on `isa`, where that is free to choose.
     pub fn group(self, isa: Isa) -> u32 {
-        let registers = if self.has_long_chains() || self.operations <= TINY_BODY { 2 } else { 1 };
+        let is_one_chain = self.depth >= LONG_CHAIN && 3 * self.depth >= self.operations;
+        let registers = if self.has_long_chains() || is_one_chain || self.operations <= TINY_BODY { 2 } else { 1 };
         registers * self.register_lanes(isa)
     }
 
@@ -58,7 +76,7 @@ impl Layout {
 
     /// Whether masks cost so little beside the rest that whole groups need no loop of their own.
     pub fn is_always_masked(self) -> bool {
-        self.has_math
+        self.has_math || self.has_checks
     }
 
     /// Up to how many iterations scalar code is quicker, since masks, stalled loads and combining lanes take their time.
@@ -76,6 +94,26 @@ impl Layout {
     pub fn is_streaming(self) -> bool {
         self.inner_loops == 0 && self.operations <= TINY_BODY
     }
+}
+
+fn longest_chain(body: &[Stmt]) -> usize {
+    fn depth(expr: &Expr, ready: &FxHashMap<Var, usize>) -> usize {
+        match expr {
+            Expr::Var(var) => ready.get(var).copied().unwrap_or(0),
+            Expr::Op(op, ty, args) => {
+                let own = usize::from(ty.is_float() && !matches!(op, Op::Paren | Op::Neg));
+                own + args.iter().map(|arg| depth(arg, ready)).max().unwrap_or(0)
+            }
+            _ => 0,
+        }
+    }
+    let (mut ready, mut longest) = (FxHashMap::default(), 0);
+    walk(body, &mut |stmt| {
+        let own = stmt.exprs().last().map_or(0, |value| depth(value, &ready));
+        ready.extend(stmt.assigned().iter().map(|&var| (var, own)));
+        longest = longest.max(own);
+    });
+    longest
 }
 
 struct Survey<'a> {
@@ -121,11 +159,10 @@ impl Survey<'_> {
                 }
             }
             StmtKind::Repeat(_) => self.layout.inner_loops += 1,
-            StmtKind::Call(_) => self.refuse("it calls a procedure"),
             StmtKind::Copy { .. } | StmtKind::Fill { .. } => self.refuse("it copies strings or whole structures"),
             StmtKind::Switch { cases, .. } if cases.len() > MOST_CASES => self.refuse("it has a branch of many ways"),
             StmtKind::Switch { value, .. } => self.hold(value.ty()),
-            StmtKind::Return(_) | StmtKind::Unreachable => self.refuse("it may end early"),
+            StmtKind::Return(_) => self.refuse("it may end early"),
             _ => {}
         }
     }

@@ -3,6 +3,7 @@
 //! `layout` says whether a loop can be widened, and how many lanes it takes. `kernels` gives each such loop a copy for
 //! each family of vector instructions. `widen` emits the vector code, as part of flattening.
 
+mod checks;
 pub mod columns;
 mod control;
 pub mod invariants;
@@ -11,6 +12,7 @@ pub mod last_stores;
 pub mod layout;
 pub mod packing;
 pub mod refill;
+pub mod stops;
 mod updates;
 mod values;
 mod widen;

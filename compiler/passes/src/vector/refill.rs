@@ -40,7 +40,8 @@ pub fn random_walk(lp: &Loop, objects: &Objects) -> Option<usize> {
         &|stmt| matches!(&stmt.kind, StmtKind::Assign(var, value) if carried.contains_key(var) && var.ty.is_int() && value.any(scrambles)),
     );
     let has_work_space = any_stmt(&lp.body, &|stmt| matches!(stmt.kind, StmtKind::Reserve { .. }));
-    (has_generator && !has_work_space && !escaping_labels(inner).is_empty()).then_some(position)
+    (has_generator && !has_work_space && !super::stops::has_checks(&lp.body) && !escaping_labels(inner).is_empty())
+        .then_some(position)
 }
 
 fn refill(mut lp: Loop, position: usize, writer: &mut Writer) {

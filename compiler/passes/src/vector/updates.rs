@@ -13,7 +13,7 @@ use farro_ir::{ObjectId, Op, Scalar};
 use rustc_hash::FxHashMap;
 
 /// Vectors that were stored so that their lanes can be loaded one by one.
-struct Spilled {
+pub(super) struct Spilled {
     object: ObjectId,
     start: Value,
     ty: Scalar,
@@ -49,7 +49,7 @@ impl Widener<'_> {
         }
     }
 
-    fn spill(&mut self, value: &Wide, ty: Scalar) -> Spilled {
+    pub(super) fn spill(&mut self, value: &Wide, ty: Scalar) -> Spilled {
         let part_bytes = i64::from(self.lanes) * ty.bytes();
         let object = self.out.new_local(Some(self.parts as u64 * part_bytes as u64));
         // The spare elements are reached through addresses that name the array.
@@ -62,7 +62,15 @@ impl Widener<'_> {
         Spilled { object, start, ty }
     }
 
-    fn lane_of(&mut self, spilled: &Spilled, lane: i64) -> Value {
+    /// `lane` is an `I32`.
+    pub(super) fn any_lane_of(&mut self, spilled: &Spilled, lane: Value) -> Value {
+        let (lane, size) = (self.out.code.op(Op::Convert, Scalar::I64, &[lane]), self.out.int(spilled.ty.bytes()));
+        let offset = self.out.binary(Op::Mul, lane, size);
+        let start = self.out.binary(Op::Add, spilled.start, offset);
+        self.lane_of(&Spilled { start, ..*spilled }, 0)
+    }
+
+    pub(super) fn lane_of(&mut self, spilled: &Spilled, lane: i64) -> Value {
         let access = Access { offset: (lane * spilled.ty.bytes()) as i32, ..Access::plain(spilled.object) };
         self.out.code.push(InstKind::Load(access), &[spilled.start], &[spilled.ty.into()])[0]
     }

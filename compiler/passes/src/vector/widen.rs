@@ -3,7 +3,9 @@
 //! Iteration `i` always adds to partial result `i mod group`, and the partial results are combined as a tree that pairs
 //! `i` with `i + group / 2`. So the bits of a reduction do not depend on the width of the registers.
 
+use super::checks::Failures;
 use super::layout::Layout;
+use super::stops::has_checks;
 use super::values::{Lanewise, Parts, Wide};
 use crate::flatten::{Flattener, address_arithmetic, emit_loop};
 use crate::normalize::tree::{assigned_vars, is_steady};
@@ -47,6 +49,8 @@ pub(super) struct Widener<'a> {
     pub(super) waiting: FxHashMap<Label, Vec<Variable>>,
     /// The registers of each varying variable, and the step of each linear one whose step is not a constant.
     pub(super) registers: FxHashMap<Var, Vec<Variable>>,
+    /// Set inside an iteration that has checks.
+    pub(super) failures: Option<Failures>,
 }
 
 pub(crate) fn widen(out: &mut Flattener, lp: &Loop, plan: &Lanes) {
@@ -66,6 +70,7 @@ pub(crate) fn widen(out: &mut Flattener, lp: &Loop, plan: &Lanes) {
         inner_index: None,
         waiting: Default::default(),
         registers: Default::default(),
+        failures: None,
     };
     let count = widener.out.expr(&lp.count);
     let short = if lp.count.as_int().is_some() { 0 } else { layout.most_scalar_iterations(&plan.partials) };
@@ -169,7 +174,11 @@ impl Widener<'_> {
     fn whole_groups(&mut self, lp: &Loop, count: Value) {
         let (index, slack) = (self.out.variable(lp.index), self.out.int(self.group - 1));
         let limit = self.out.binary(Op::Sub, count, slack);
-        emit_loop(self, |widener| widener.out, index, limit, self.group, |widener| widener.block(&lp.body));
+        emit_loop(self, |widener| widener.out, index, limit, self.group, |widener| widener.iteration(lp));
+    }
+
+    fn iteration(&mut self, lp: &Loop) {
+        if has_checks(&lp.body) { self.checked_iteration(&lp.body) } else { self.block(&lp.body) }
     }
 
     /// Runs the iterations below `end`, `parts` registers at a time.
@@ -177,7 +186,7 @@ impl Widener<'_> {
         let (index, all_parts) = (self.out.variable(lp.index), std::mem::replace(&mut self.parts, parts));
         let step = |widener: &mut Self| {
             widener.mask = Some(widener.lanes_below(index, end));
-            widener.block(&lp.body);
+            widener.iteration(lp);
             partials.vars().for_each(|var| widener.rotate(var));
         };
         emit_loop(self, |widener| widener.out, index, end, parts as i64 * i64::from(self.lanes), step);

@@ -1,0 +1,84 @@
+//! Runs serial loops and calls as a graph of tasks, each of which starts when those that it depends on have ended.
+//!
+//! A branch that holds such work is part of its task, so a task also waits for what decides whether it runs. Tasks that
+//! do input or output, or stop, do so in their turn. Variables pass between tasks through memory cells.
+
+mod graph;
+mod units;
+
+pub use graph::Graph;
+pub use units::Finder;
+
+use crate::Context;
+use crate::loops::Writer;
+use crate::outline::{Interface, load_value, outline, store_value};
+use farro_abi::threads::{TaskNode, team_run_graph};
+use farro_ir::high::{Block, Case, Expr, Ref, StmtKind, Var};
+use farro_ir::{Cond, Op, Scalar, Symbol};
+use farro_source::{Remark, Verdict};
+use indexmap::IndexMap;
+use itertools::Itertools;
+use std::mem::offset_of;
+
+/// Appends the statements that `graph` was found in. `planned` has what each of them has become.
+pub fn write(graph: Graph, mut planned: Vec<Block>, writer: &mut Writer, context: &mut Context) {
+    let mut take =
+        |positions: &[usize]| positions.iter().flat_map(|&at| std::mem::take(&mut planned[at])).collect_vec();
+    writer.block.extend(take(&graph.before));
+    let shared = graph.tasks.iter().flat_map(|task| task.outputs.iter().copied()).unique();
+    let cells: IndexMap<Var, Ref> = shared.map(|var| (var, Ref::start(writer.proc.new_local(Some(16))))).collect();
+    let load = |var: &Var, writer: &mut Writer| writer.assign(*var, load_value(cells[var].clone(), var.ty));
+    let store = |var: &Var, writer: &mut Writer| writer.push(store_value(cells[var].clone(), (*var).into()));
+    cells.keys().for_each(|var| store(var, writer));
+    let (quotes, mut cases) = (graph.tasks.iter().map(|task| task.span).collect_vec(), Vec::new());
+    let reason =
+        format!("the work on lines {} runs side by side", quotes.iter().map(|span| span.start.line).join(", "));
+    for (at, task) in (0..).zip(&graph.tasks) {
+        let needed = (0..).zip(&quotes).filter(|(other, _)| task.needs >> other & 1 == 1);
+        let reason = match needed.map(|(_, span): (u32, _)| span.start.line).join(", ") {
+            lines if lines.is_empty() => format!("{reason}; this one is independent"),
+            lines => format!("{reason}; this one waits for {lines}"),
+        };
+        context.remarks.push(Remark { quotes: quotes.clone(), ..Remark::new(task.span, Verdict::Task, reason) });
+        let body = writer.nested(|writer| {
+            let used = task.inputs.iter().chain(&task.outputs).unique();
+            used.filter(|&var| cells.contains_key(var)).for_each(|var| load(var, writer));
+            writer.block.extend(take(&task.statements));
+            task.outputs.iter().for_each(|var| store(var, writer));
+        });
+        let mut part =
+            outline(writer.proc, body, Interface { kind: "task", params: &[], outputs: &[] }, task.span, context);
+        writer.block.append(&mut part.before);
+        let call = part.call(part.name.clone(), vec![part.context()]).at(task.span);
+        cases.push(Case { ranges: vec![(at, at)], body: vec![call] });
+    }
+    run(&graph, cases, writer, context);
+    cells.keys().for_each(|var| load(var, writer));
+    writer.block.extend(take(&graph.after));
+}
+
+/// Hands the tasks, which `cases` call, to the runtime if they are estimated to repay that.
+fn run(graph: &Graph, cases: Vec<Case>, writer: &mut Writer, context: &mut Context) {
+    let works = graph.tasks.iter().map(|task| writer.fix(task.work.clone())).collect_vec();
+    let total = works.iter().cloned().fold(Expr::from(0), |sum, work| sum + work);
+    let longest = works.iter().cloned().fold(Expr::from(0), |longest, work| longest.binary(Op::Max, work));
+    let pays = (total - longest).compare(Cond::Ge, context.settings.machine.costs.parallel_region as i64 / 2);
+    let in_order = cases.iter().flat_map(|case| case.body.clone()).collect();
+    let (piece, count) = (writer.proc.new_var("task", Scalar::I64), cases.len() as i64);
+    let choice = StmtKind::Switch { value: piece.into(), cases, default: Block::new() }.at(writer.span);
+    let interface = Interface { kind: "tasks", params: &[piece], outputs: &[] };
+    let mut region = outline(writer.proc, vec![choice], interface, writer.span, context);
+    let on_team = writer.nested(|writer| {
+        let size = size_of::<TaskNode>() as i64;
+        let nodes = Ref::start(writer.proc.new_local(Some((count * size) as u64)));
+        for ((at, task), work) in (0..).zip(&graph.tasks).zip(works) {
+            let field = |offset: usize| nodes.clone().field(at * size + offset as i64);
+            writer.push(StmtKind::Store(field(offset_of!(TaskNode, needs)), (task.needs as i64).into()));
+            writer.push(StmtKind::Store(field(offset_of!(TaskNode, work)), work));
+        }
+        writer.block.append(&mut region.before);
+        let args = vec![Expr::Function(region.name.clone()), region.context(), count.into(), nodes.address()];
+        writer.push(region.call(Symbol::new(team_run_graph::ENTRY.symbol), args));
+    });
+    writer.branch(pays, on_team, in_order);
+}
