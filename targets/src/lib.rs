@@ -68,6 +68,9 @@ pub struct Costs {
     pub latency: f64,
     /// The least work for which starting the thread team pays.
     pub parallel_region: f64,
+    /// A short message from one rank to another, and each further byte of a long one.
+    pub message: f64,
+    pub message_byte: f64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

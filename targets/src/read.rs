@@ -60,6 +60,8 @@ fn check(machine: &Machine) -> Result<(), BadDescription> {
         ("costs.call", costs.call, 0.01, 1e4),
         ("costs.latency", costs.latency, 0.01, 1e4),
         ("costs.parallel_region", costs.parallel_region, 100.0, 1e9),
+        ("costs.message", costs.message, 1.0, 1e9),
+        ("costs.message_byte", costs.message_byte, 0.0, 1e4),
     ];
     if let Some((key, value, least, most)) =
         ranges.iter().find(|(_, value, least, most)| !(least..=most).contains(&value))

@@ -3,6 +3,7 @@
 pub mod link;
 pub mod plan;
 
+mod cluster;
 mod low;
 mod nests;
 mod normalize;
@@ -66,9 +67,12 @@ pub fn optimize(module: &mut high::Module, options: &Options) -> Vec<Remark> {
             module.procs.iter_mut().for_each(check);
             threads::whole_module::finish(module);
         }
-        return Vec::new();
+        return if options.cluster { cluster::spread(module, options) } else { Vec::new() };
     }
     let mut remarks = normalize::normalize(module, options);
+    if options.cluster {
+        remarks.extend(cluster::spread(module, options));
+    }
     remarks.extend(plan_loops(module, options));
     remarks
 }

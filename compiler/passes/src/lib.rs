@@ -1,5 +1,6 @@
 //! Transformations of farro IR, one a file. `farro-director` decides which run, and in what order.
 
+pub mod cluster;
 pub mod loops;
 pub mod math;
 pub mod normalize;

@@ -4,6 +4,10 @@ use crate::Span;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Verdict {
+    /// Its iterations are shared among ranks.
+    Distributed,
+    /// Every rank runs all of it.
+    Replicated,
     Threaded,
     Vectorized,
     Interchanged,
@@ -20,6 +24,8 @@ pub enum Verdict {
 impl Verdict {
     pub fn name(self) -> &'static str {
         match self {
+            Verdict::Distributed => "distributed",
+            Verdict::Replicated => "replicated",
             Verdict::Threaded => "threaded",
             Verdict::Vectorized => "vectorized",
             Verdict::Interchanged => "interchanged",

@@ -16,9 +16,9 @@ use farro_ir::{Cond, Const, Op, Scalar};
 use std::mem::offset_of;
 
 /// The part of an array that a copy stands for.
-pub(super) struct Known<'a> {
-    array: &'a ArrayReduction,
-    start: Expr,
+pub struct Known<'a> {
+    pub array: &'a ArrayReduction,
+    pub start: Expr,
     pub bytes: Expr,
 }
 
@@ -41,16 +41,20 @@ impl<'a> Known<'a> {
         });
     }
 
+    /// Fills `copy` with the value that changes nothing.
+    pub fn clear(&self, copy: Ref, writer: &mut Writer) {
+        self.for_each_element(writer, |writer, element| {
+            writer.push(StmtKind::Store(element(copy), identity(self.array).into()));
+        });
+    }
+
     /// Makes `lp` accumulate at `address` instead, `when` that holds.
     pub fn use_copy(&self, lp: &mut Loop, when: Expr, address: Expr, writer: &mut Writer) {
         let shift = writer.variable(0.into());
         writer.when(when, |writer| {
             let address = writer.fix(address);
             writer.assign(shift, address.clone() - self.start.clone());
-            self.for_each_element(writer, |writer, element| {
-                writer
-                    .push(StmtKind::Store(element(Ref::new(self.array.object, address)), identity(self.array).into()));
-            });
+            self.clear(Ref::new(self.array.object, address), writer);
         });
         for_each_access(&mut lp.body, self.array.object, &mut |place, _| place.base = place.base.take() + shift);
     }

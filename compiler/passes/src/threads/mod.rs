@@ -10,8 +10,9 @@ pub mod stages;
 pub mod tasks;
 pub mod whole_module;
 
-mod copies;
-mod shares;
+pub(crate) mod copies;
+pub(crate) mod shares;
+
 mod slice;
 
 use crate::loops::Writer;

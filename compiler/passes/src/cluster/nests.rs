@@ -1,0 +1,295 @@
+//! Finds the loop nests whose iterations may run on different ranks, and the loops along which they may be cut.
+
+use super::needs::Needs;
+use super::program::Program;
+use super::roles::Role;
+use super::touches::{Axis, Describer, Touch};
+use crate::Settings;
+use crate::loops::{as_loop, has_inner_loop, substitute};
+use crate::normalize::tree::{any_stmt, assigned_vars, is_cycle};
+use farro_abi::dist::MOST_AXES;
+use farro_analysis::cost::Pricer;
+use farro_analysis::jumps::IrregularLabels;
+use farro_analysis::liveness::Liveness;
+use farro_analysis::parallel::{self, LOOP, Parallel, Surroundings};
+use farro_analysis::poly::Poly;
+use farro_analysis::readers::may_read_outside;
+use farro_analysis::region::{Access, Agent, Region, ScopeId};
+use farro_ir::high::{Block, Expr, Loop, LoopKind, Proc, Stmt, StmtKind, Var, walk, walk_mut};
+use farro_ir::{ObjectId, Scalar};
+use rustc_hash::FxHashMap;
+
+/// A loop with a smaller constant count is not cut.
+const FEWEST_ITERATIONS: i64 = 2;
+/// A nest that can be cut only along fewer iterations leaves that to the loops inside it, if it has any.
+const FEWEST_AROUND_LOOPS: i64 = 8;
+/// About how much faster an innermost loop runs than its scalar operations would.
+const LANES_SPEEDUP: f64 = 3.0;
+
+pub struct Nest {
+    /// Outer loops first.
+    pub axes: Vec<Axis>,
+    pub parallel: Parallel,
+    pub needs: Needs,
+    /// In cycles.
+    pub work: Poly,
+    /// Where each array reduction with no known extent starts.
+    pub anchors: FxHashMap<ObjectId, Poly>,
+    /// It has loops or calls inside, or lies in a loop.
+    pub is_substantial: bool,
+    /// Its iterations differ in work, or it covers less and less of its arrays.
+    pub is_triangular: bool,
+}
+
+/// How many variables [`find`] needs for its own use.
+pub fn spare_variables(proc: &mut Proc) -> [Var; MOST_AXES + 1] {
+    std::array::from_fn(|_| proc.temp(Scalar::I64))
+}
+
+struct Finder<'a> {
+    program: &'a Program<'a>,
+    proc: &'a Proc,
+    at: usize,
+    settings: &'a Settings,
+    spare: [Var; MOST_AXES + 1],
+    liveness: Liveness,
+    irregular: IrregularLabels,
+    allocations: FxHashMap<Expr, Poly>,
+    found: FxHashMap<Var, Nest>,
+}
+
+/// What lies around the loop with this index.
+struct Around<'a>(&'a Finder<'a>, Var);
+
+impl Surroundings for Around<'_> {
+    fn reads_variable(&self, var: Var) -> bool {
+        self.0.liveness.is_live_after(self.1, var)
+    }
+
+    fn may_read_object(&self, object: ObjectId) -> bool {
+        may_read_outside(self.0.proc, self.1, object, &self.0.irregular)
+    }
+
+    fn allows_regrouping(&self) -> bool {
+        !self.0.settings.strict_arithmetic
+    }
+
+    fn allocated_bytes(&self, start: &Expr) -> Option<Poly> {
+        self.0.allocations.get(start).cloned()
+    }
+}
+
+/// The outermost nests of the procedure at position `at`, by the index of their outer loop.
+pub fn find(
+    program: &Program,
+    at: usize,
+    spare: [Var; MOST_AXES + 1],
+    in_loop: bool,
+    settings: &Settings,
+) -> FxHashMap<Var, Nest> {
+    let proc = &program.module.procs[at];
+    let (liveness, irregular) = (Liveness::of(proc), IrregularLabels::of(&proc.body));
+    let allocations = if irregular.is_empty() { farro_analysis::allocations::of(proc) } else { Default::default() };
+    let mut finder =
+        Finder { program, proc, at, settings, spare, liveness, irregular, allocations, found: Default::default() };
+    finder.block(&proc.body, in_loop, &[]);
+    finder.found
+}
+
+/// `nest` with each of the loops running only the iteration that is paired with it.
+fn one_iteration(nest: &[Stmt], loops: &[(Var, Var)]) -> Block {
+    let mut copy = nest.to_vec();
+    walk_mut(&mut copy, &mut |stmt| {
+        if let StmtKind::Loop(lp) = &mut stmt.kind
+            && let Some(&(_, iteration)) = loops.iter().find(|(index, _)| *index == lp.index)
+        {
+            substitute(&mut lp.body, lp.index, &iteration.into());
+            lp.count = 1.into();
+        }
+    });
+    copy
+}
+
+fn is_plain(parallel: &Parallel) -> bool {
+    let is_searching = parallel.picks.iter().any(|(order, _)| order.is_some());
+    !is_searching && parallel.array_reductions.is_empty() && parallel.scratch.is_empty()
+}
+
+impl Finder<'_> {
+    fn block(&mut self, block: &[Stmt], in_loop: bool, outer: &[Var]) {
+        for stmt in block {
+            let lp = as_loop(stmt);
+            if let Some((lp, mut nest)) = lp.and_then(|lp| Some((lp, self.nest(stmt, lp)?))) {
+                nest.is_substantial |= in_loop;
+                nest.is_triangular |=
+                    has_inner_loop(lp) && outer.iter().any(|&index| nest.axes[0].count.mentions(index));
+                self.found.insert(lp.index, nest);
+                continue;
+            }
+            let outer: Vec<Var> = outer.iter().copied().chain(lp.map(|lp| lp.index)).collect();
+            stmt.blocks().into_iter().for_each(|inner| self.block(inner, in_loop || is_cycle(stmt), &outer));
+        }
+    }
+
+    fn analyze(&self, region: &Region, lp: &Loop, index: Var) -> Option<Parallel> {
+        parallel::analyze(region, lp, &Around(self, index)).ok().filter(|parallel| parallel.lockstep.is_none())
+    }
+
+    fn nest(&self, stmt: &Stmt, lp: &Loop) -> Option<Nest> {
+        let alone = std::slice::from_ref(stmt);
+        let is_unfit = |stmt: &Stmt| match &stmt.kind {
+            StmtKind::Call(call) => {
+                !matches!(self.program.roles.of(call), Role::Own(_) | Role::Everywhere | Role::Allocate | Role::Free)
+            }
+            _ => false,
+        };
+        if self.irregular.any_in(alone) || any_stmt(alone, &is_unfit) {
+            return None;
+        }
+        let region = Region::of(alone, &self.proc.objects);
+        if region.ordered.is_some() || region.exit.is_some() {
+            return None;
+        }
+        let has_enough = |count: &Poly, fewest| count.as_constant().is_none_or(|count| count >= fewest);
+        let (mut axes, count) = (Vec::new(), Poly::of(&lp.count));
+        let mut parallel = self.analyze(&region, lp, lp.index).filter(|_| has_enough(&count, FEWEST_ITERATIONS));
+        axes.extend(parallel.is_some().then(|| Axis { iteration: self.spare[0], count, loops: vec![lp.index] }));
+        let groups = if parallel.as_ref().is_none_or(is_plain) { inner_groups(&region) } else { Vec::new() };
+        for (count, loops) in groups.into_iter().filter(|(count, _)| has_enough(count, FEWEST_ITERATIONS)) {
+            let is_free = axes.len() < MOST_AXES
+                && axes.iter().all(|axis: &Axis| axis.loops.iter().all(|it| !loops.contains(it)));
+            if let Some(own) = is_free.then(|| self.inner_axis(stmt, lp, &region, &count, &loops)).flatten() {
+                axes.push(Axis { iteration: self.spare[axes.len()], count, loops });
+                match &mut parallel {
+                    Some(parallel) => parallel.independence.and_all(own.independence),
+                    None => parallel = Some(own),
+                }
+            }
+        }
+        let has_calls = !region.calls.is_empty();
+        let is_short = axes.iter().all(|axis| !has_enough(&axis.count, FEWEST_AROUND_LOOPS));
+        let parallel = parallel.filter(|_| !is_short || !has_inner_loop(lp) && !has_calls)?;
+        let speedup = |inner: &Loop| if has_inner_loop(inner) { 1.0 } else { LANES_SPEEDUP };
+        let work = Pricer::scalar(&self.settings.machine.costs).work(&region, alone, &speedup) + region.work_of_calls();
+        let (needs, anchors) = self.describe(alone, &axes, &parallel)?;
+        let is_triangular = region
+            .scopes
+            .iter()
+            .filter_map(|scope| scope.counted())
+            .any(|(_, count)| count.linear_in(lp.index).is_some_and(|(step, _)| !step.is_zero()));
+        Some(Nest {
+            axes,
+            parallel,
+            needs,
+            work,
+            anchors,
+            is_substantial: has_inner_loop(lp) || has_calls,
+            is_triangular,
+        })
+    }
+
+    /// Tests the inner `loops` as if they were one loop around the nest, which they then may be.
+    fn inner_axis(&self, stmt: &Stmt, lp: &Loop, region: &Region, count: &Poly, loops: &[Var]) -> Option<Parallel> {
+        let (index, alone) = (self.spare[MOST_AXES], std::slice::from_ref(stmt));
+        let pairs: Vec<(Var, Var)> = loops.iter().map(|&inner| (inner, index)).collect();
+        let around = Loop::new(LoopKind::Generated, index, count.to_expr(), one_iteration(alone, &pairs));
+        let whole = [StmtKind::Loop(around.clone()).at(stmt.span)];
+        let mut parallel = self.analyze(&Region::of(&whole, region.objects), &around, lp.index).filter(is_plain)?;
+        if !parallel.independence.is_true() && parallel.independence.to_expr().any(|node| *node == index.into()) {
+            return None;
+        }
+        // Only reductions pass between those loops and the statements around them, which every rank runs in full.
+        let (mut is_sealed, mut outside) = (true, alone.to_vec());
+        let is_reduced = |var: &Var| parallel.reductions.iter().any(|reduction| reduction.var == *var);
+        walk(alone, &mut |inner| {
+            if let Some(inner_loop) = as_loop(inner).filter(|it| loops.contains(&it.index)) {
+                let own = Region::of(std::slice::from_ref(inner), region.objects);
+                let escapes =
+                    |var: &Var| own.exposed.contains_key(var) || self.liveness.is_live_after(inner_loop.index, *var);
+                is_sealed &= own.exit.is_none() && own.assigned.keys().all(|var| is_reduced(var) || !escapes(var));
+            }
+        });
+        walk_mut(&mut outside, &mut |inner| match &mut inner.kind {
+            StmtKind::Loop(inner) if loops.contains(&inner.index) => inner.body.clear(),
+            _ => {}
+        });
+        let rest = Region::of(&outside, region.objects);
+        let assigned = assigned_vars(&outside);
+        let reads_result = |access: &Access| region.effects.may_write(access.object, region.objects);
+        is_sealed &=
+            !assigned.iter().any(is_reduced) && !rest.accesses.iter().any(reads_result) && rest.calls.is_empty();
+        parallel.picks.retain(|(_, vars)| assigned.contains(&vars[0]));
+        is_sealed.then_some(parallel)
+    }
+
+    fn describe(
+        &self,
+        nest: &[Stmt],
+        axes: &[Axis],
+        parallel: &Parallel,
+    ) -> Option<(Needs, FxHashMap<ObjectId, Poly>)> {
+        let pairs: Vec<(Var, Var)> =
+            axes.iter().flat_map(|axis| axis.loops.iter().map(|&index| (index, axis.iteration))).collect();
+        let block = one_iteration(nest, &pairs);
+        let (region, classes) = (Region::of(&block, &self.proc.objects), &self.program.classes);
+        let is_private = |object| {
+            parallel.scratch.iter().any(|it| it.object == object)
+                || parallel.array_reductions.iter().any(|it| it.object == object)
+        };
+        let mut needs = self.program.needs(&block, &region, axes, self.at, |access| !is_private(access.object));
+        let describer = Describer { region: &region, axes, classes, proc: self.at };
+        for scratch in &parallel.scratch {
+            if scratch.is_copied_in {
+                needs.touches.push(describer.extent(scratch.object, &scratch.extent, false)?);
+            }
+            if scratch.last_iteration_wins.is_some() {
+                let facts = vec![Poly::from(axes[0].iteration) + 1 - &axes[0].count];
+                needs.touches.push(Touch { facts, ..describer.extent(scratch.object, &scratch.extent, true)? });
+            }
+        }
+        let mut anchors = FxHashMap::default();
+        for array in parallel.array_reductions.iter().filter(|array| array.extent.is_none()) {
+            let places = region.movable_places(array.object)?;
+            let (_, first) = places.first()?;
+            let rises = |stride: &Poly| stride.as_constant().is_some_and(|stride| stride > 0);
+            let starts_alike =
+                places.iter().all(|(_, it)| it.base == first.base && it.strides.first().is_none_or(rises));
+            (starts_alike && region.is_known_at_entry(&first.base) && !first.base.mentions(axes[0].iteration))
+                .then_some(())?;
+            anchors.insert(array.object, first.base.clone());
+        }
+        // Addresses differ from rank to rank, so none may travel.
+        let is_safe = !needs.has_stray_write && needs.written().all(|class| classes.pointee(class).is_none());
+        // Writes through an index array would have to be told apart element by element.
+        let stays =
+            |touch: &Touch| touch.writes && touch.facts.is_empty() && !touch.subscripts.iter().any(|it| it.moves());
+        (is_safe && !needs.touches.iter().any(stays)).then_some((needs, anchors))
+    }
+}
+
+/// Sets of inner loops with one count, such that each store lies in one loop of a set. Outer ones come first.
+fn inner_groups(region: &Region) -> Vec<(Poly, Vec<Var>)> {
+    let around = |scope: ScopeId| {
+        let loops = region.enclosing(scope).filter(|&it| it != LOOP).filter_map(|it| region.scopes[it].counted());
+        loops.filter(|(_, count)| region.is_known_at_entry(count)).collect::<Vec<_>>()
+    };
+    let dimension =
+        |access: &Access, index: Var| access.place.as_ref()?.indices.iter().rev().position(|it| it.mentions(index));
+    let lasts = |access: &&Access| !region.is_temporary(access.object) && access.agent != Agent::Callee;
+    let stores: Vec<&Access> = region.accesses.iter().filter(lasts).filter(|access| access.writes).collect();
+    let deepest = region.accesses.iter().filter(lasts).max_by_key(|access| around(access.scope).len());
+    let Some(first) = stores.first().copied().or(deepest) else { return Vec::new() };
+    let group = |(index, count): (Var, &Poly)| {
+        let mut loops = vec![index];
+        for store in &stores {
+            let alike = around(store.scope).into_iter().filter(|(_, own)| *own == count).map(|(own, _)| own);
+            let own =
+                alike.max_by_key(|&own| (loops.contains(&own), dimension(store, own) == dimension(first, index)))?;
+            loops.extend((!loops.contains(&own)).then_some(own));
+        }
+        let is_single =
+            |store: &&Access| around(store.scope).iter().filter(|(own, _)| loops.contains(own)).count() == 1;
+        stores.iter().all(is_single).then(|| (count.clone(), loops))
+    };
+    around(first.scope).into_iter().rev().filter_map(group).collect()
+}
