@@ -198,6 +198,7 @@ unsafe extern "C" fn farro_to_c_descriptor(
     });
     let ty = match RECORDED_TYPES.get((header.ty - 1) as usize) {
         _ if ty != 0 => ty as i16,
+        _ if header.attribute != 0 => header.attribute,
         None => TYPE_OTHER,
         Some(&TYPE_STRUCT) => TYPE_STRUCT,
         Some(&TYPE_CHARACTER) => TYPE_CHARACTER + (1 << KIND_SHIFT),
@@ -229,7 +230,7 @@ unsafe extern "C" fn farro_from_c_descriptor(to: *mut u8, from: *const CDescript
         version: 0,
         rank: triples.len() as i8,
         ty: RECORDED_TYPES.iter().position(|&class| class == view.ty & 0xff).map_or(0, |at| at as i8 + 1),
-        attribute: 0,
+        attribute: view.ty,
         span,
     };
     let to = to.cast::<Descriptor>();
@@ -346,7 +347,7 @@ unsafe extern "C" fn establish(
             _ if ty == TYPE_OTHER => length,
             _ => return Err(INVALID_TYPE),
         };
-        require(element_bytes > 0 || element_bytes == 0 && ty & 0xff == TYPE_CHARACTER, INVALID_ELEM_LEN)?;
+        require(element_bytes > 0, INVALID_ELEM_LEN)?;
         let dims = vec![CDimension::default(); rank as usize];
         let mut view = View { address: data as usize, element_bytes, attribute, ty, dims };
         if !data.is_null() && rank > 0 {

@@ -219,7 +219,8 @@ impl Lowerer<'_> {
                     (address_if(present.clone(), section.start()), length)
                 } else {
                     let section = if *passing == Passing::Holder { section } else { self.with_rank_of(section, dummy) };
-                    let holder = self.lend(&section, dummy.ty, dummy.room(), present.clone());
+                    let room = if dummy.has_c_descriptor { dummy.room().map(|_| section.rank()) } else { dummy.room() };
+                    let holder = self.lend(&section, dummy.ty, room, present.clone());
                     (self.passed_holder(holder, section.element().ty, dummy, &present).0, length)
                 }
             }
@@ -252,7 +253,8 @@ impl Lowerer<'_> {
     /// `section` as a dummy with a descriptor sees it. One of explicit shape may differ from it in rank.
     fn with_rank_of(&mut self, section: Section, dummy: &Dummy) -> Section {
         match dummy.rank {
-            Some(rank) if rank != section.rank() => {
+            // A C descriptor describes the actual argument, as gfortran's does.
+            Some(rank) if rank != section.rank() && !(dummy.has_c_descriptor && section.rank() > 0) => {
                 let extents = std::iter::once(section.size()).chain(std::iter::repeat(1.into()));
                 let bounds = extents.map(|extent| (1.into(), extent)).take(rank).collect();
                 self.packed(Place { at: section.start(), ..section.first }, bounds)

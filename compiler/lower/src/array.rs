@@ -179,9 +179,10 @@ impl Lowerer<'_> {
 
     /// The common shape of arrays and scalars, checked if the options ask for that.
     pub fn conform<'e>(&mut self, shapes: impl Iterator<Item = &'e [Expr]> + Clone) -> Vec<Expr> {
-        let extents = common_extents(shapes.clone());
-        shapes.filter(|shape| !shape.is_empty()).for_each(|shape| self.check_shape(shape, &extents));
-        extents
+        let mut arrays = shapes.clone().filter(|shape| !shape.is_empty());
+        let first = arrays.next().unwrap_or_default();
+        arrays.for_each(|shape| self.check_shape(shape, first));
+        common_extents(shapes)
     }
 
     /// A loop nest over a shape in array element order. `body` is a scope, and is given indices that count from 0.

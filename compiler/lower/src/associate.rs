@@ -81,7 +81,8 @@ impl Lowerer<'_> {
             let mut binding = whole.clone();
             match &mut binding {
                 Binding::Direct(section) => {
-                    section.first.element = Element { ty, length, table: ty.is_polymorphic().then(|| table.clone()) };
+                    section.first.element =
+                        Element { ty, length, codes: None, table: ty.is_polymorphic().then(|| table.clone()) };
                 }
                 Binding::Held(holder) => {
                     (holder.ty, holder.length) = (ty, crate::descriptor::HeldLength::Fixed(length))

@@ -14,6 +14,10 @@ const VERSION: i64 = 24;
 const RANK: i64 = 28;
 const TYPE: i64 = 29;
 
+/// gfortran leaves this field zero. For a `TYPE(*)` dummy it has the exact code of a C descriptor.
+const ATTRIBUTE: i64 = 30;
+/// Where the type lies in the word that starts with the version.
+const TYPE_SHIFT: i64 = 8 * (TYPE - VERSION);
 pub const SPAN: i64 = 32;
 pub const DIMENSIONS: i64 = 40;
 pub const DIMENSION_BYTES: i64 = 24;
@@ -135,7 +139,9 @@ impl Holder {
             (HeldLength::Stored(at), _) => at.clone().load(Scalar::I64),
         };
         let table = self.ty.is_polymorphic().then(|| self.word(self.table_offset()).load(Scalar::PTR));
-        Element { ty: self.ty, length, table }
+        let codes = (self.ty == Type::Assumed && self.room != Some(0))
+            .then(|| self.word(VERSION).load(Scalar::I64) & Expr::from(-1_i64 << TYPE_SHIFT));
+        Element { ty: self.ty, length, table, codes }
     }
 }
 
@@ -292,9 +298,14 @@ impl Lowerer<'_> {
     }
 
     pub fn describe_type(&mut self, holder: &Holder, ty: Type, rank: usize) {
-        // The version and the attribute are zero.
-        let word = ((rank as i64) << (8 * (RANK - VERSION))) | (type_code(ty) << (8 * (TYPE - VERSION)));
-        self.write(holder.word(VERSION), Expr::int(Scalar::I64, word));
+        self.describe_codes(holder, &Element::of(ty), rank);
+    }
+
+    fn describe_codes(&mut self, holder: &Holder, element: &Element, rank: usize) {
+        let exact = if holder.ty == Type::Assumed { self.c_type(element.ty).into() } else { 0_i64 };
+        let codes = type_code(element.ty) << TYPE_SHIFT | exact << (8 * (ATTRIBUTE - VERSION));
+        let codes = element.codes.clone().unwrap_or(codes.into());
+        self.write(holder.word(VERSION), codes | Expr::from((rank as i64) << (8 * (RANK - VERSION))));
     }
 
     fn describe_shape(&mut self, holder: &Holder, section: &Section) {
@@ -311,7 +322,7 @@ impl Lowerer<'_> {
             _ => (span, 1),
         };
         self.write(holder.word(ELEMENT_BYTES), bytes);
-        self.describe_type(holder, section.element().ty, section.rank());
+        self.describe_codes(holder, section.element(), section.rank());
         self.write(holder.word(SPAN), span);
         let mut offset = Expr::from(0);
         for (dimension, axis) in (0..).zip(&section.axes) {

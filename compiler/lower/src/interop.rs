@@ -30,7 +30,7 @@ fn length_in(descriptor: &Ref, ty: Type) -> Expr {
 
 impl Lowerer<'_> {
     /// Zero if only the descriptor knows.
-    fn c_type(&self, ty: Type) -> i16 {
+    pub fn c_type(&self, ty: Type) -> i16 {
         let class = match ty {
             Type::Integer(_) => abi::TYPE_INTEGER,
             Type::Logical(_) => abi::TYPE_LOGICAL,

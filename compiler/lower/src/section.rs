@@ -125,7 +125,12 @@ impl Section {
     /// Visits every number that the section depends on, but for the base address.
     pub fn for_each_number(&mut self, visit: &mut impl FnMut(&mut Expr)) {
         let Place { at, element } = &mut self.first;
-        at.operands_mut().skip(1).chain([&mut element.length]).chain(&mut element.table).for_each(&mut *visit);
+        at.operands_mut()
+            .skip(1)
+            .chain([&mut element.length])
+            .chain(&mut element.table)
+            .chain(&mut element.codes)
+            .for_each(&mut *visit);
         for Axis { step, lower, extent, units, span, .. } in &mut self.axes {
             [step, lower, extent, units, span].into_iter().for_each(&mut *visit);
         }

@@ -9,6 +9,8 @@ use farro_sema::typed::Type;
 /// A type with the parts that only the running program may know.
 #[derive(Clone, Debug)]
 pub struct Element {
+    /// For `TYPE(*)`, what its descriptor records of the actual type.
+    pub codes: Option<Expr>,
     pub ty: Type,
     /// In characters for a string, also one held by `CLASS(*)`; in bytes for `TYPE(*)`; otherwise 1.
     pub length: Expr,
@@ -18,11 +20,11 @@ pub struct Element {
 
 impl Element {
     pub fn of(ty: Type) -> Element {
-        Element { ty, length: 1.into(), table: None }
+        Element { ty, length: 1.into(), table: None, codes: None }
     }
 
     pub fn text(ty: Type, length: Expr) -> Element {
-        Element { ty, length, table: None }
+        Element { ty, length, table: None, codes: None }
     }
 }
 
@@ -139,7 +141,8 @@ impl Lowerer<'_> {
 
     pub fn pin_element(&mut self, element: Element) -> Element {
         let length = self.pin(element.length);
-        Element { ty: element.ty, length, table: element.table.map(|table| self.pin(table)) }
+        let codes = element.codes.map(|codes| self.pin(codes));
+        Element { ty: element.ty, length, codes, table: element.table.map(|table| self.pin(table)) }
     }
 
     pub fn pin_place(&mut self, place: Place) -> Place {

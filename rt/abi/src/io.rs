@@ -93,6 +93,8 @@ pub const ERROR_UNIT: i64 = 0;
 pub const INPUT_UNIT: i64 = 5;
 pub const OUTPUT_UNIT: i64 = 6;
 
+pub const PROCEDURE_BITS: u32 = 16;
+
 pub const CHILD_TEXT_LENGTH: usize = 256;
 
 /// Storage for the arguments of a defined input/output procedure.
@@ -135,8 +137,12 @@ entry_points! {
     );
     /// Adds a dimension to the field described last. `stride` is in bytes.
     Ordered fn io_namelist_dimension(statement: *mut u8, lower: i64, extent: i64, stride: i64);
-    /// Writes the object just described, or reads it if the input names it next.
-    Ordered fn io_namelist_object(statement: *mut u8, data: *mut u8);
+    /// Gives the field described last a defined input/output procedure, which the program knows by this `number`.
+    Ordered fn io_namelist_procedure(statement: *mut u8, number: i32);
+    /// Writes the object just described, or reads it if the input names it next. Returns 0 when that is done, and
+    /// otherwise a procedure's number in the low [`PROCEDURE_BITS`], with an element's offset from `data` above them.
+    /// The program must then run that procedure on that element, and call again.
+    Ordered fn io_namelist_object(statement: *mut u8, data: *mut u8) -> i64;
     /// Nonzero when a namelist READ must be offered all the objects once more.
     Ordered fn io_namelist_again(statement: *mut u8) -> i32;
     /// Completes the statement and answers an integer or logical specifier. Gives `old` where there is no answer.

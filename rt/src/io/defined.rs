@@ -48,6 +48,10 @@ pub fn prepare(transfer: &mut Transfer, medium: Medium, arguments: &mut ChildArg
             let defined = transfer.cursor.next_defined(text)?;
             (&defined.iotype, &defined.values)
         }
+        Editing::Namelist => {
+            transfer.reader.after_value = true;
+            (b"NAMELIST", &[])
+        }
         _ if text.state.reading => {
             transfer.reader.skip_separator(text)?;
             transfer.reader.after_value = true;
@@ -68,12 +72,15 @@ pub fn prepare(transfer: &mut Transfer, medium: Medium, arguments: &mut ChildArg
     Ok(())
 }
 
-/// What the procedure reported.
-pub fn outcome(arguments: &ChildArguments) -> Result {
+/// What the procedure reported. A message with no error is left in `remark`, as gfortran passes that on too.
+pub fn outcome(arguments: &ChildArguments, remark: &mut String) -> Result {
+    let message = String::from_utf8_lossy(arguments.iomsg.trim_ascii_end()).into_owned();
     match arguments.iostat {
-        0 => Ok(()),
-        iostat => Err(Error::new(iostat, String::from_utf8_lossy(arguments.iomsg.trim_ascii_end()).into_owned())),
+        0 if message.is_empty() => {}
+        0 => *remark = message,
+        iostat => return Err(Error::new(iostat, message)),
     }
+    Ok(())
 }
 
 /// Whether this thread is inside the procedure of a defined transfer.

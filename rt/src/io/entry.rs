@@ -133,7 +133,7 @@ unsafe extern "C" fn farro_io_namelist_field(
 ) {
     // SAFETY: see the top of the file.
     let (statement, name) = unsafe { (statement(handle), CStr::from_ptr(name.cast()).to_string_lossy().into_owned()) };
-    let field = Field { name, category, bytes, offset, dimensions: Vec::new(), components: Vec::new() };
+    let field = Field { name, category, bytes, offset, dimensions: Vec::new(), components: Vec::new(), procedure: 0 };
     statement.transfer.namelist.describe(field, depth as usize);
 }
 
@@ -148,9 +148,20 @@ unsafe extern "C" fn farro_io_namelist_dimension(handle: *mut u8, lower: i64, ex
 
 implements!(io::io_namelist_object, farro_io_namelist_object);
 #[unsafe(no_mangle)]
-unsafe extern "C" fn farro_io_namelist_object(handle: *mut u8, data: *mut u8) {
+unsafe extern "C" fn farro_io_namelist_object(handle: *mut u8, data: *mut u8) -> i64 {
+    let mut found = None;
     // SAFETY: see the top of the file.
-    unsafe { statement(handle).step(|transfer, medium| transfer.namelist_object(medium, data)) };
+    unsafe { statement(handle).step(|transfer, medium| transfer.namelist_object(medium, data).map(|it| found = it)) };
+    found.map_or(0, |it| (it.address as i64 - data as i64) << farro_abi::io::PROCEDURE_BITS | i64::from(it.procedure))
+}
+
+implements!(io::io_namelist_procedure, farro_io_namelist_procedure);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn farro_io_namelist_procedure(handle: *mut u8, number: i32) {
+    // SAFETY: see the top of the file.
+    if let Some(field) = unsafe { statement(handle) }.transfer.namelist.field_at(usize::MAX) {
+        field.procedure = number;
+    }
 }
 
 implements!(io::io_namelist_again, farro_io_namelist_again);

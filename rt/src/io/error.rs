@@ -10,6 +10,8 @@ pub type Result<T = ()> = std::result::Result<T, Error>;
 #[derive(Clone, Copy)]
 #[repr(i32)]
 pub enum Code {
+    /// The standard wants a negative value for a unit that cannot be flushed.
+    NoFlush = -5005,
     EndOfRecord = IOSTAT_EOR,
     EndOfFile = IOSTAT_END,
     System = 5000,

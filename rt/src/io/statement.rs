@@ -36,13 +36,15 @@ pub struct Statement {
     place: Place,
     phase: Phase,
     error: Option<Error>,
+    /// What a defined input/output procedure that succeeded put in its IOMSG.
+    remark: String,
     held: Option<Held>,
     pub internal: Option<Internal>,
     pub given: Specifiers,
     pub transfer: Transfer,
     formats: Cache,
     /// For a child, its parent's loan, with what the child must put back as it was.
-    borrowed: Option<(Box<Loan>, Modes, Advance, usize)>,
+    borrowed: Option<(Box<Loan>, Modes, Advance, usize, usize)>,
     /// For a parent, the loan that was on offer before its own.
     displaced: Option<Box<Loan>>,
 }
@@ -56,6 +58,7 @@ impl Statement {
             place: Place::UNKNOWN,
             phase: Phase::Complete,
             error: None,
+            remark: String::new(),
             held: None,
             internal: None,
             given: Specifiers::new(Verb::Write),
@@ -70,6 +73,7 @@ impl Statement {
         (self.verb, self.flags, self.number, self.place, self.phase) = (verb, flags, number, place, Phase::Specifying);
         (self.internal, self.error) = (None, None);
         self.given.reset(verb);
+        self.remark.clear();
         let transfer = &mut self.transfer;
         (transfer.editing, transfer.text.reading, transfer.text.size) = (editing, verb == Verb::Read, 0);
         match editing {
@@ -147,7 +151,8 @@ impl Statement {
     pub fn take_back(&mut self, arguments: &ChildArguments) {
         let mut loan = defined::exchange(self.displaced.take()).expect("children return the loan");
         self.trade(&mut loan);
-        self.step(|_, _| defined::outcome(arguments));
+        let outcome = defined::outcome(arguments, &mut self.remark);
+        self.step(|_, _| outcome);
     }
 
     fn start_child(&mut self, mut loan: Box<Loan>) -> Result {
@@ -155,9 +160,13 @@ impl Statement {
             && loan.formatted == (self.transfer.editing != Editing::Unformatted);
         self.trade(&mut loan);
         let text = &mut self.transfer.text;
-        self.borrowed = Some((loan, text.modes, text.advance, text.line.left));
+        self.borrowed = Some((loan, text.modes, text.advance, text.line.left, text.size));
         Code::OptionConflict.fail_if(!agrees, "Child data transfer does not match its parent's direction or form")?;
         text.modes.change(&self.given)?;
+        // In gfortran, such a READ takes the end of the record as the separator after its last value.
+        if std::mem::take(&mut text.follows_list) && text.line.rest().is_empty() {
+            text.line.reset();
+        }
         (text.modes.scale, text.line.left, text.size) = (0, text.line.at, 0);
         text.advance = Advance::No;
         (self.phase, self.transfer.is_child) = (Phase::Transferring, true);
@@ -204,11 +213,12 @@ impl Statement {
     /// Ends the transfer's use of its file.
     fn release(&mut self) -> Result {
         let transferring = std::mem::replace(&mut self.phase, Phase::Complete) == Phase::Transferring;
-        if let Some((mut loan, modes, advance, left)) = self.borrowed.take() {
+        if let Some((mut loan, modes, advance, left, size)) = self.borrowed.take() {
             self.trade(&mut loan);
             (loan.text.modes, loan.text.advance, loan.text.line.left) = (modes, advance, left.min(loan.text.line.at));
             // The child answers SIZE= after it has given the state back.
             (self.transfer.is_child, self.transfer.text.size) = (false, loan.text.size);
+            loan.text.size += size;
             defined::exchange(Some(loan));
         }
         let Some(unit) = self.held.as_mut().and_then(|held| held.as_mut()).filter(|_| transferring) else {
@@ -263,7 +273,8 @@ impl Statement {
         self.complete();
         match (&self.error, specifier) {
             (Some(error), Specifier::Iomsg) => Some(error.message().as_bytes()),
-            (Some(_), _) | (None, Specifier::Iomsg) => None,
+            (None, Specifier::Iomsg) => Some(self.remark.as_bytes()).filter(|remark| !remark.is_empty()),
+            (Some(_), _) => None,
             (None, _) => self.inquiry().text(specifier),
         }
     }

@@ -7,6 +7,7 @@ use super::file::unformatted::Record;
 use super::file::{End, Unit};
 use super::format::transfer::Cursor;
 use super::item::Run;
+use super::list::designator::DefinedElement;
 use super::list::namelist::Namelist;
 use super::list::read::Reader;
 use super::list::write::Writer;
@@ -47,7 +48,7 @@ impl Transfer {
     #[inline]
     pub fn acquire(&mut self, medium: &mut Medium, given: &Specifiers, flags: i32) -> Result {
         let state = &mut self.text;
-        (state.items, state.size) = (0, 0);
+        (state.items, state.size, state.follows_list) = (0, 0, false);
         state.advance = given.keyword()?.unwrap_or_default();
         let only_eor = flags & (HANDLES_ERROR | HANDLES_END | HANDLES_EOR) == HANDLES_EOR;
         let needs_advance = (only_eor || flags & COUNTS_SIZE != 0) && given.has(Specifier::Advance);
@@ -110,7 +111,7 @@ impl Transfer {
 
     /// # Safety
     /// `data` must be the namelist object just described.
-    pub unsafe fn namelist_object(&mut self, medium: Medium, data: *mut u8) -> Result {
+    pub unsafe fn namelist_object(&mut self, medium: Medium, data: *mut u8) -> Result<Option<DefinedElement>> {
         let text = &mut Text { state: &mut self.text, medium };
         // SAFETY: passed on from the caller.
         unsafe {
@@ -134,6 +135,7 @@ impl Transfer {
                 }
             }
             (Editing::Namelist, false, _) => Namelist::end_writing(text)?,
+            (Editing::ListDirected, true, _) => text.state.follows_list = self.is_child && self.reader.after_value,
             _ => {}
         }
         if self.is_child { Ok(()) } else { text.finish() }

@@ -16,25 +16,27 @@ const FORMATTED_DUMMIES: usize = 6;
 pub fn transfer(l: &mut Lowerer, handle: &Expr, call: &Call) {
     let item = l.section(call.arguments[0].expr().expect("the item is the argument"));
     let item = l.pin_section(item);
-    l.for_each_place(&item, |l, element| {
-        let block = l.scratch((size_of::<ChildArguments>() as i64).into());
-        let field = |offset: usize| block.clone().field(offset as i64);
-        let integer = |offset| Place::new(field(offset), Type::Integer(4));
-        let text = |offset, length| Place { at: field(offset), element: Element::text(Type::Character(1), length) };
-        let args = vec![handle.clone(), block.clone().address()];
-        let status = l.ask(abi::io_defined_begin::ENTRY, args.clone());
-        l.when(status.compare(Cond::Eq, word(0)), |l| {
-            let mut arguments: Vec<Array> = vec![element.into(), integer(offset_of!(ChildArguments, unit)).into()];
-            if l.program[call.interface].dummies.len() == FORMATTED_DUMMIES {
-                let length = l.pin(field(offset_of!(ChildArguments, iotype_length)).load(Scalar::I64));
-                let count = l.pin(field(offset_of!(ChildArguments, value_count)).load(Scalar::I64));
-                arguments.push(text(offset_of!(ChildArguments, iotype), length).into());
-                arguments.push(l.packed(integer(offset_of!(ChildArguments, values)), vec![(1.into(), count)]).into());
-            }
-            arguments.push(integer(offset_of!(ChildArguments, iostat)).into());
-            arguments.push(text(offset_of!(ChildArguments, iomsg), (abi::CHILD_TEXT_LENGTH as i64).into()).into());
-            l.call_instead_with(call, arguments);
-            l.run(abi::io_defined_end::ENTRY, args);
-        });
+    l.for_each_place(&item, |l, element| transfer_element(l, handle, call, element));
+}
+
+pub fn transfer_element(l: &mut Lowerer, handle: &Expr, call: &Call, element: Place) {
+    let block = l.scratch((size_of::<ChildArguments>() as i64).into());
+    let field = |offset: usize| block.clone().field(offset as i64);
+    let integer = |offset| Place::new(field(offset), Type::Integer(4));
+    let text = |offset, length| Place { at: field(offset), element: Element::text(Type::Character(1), length) };
+    let args = vec![handle.clone(), block.clone().address()];
+    let status = l.ask(abi::io_defined_begin::ENTRY, args.clone());
+    l.when(status.compare(Cond::Eq, word(0)), |l| {
+        let mut arguments: Vec<Array> = vec![element.into(), integer(offset_of!(ChildArguments, unit)).into()];
+        if l.program[call.interface].dummies.len() == FORMATTED_DUMMIES {
+            let length = l.pin(field(offset_of!(ChildArguments, iotype_length)).load(Scalar::I64));
+            let count = l.pin(field(offset_of!(ChildArguments, value_count)).load(Scalar::I64));
+            arguments.push(text(offset_of!(ChildArguments, iotype), length).into());
+            arguments.push(l.packed(integer(offset_of!(ChildArguments, values)), vec![(1.into(), count)]).into());
+        }
+        arguments.push(integer(offset_of!(ChildArguments, iostat)).into());
+        arguments.push(text(offset_of!(ChildArguments, iomsg), (abi::CHILD_TEXT_LENGTH as i64).into()).into());
+        l.call_instead_with(call, arguments);
+        l.run(abi::io_defined_end::ENTRY, args);
     });
 }

@@ -21,7 +21,7 @@ pub fn statement(l: &mut Lowerer, stmt: &IoStmt) {
     };
     specifiers::give(l, &handle, stmt);
     match &stmt.format {
-        IoFormat::Namelist(_, members) => namelist::transfer(l, &handle, members, stmt.kind),
+        IoFormat::Namelist(_, members, procedures) => namelist::transfer(l, &handle, members, procedures, stmt.kind),
         _ => items::transfer(l, &handle, stmt),
     }
     specifiers::receive(l, &handle, stmt);
@@ -111,7 +111,7 @@ fn begin(l: &mut Lowerer, stmt: &IoStmt) -> Expr {
     match &stmt.format {
         IoFormat::Unformatted => call(l, Editing::Unformatted, 0.into(), 0.into()),
         IoFormat::ListDirected => call(l, Editing::ListDirected, 0.into(), 0.into()),
-        IoFormat::Namelist(group, _) => call_with_constant(l, Editing::Namelist, group.as_bytes()),
+        IoFormat::Namelist(group, ..) => call_with_constant(l, Editing::Namelist, group.as_bytes()),
         IoFormat::Text(format) => l.scoped(|l| {
             if format.ty == Type::Character(4) {
                 l.unsupported("a format of character kind 4");

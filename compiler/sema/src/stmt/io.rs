@@ -56,11 +56,9 @@ impl Checker<'_> {
         };
         stmt.items = check_all(&io.items, |item| self.io_item(item, kind, defined_key))?;
         controls?;
-        if let IoFormat::Namelist(_, members) = &stmt.format {
-            for &(_, id) in members {
-                if self.has_defined_io(defined_key, self.program.variable_expr(id, span))? {
-                    return self.unsupported(span, "defined input/output in a namelist");
-                }
+        if let IoFormat::Namelist(_, members, procedures) = &mut stmt.format {
+            for &mut (_, id) in members {
+                self.find_defined_io(defined_key, self.program.variable_expr(id, span), procedures)?;
             }
         }
         let has = |keyword: &str| io.controls.iter().any(|control| control.keyword.text == keyword);
@@ -144,7 +142,7 @@ impl Checker<'_> {
         {
             let visible = |(name, id)| (name, self.use_variable(id, format.span).root_variable().unwrap_or(id));
             let members = members.into_iter().map(visible).collect();
-            return Ok(IoFormat::Namelist(group, members));
+            return Ok(IoFormat::Namelist(group, members, Vec::new()));
         } else if must_be_namelist {
             return self.fail(format.span, "expected the name of a namelist group");
         }
@@ -171,17 +169,27 @@ impl Checker<'_> {
         matches!(&expr.kind, ExprKind::Index(array, _) if array.constant_extents().is_some())
     }
 
-    /// Whether some part of `object` has a defined input/output procedure.
-    fn has_defined_io(&mut self, key: &str, object: Expr) -> Checked<bool> {
-        let mut found = self.defined_io(key, &object)?.is_some();
-        for (index, component) in
-            object.ty.derived().map_or(Vec::new(), |id| self.program[id].components.clone()).iter().enumerate()
-        {
-            let part =
-                Expr::scalar(ExprKind::Component(Box::new(object.clone()), index), component.decl.ty, object.span);
-            found |= !component.decl.is_indirect() && self.has_defined_io(key, part)?;
+    /// Adds the defined input/output procedure of a namelist object, or else those of its parts.
+    fn find_defined_io(&mut self, key: &str, object: Expr, found: &mut Vec<Call>) -> Checked<()> {
+        if let Some(call) = self.defined_io(key, &object)? {
+            let is_known = found.iter().any(|other| other.arguments[0].expr().is_some_and(|it| it.ty == object.ty));
+            found.extend((!is_known).then_some(call));
+            return Ok(());
         }
-        Ok(found)
+        let components = match object.ty {
+            Type::Derived(id) => self.program[id].components.clone(),
+            _ => Vec::new(),
+        };
+        if object.ty.is_polymorphic() || components.iter().any(|component| component.decl.is_indirect()) {
+            return self.fail(
+                object.span,
+                format!("{} needs defined input/output to be in a namelist", self.type_name(object.ty)),
+            );
+        }
+        components.iter().enumerate().try_for_each(|(index, component)| {
+            let part = ExprKind::Component(Box::new(object.clone()), index);
+            self.find_defined_io(key, Expr::scalar(part, component.decl.ty, object.span), found)
+        })
     }
 
     fn io_item(&mut self, item: &ast::Expr, kind: IoKind, defined_key: &str) -> Checked<IoItem> {

@@ -61,8 +61,9 @@ pub enum IoFormat {
     Text(Expr),
     /// An integer variable that holds the number of one of these FORMAT statements, through ASSIGN.
     Assigned(Expr, Vec<(Label, Rc<[u8]>)>),
-    /// The group's name, and each member with the name that it has in the file.
-    Namelist(String, Vec<(String, VarId)>),
+    /// The group's name, and each member with the name that it has in the file. Last come the defined input/output
+    /// procedures of the types in it, each with a stand-in of that type as its argument.
+    Namelist(String, Vec<(String, VarId)>, Vec<Call>),
 }
 
 #[derive(Clone, Debug)]

@@ -92,7 +92,7 @@ fn describe_unit(unit: &Unit, specifier: Specifier) -> &'static str {
         Specifier::ReadWrite => yes_or_no(unit.action == Action::ReadWrite),
         Specifier::Convert if unit.unformatted.convert.swaps() == cfg!(target_endian = "little") => "BIG_ENDIAN",
         Specifier::Convert => "LITTLE_ENDIAN",
-        Specifier::Position if unit.access != Access::Direct => position(unit).word(),
+        Specifier::Position if unit.access != Access::Direct => position(unit),
         Specifier::Sign => unit.modes.sign.word(),
         Specifier::Round if unit.modes.round == Round::Unspecified => Round::ProcessorDefined.word(),
         Specifier::Round => unit.modes.round.word(),
@@ -109,12 +109,13 @@ fn describe_unit(unit: &Unit, specifier: Specifier) -> &'static str {
     }
 }
 
-fn position(unit: &Unit) -> Position {
+fn position(unit: &Unit) -> &'static str {
     let at_end = unit.end != End::Before || unit.file.size().is_ok_and(|size| size == unit.offset());
     match unit.offset() {
-        0 if unit.end == End::Before => unit.position,
-        _ if at_end => Position::Append,
-        _ => Position::AsIs,
+        0 if unit.end == End::Before => unit.position.word(),
+        _ if at_end => Position::Append.word(),
+        _ if unit.position == Position::AsIs => unit.position.word(),
+        _ => "UNSPECIFIED",
     }
 }
 

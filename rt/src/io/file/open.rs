@@ -175,6 +175,7 @@ fn scratch_file() -> io::Result<(File, PathBuf)> {
 }
 
 pub fn close(held: &mut Held, given: &Specifiers) -> Result {
+    Code::BadUnit.fail_if(held.number() == -1, "Unit number is negative with no preceding OPEN(NEWUNIT=...)")?;
     match given.keyword()? {
         Some(Status::Keep) if held.as_ref().is_some_and(|unit| unit.scratch) => {
             disconnect(held, false)?;

@@ -57,6 +57,6 @@ pub fn endfile(held: &mut Held) -> Result {
 }
 
 pub fn flush(held: &mut Held) -> Result {
-    let Some(unit) = held.as_mut() else { return Code::BadOption.fail("Specified UNIT in FLUSH is not connected") };
+    let Some(unit) = held.as_mut() else { return Code::NoFlush.fail("Specified UNIT in FLUSH is not connected") };
     Ok(unit.file.synchronize()?)
 }

@@ -86,7 +86,12 @@ impl Cursor {
             Letter::Defined(_) => (category == Category::Derived, Category::Derived),
             _ => (matches!(category, Category::Real | Category::Complex), Category::Real),
         };
-        if !fits {
+        if !fits && expected == Category::Derived {
+            let item = text.state.items;
+            return Code::Format.fail(format_args!(
+                "Missing DTIO procedure or intrinsic type passed for item {item} in formatted transfer"
+            ));
+        } else if !fits {
             let (expected, item, got) = (type_name(expected), text.state.items, type_name(category));
             let shown = String::from_utf8_lossy(self.format.source.trim_ascii_end());
             return Code::Format

@@ -23,6 +23,19 @@ pub struct Field {
     pub offset: i64,
     pub dimensions: Vec<Dimension>,
     pub components: Vec<Field>,
+    /// The program's number for its defined input/output procedure, or 0.
+    pub procedure: i32,
+}
+
+pub struct DefinedElement {
+    pub procedure: i32,
+    pub address: *mut u8,
+}
+
+/// What takes one value.
+pub enum Leaf {
+    Scalar(Run),
+    Defined(DefinedElement),
 }
 
 /// Some elements of a field.
@@ -126,18 +139,23 @@ impl<'a> Selection<'a> {
         unsafe { Run::new(self.field.category, data, self.substring.end - self.substring.start, 1, 0) }
     }
 
-    /// Calls `visit` on each scalar of intrinsic type.
+    /// Calls `visit` on each leaf.
     ///
     /// # Safety
     /// As for `scalar`.
-    pub unsafe fn visit<B>(&self, parent: *mut u8, visit: &mut dyn FnMut(Run) -> ControlFlow<B>) -> ControlFlow<B> {
+    pub unsafe fn visit<B>(&self, parent: *mut u8, visit: &mut dyn FnMut(Leaf) -> ControlFlow<B>) -> ControlFlow<B> {
         for element in self.elements() {
             let address = self.address(parent, element);
             // SAFETY: the field's components describe each of its elements.
             unsafe {
                 match &self.component {
                     Some(component) => component.visit(address, visit)?,
-                    None if self.field.category != Category::Derived => visit(self.scalar(parent, element))?,
+                    None if self.field.category != Category::Derived => {
+                        visit(Leaf::Scalar(self.scalar(parent, element)))?
+                    }
+                    None if self.field.procedure != 0 => {
+                        visit(Leaf::Defined(DefinedElement { procedure: self.field.procedure, address }))?
+                    }
                     None => self
                         .field
                         .components

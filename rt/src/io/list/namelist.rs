@@ -1,14 +1,15 @@
 //! Namelist input and output.
 //!
 //! The program offers its objects one at a time, and for input does so again until the group has ended. So the
-//! runtime holds an object's address only during the call that passes it.
+//! runtime holds an object's address only during the call that passes it. At an element with a defined input/output
+//! procedure that call returns, and the program makes it again once the procedure has run.
 
 use std::fmt::Write;
 use std::ops::ControlFlow;
 
 use farro_abi::io::Category;
 
-use super::designator::{Field, Selection, split_name};
+use super::designator::{DefinedElement, Field, Leaf, Selection, split_name};
 use super::read::Reader;
 use super::write::{value, width};
 use crate::io::error::{Code, Result};
@@ -26,13 +27,15 @@ pub struct Namelist {
     pending: Option<String>,
     /// Whether any object has been read since they were last all offered.
     progressed: bool,
+    /// How many elements of the current object have gone to defined input/output procedures.
+    defined_so_far: usize,
 }
 
 impl Namelist {
     pub fn describe(&mut self, field: Field, depth: usize) {
         match depth.checked_sub(1).and_then(|depth| self.field_at(depth)) {
             Some(parent) => parent.components.push(field),
-            None => self.object = Some(field),
+            None => (self.object, self.defined_so_far) = (Some(field), 0),
         }
     }
 
@@ -53,9 +56,14 @@ impl Namelist {
 
     /// # Safety
     /// `data` must be the object just described.
-    pub unsafe fn write_object(&self, text: &mut Text, data: *mut u8) -> Result {
+    pub unsafe fn write_object(&mut self, text: &mut Text, data: *mut u8) -> Result<Option<DefinedElement>> {
+        let mut passed = self.defined_so_far;
         // SAFETY: passed on from the caller.
-        self.object.as_ref().map_or(Ok(()), |object| unsafe { write_field(text, object, data, "") })
+        let found = self
+            .object
+            .as_ref()
+            .map_or(Ok(None), |object| unsafe { write_field(text, object, data, "", &mut passed) })?;
+        Ok(self.pause_at(found))
     }
 
     pub fn end_writing(text: &mut Text) -> Result {
@@ -121,29 +129,57 @@ impl Namelist {
     ///
     /// # Safety
     /// `data` must be the object just described.
-    pub unsafe fn read_object(&mut self, text: &mut Text, reader: &mut Reader, data: *mut u8) -> Result {
+    pub unsafe fn read_object(
+        &mut self,
+        text: &mut Text,
+        reader: &mut Reader,
+        data: *mut u8,
+    ) -> Result<Option<DefinedElement>> {
         while let (Some(object), Some(designator)) = (&self.object, &self.pending)
             && let (name, qualifiers) = split_name(designator)
             && name.eq_ignore_ascii_case(&object.name)
         {
             let selection = Selection::parse(object, qualifiers).map_err(|message| Code::BadValue.error(message))?;
-            if reader.skip_blanks(text)? != b'=' {
-                return Code::BadValue.fail(format_args!("Equal sign must follow namelist object name {designator}"));
+            if self.defined_so_far == 0 {
+                if reader.skip_blanks(text)? != b'=' {
+                    return Code::BadValue
+                        .fail(format_args!("Equal sign must follow namelist object name {designator}"));
+                }
+                text.state.line.at += 1;
             }
-            text.state.line.at += 1;
-            let mut read = |scalar| match read_scalar(text, reader, scalar, name) {
-                Ok(true) => ControlFlow::Continue(()),
-                result => ControlFlow::Break(result),
+            let mut passed = self.defined_so_far;
+            let mut read = |leaf: Leaf| {
+                let pause = match leaf {
+                    _ if passed > 0 => {
+                        passed -= usize::from(matches!(leaf, Leaf::Defined(_)));
+                        Ok(None)
+                    }
+                    Leaf::Scalar(scalar) => read_scalar(text, reader, scalar, name),
+                    Leaf::Defined(element) => reach_defined(text, reader, element).map(Some),
+                };
+                pause.transpose().map_or(ControlFlow::Continue(()), ControlFlow::Break)
             };
             // SAFETY: passed on from the caller.
-            unsafe { selection.visit(data, &mut read) }.break_value().transpose()?;
+            let pause = unsafe { selection.visit(data, &mut read) }.break_value().transpose()?;
             if reader.has_repeats() {
                 return Code::BadValue.fail(format_args!("Repeat count too large for namelist object {name}"));
             }
-            self.progressed = true;
-            self.read_name(text, reader)?;
+            match pause {
+                Some(Pause::Defined(element)) => return Ok(self.pause_at(Some(element))),
+                Some(Pause::Ended(Some(next))) => {
+                    reader.start(true);
+                    self.pending = Some(next);
+                }
+                _ => self.read_name(text, reader)?,
+            }
+            (self.progressed, self.defined_so_far) = (true, 0);
         }
-        Ok(())
+        Ok(None)
+    }
+
+    fn pause_at(&mut self, element: Option<DefinedElement>) -> Option<DefinedElement> {
+        self.defined_so_far = if element.is_some() { self.defined_so_far + 1 } else { 0 };
+        element
     }
 
     /// Whether the objects must be offered again.
@@ -161,19 +197,42 @@ fn name_length(text: &[u8]) -> usize {
     text.iter().take_while(|&&byte| byte.is_ascii_alphanumeric() || byte == b'_').count()
 }
 
-/// Returns false, and reads nothing, when the object's values have ended.
-fn read_scalar(text: &mut Text, reader: &mut Reader, mut scalar: Run, name: &str) -> Result<bool> {
-    let category = scalar.category;
+/// Why an object takes no more values for now.
+enum Pause {
+    /// The values have ended, perhaps at a name that has been read.
+    Ended(Option<String>),
+    Defined(DefinedElement),
+}
+
+fn read_scalar(text: &mut Text, reader: &mut Reader, mut scalar: Run, name: &str) -> Result<Option<Pause>> {
+    let (category, mut is_number) = (scalar.category, false);
     if !reader.has_repeats() {
         let next = reader.skip_separator(text)?;
         if matches!(next, b'/' | b'&' | b'$') || starts_name(text.state.line.rest(), category) {
-            return Ok(false);
+            return Ok(Some(Pause::Ended(None)));
+        } else if next.is_ascii_alphabetic()
+            && let Some(name) = reader.read_word(text, category)?
+        {
+            return Ok(Some(Pause::Ended(Some(name))));
         }
+        is_number = matches!((category, next), (Category::Real, b'0'..=b'9') | (Category::Complex, b'('));
     }
+    text.state.items += 1;
     match reader.read_item(text, category, scalar.item_mut(0)) {
-        Err(error) if error.iostat() > 0 => Code::BadValue.fail(format_args!("Bad data for namelist object {name}")),
-        result => result.map(|()| true),
+        Err(error) if error.iostat() > 0 && !is_number => {
+            Code::BadValue.fail(format_args!("Bad data for namelist object {name}"))
+        }
+        result => result.map(|()| None),
     }
+}
+
+/// The procedure's text may look like anything, so only a name with its `=` ends the values.
+fn reach_defined(text: &mut Text, reader: &mut Reader, element: DefinedElement) -> Result<Pause> {
+    let next = reader.skip_separator(text)?;
+    let rest = text.state.line.rest();
+    let after_name = rest[name_length(rest)..].trim_ascii_start().first();
+    let is_name = next.is_ascii_alphabetic() && matches!(after_name, Some(b'=' | b'%' | b'('));
+    Ok(if is_name || matches!(next, b'/' | b'&' | b'$') { Pause::Ended(None) } else { Pause::Defined(element) })
 }
 
 /// Tells the next name from values that begin with a letter.
@@ -197,31 +256,49 @@ fn new_line(text: &mut Text) -> Result {
     }
 }
 
+/// Stops after the name of the first element that a procedure must write, not counting the `passed` that are done.
+///
 /// # Safety
 /// `parent` must be storage that `field` describes.
-unsafe fn write_field(text: &mut Text, field: &Field, parent: *mut u8, prefix: &str) -> Result {
+unsafe fn write_field(
+    text: &mut Text,
+    field: &Field,
+    parent: *mut u8,
+    prefix: &str,
+    passed: &mut usize,
+) -> Result<Option<DefinedElement>> {
     let selection = Selection::whole(field);
     let name = format!("{prefix}{}", field.name.to_ascii_uppercase());
+    let start = |text: &mut Text, name: &str| new_line(text).and_then(|()| text.put(format!(" {name}=").as_bytes()));
     if field.category != Category::Derived {
-        new_line(text)?;
-        text.put(format!(" {name}=").as_bytes())?;
-        // SAFETY: passed on from the caller.
-        return write_values(text, selection.elements().map(|element| unsafe { selection.scalar(parent, element) }));
+        if *passed == 0 {
+            start(text, &name)?;
+            // SAFETY: passed on from the caller.
+            write_values(text, selection.elements().map(|element| unsafe { selection.scalar(parent, element) }))?;
+        }
+        return Ok(None);
     }
-    for element in selection.elements() {
+    let done = if field.procedure == 0 { 0 } else { (*passed).min(selection.elements().count()) };
+    *passed -= done;
+    for element in selection.elements().skip(done) {
         let subscripts: Vec<_> =
             selection.subscripts(element).map(|(index, dimension)| (index + dimension.lower).to_string()).collect();
-        let mut prefix = name.clone();
+        let (mut prefix, address) = (name.clone(), selection.address(parent, element));
         if !subscripts.is_empty() {
             let _ = write!(prefix, "({})", subscripts.join(","));
+        }
+        if field.procedure != 0 {
+            return start(text, &prefix).map(|()| Some(DefinedElement { procedure: field.procedure, address }));
         }
         prefix.push('%');
         for component in &field.components {
             // SAFETY: the field's components describe each of its elements.
-            unsafe { write_field(text, component, selection.address(parent, element), &prefix)? };
+            if let Some(found) = unsafe { write_field(text, component, address, &prefix, passed)? } {
+                return Ok(Some(found));
+            }
         }
     }
-    Ok(())
+    Ok(None)
 }
 
 /// Equal neighbours share a repeat count.

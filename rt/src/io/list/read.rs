@@ -92,11 +92,25 @@ impl Reader {
                 (Category::Integer, Invalid::Overflow) => format!("Integer overflow while reading item {item}"),
                 (Category::Integer, _) => format!("Bad integer for item {item} in list input"),
                 (Category::Real, _) => format!("Bad real number in item {item} of list input"),
+                (Category::Complex, _) if self.token == Token::Pair => {
+                    format!("Bad complex floating point number for item {item}")
+                }
+                (Category::Logical, _) if self.value.first().is_some_and(u8::is_ascii_digit) => {
+                    format!("Bad repeat count in item {item} of list input")
+                }
                 (Category::Complex, _) => format!("Bad complex value in item {item} of list input"),
                 (Category::Logical, _) => format!("Bad logical value while reading item {item}"),
                 _ => format!("Invalid string input in item {item}"),
             })
         })
+    }
+
+    /// Reads the word that starts here. It is a name if `=` follows, on whatever line, and otherwise the next value.
+    pub fn read_word(&mut self, text: &mut Text, category: Category) -> Result<Option<String>> {
+        self.scan(text, category)?;
+        let is_name = self.skip_blanks(text)? == b'=';
+        self.repeats = (!is_name).into();
+        Ok(is_name.then(|| String::from_utf8_lossy(&self.value).to_ascii_lowercase()))
     }
 
     /// The length of the undelimited value at the start of `rest`.

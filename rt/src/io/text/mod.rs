@@ -44,6 +44,8 @@ pub struct State {
     pub items: usize,
     /// Characters read, for SIZE=.
     pub size: usize,
+    /// The last child statement was a list-directed READ.
+    pub follows_list: bool,
     /// Space in which fields are put together.
     pub field: Vec<u8>,
     pub digits: Vec<u8>,

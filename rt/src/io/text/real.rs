@@ -88,7 +88,12 @@ impl<'a> Editor<'a> {
             value: if value.is_zero() { 0 } else { shown },
             digits: edit.exponent.or((width == 0).then_some(0)),
         };
-        self.field(value, Shape { before: shape, exponent: Some(exponent) }, width, true);
+        self.field(
+            value,
+            Shape { before: shape, exponent: Some(exponent) },
+            width,
+            width > 0 || exponent.digits == Some(0),
+        );
         Ok(())
     }
 
