@@ -37,6 +37,8 @@ pub struct Frame {
     pub region: Option<Box<crate::openmp::Region>>,
     /// Whether it has OpenMP constructs or locks.
     pub synchronizes: bool,
+    /// The last nest whose iterations wait for each other.
+    pub doacross: Option<crate::openmp::Space>,
     /// Whether the current statement is within a WHERE.
     pub is_masked: bool,
     /// Whether all ranks run this procedure together, as they must to map an array.
@@ -73,6 +75,7 @@ impl Frame {
             prologue: Block::new(),
             region: None,
             synchronizes: false,
+            doacross: None,
             is_masked: false,
             obeys_mappings: false,
             cleanups: Vec::new(),

@@ -68,6 +68,18 @@ impl Range {
         self.after(non_negative(self.count.clone())).convert(self.ty)
     }
 
+    /// The variable at `at`, as an `I64`.
+    pub fn value_in(&self, at: farro_ir::high::Ref) -> Expr {
+        at.load(self.ty).convert(Scalar::I64)
+    }
+
+    /// The iteration in which the variable would have the `I64` `value`, and whether its steps really lead there.
+    pub fn iteration_of(&self, value: Expr) -> (Expr, Expr) {
+        let (distance, step) =
+            (value - self.start.clone().convert(Scalar::I64), self.step.clone().convert(Scalar::I64));
+        (distance.clone() / step.clone(), distance.binary(Op::Rem, step).compare(Cond::Eq, 0))
+    }
+
     fn after(&self, iterations: Expr) -> Expr {
         self.start.clone() + iterations.convert(self.step.ty()) * self.step.clone()
     }

@@ -51,6 +51,8 @@ pub(crate) struct Checker<'a> {
     pub flow: Flow<'a>,
     /// Set within a constant expression, where arrays are folded however large they are.
     pub needs_constant: bool,
+    /// The names of the external procedures that the file defines.
+    pub defined_externals: FxHashSet<&'a str>,
 }
 
 impl<'a> Checker<'a> {
@@ -81,6 +83,7 @@ impl<'a> Checker<'a> {
             externals: Externals::default(),
             flow: Flow::default(),
             needs_constant: false,
+            defined_externals: FxHashSet::default(),
         }
     }
 

@@ -69,6 +69,9 @@ pub struct Options {
 /// The typed program, unless there are errors, and all errors and warnings in source order.
 pub fn analyze(file: &ast::File, options: &Options) -> (Option<typed::Program>, Vec<Diagnostic>) {
     let mut checker = checker::Checker::new(options, &file.directives);
+    let procedures =
+        file.units.iter().filter(|unit| matches!(unit.kind, ast::UnitKind::Subroutine(_) | ast::UnitKind::Function(_)));
+    checker.defined_externals.extend(procedures.filter_map(|unit| Some(unit.kind.name()?.text.as_str())));
     for unit in &file.units {
         checker.program_unit(unit);
     }

@@ -101,6 +101,11 @@ impl Scope<'_> {
     }
 }
 
+/// Whether the name belongs to a user-defined OpenMP reduction. No PRIVATE or ONLY hides those.
+pub(crate) fn is_reduction(name: &str) -> bool {
+    name.starts_with(ast::COMBINER) || name.starts_with(ast::INITIALIZER)
+}
+
 /// The key under which a generic name, operator or assignment is filed.
 pub(crate) fn generic_key(kind: &ast::GenericKind) -> String {
     match kind {

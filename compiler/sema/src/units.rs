@@ -106,7 +106,9 @@ impl<'a> Checker<'a> {
         self.program.bodies.push(body);
 
         if let (Some(_), Some(nested)) = (host, unit.contains.first()) {
-            self.error(nested.span, "an internal procedure cannot contain procedures");
+            let is_reduction = nested.kind.name().is_some_and(|name| crate::scope::is_reduction(&name.text));
+            let what = if is_reduction { "declare a reduction; its host can" } else { "contain procedures" };
+            self.error(nested.span, format!("an internal procedure cannot {what}"));
         }
         for (contained, ids) in unit.contains.iter().zip(self.scopes[scope].contained.clone()) {
             self.procedure_body(contained, &ids, Some(procedure));

@@ -24,7 +24,7 @@
       integer(4), external :: omp_get_initial_device, omp_get_proc_bind
       integer(4), external :: omp_get_max_task_priority
       integer(4), external :: omp_get_num_places, omp_test_nest_lock
-      logical(4), external :: omp_in_parallel, omp_test_lock
+      logical(4), external :: omp_in_parallel, omp_test_lock, omp_in_final
       logical(4), external :: omp_get_dynamic, omp_get_nested
       logical(4), external :: omp_get_cancellation
       logical(4), external :: omp_is_initial_device

@@ -10,6 +10,11 @@ pub const AUTO: i32 = 4;
 /// Whatever `OMP_SCHEDULE` or `omp_set_schedule` chose.
 pub const RUNTIME: i32 = 0;
 
+/// Flag of `omp_task`: its maker waits for it.
+pub const TASK_UNDEFERRED: i32 = 1;
+/// Flag of `omp_task`: the tasks that it makes run at once.
+pub const TASK_FINAL: i32 = 2;
+
 pub type Region = unsafe extern "C" fn(frame: *mut u8);
 
 entry_points! {
@@ -24,6 +29,20 @@ entry_points! {
     Anything fn omp_next_chunk(range: *mut i64) -> i32;
     /// Waits until all earlier chunks are done.
     Anything fn omp_ordered();
+    /// Follows `omp_share` for a nest whose iterations wait for each other. `rows` are shared, each with `columns` inside.
+    Ordered fn omp_begin_doacross(rows: i64, columns: i64);
+    /// Waits until that iteration, or a later one of its row, has been posted.
+    Anything fn omp_await(row: i64, column: i64);
+    Anything fn omp_post(row: i64, column: i64);
+    /// Calls the [`Region`] at `code`, now or later, with `frame` or a copy. `uses` has a pair for each dependence: an
+    /// address, and whether the task writes there.
+    Anything fn omp_task(code: *const u8, frame: *mut u8, frame_bytes: i64, flags: i32, uses: *const i64, use_count: i64);
+    Anything fn omp_wait_for_children();
+    /// The second waits for the tasks made since the first, and for their descendants.
+    Ordered fn omp_begin_group();
+    Anything fn omp_end_group();
+    /// How many tasks a TASKLOOP makes unless it says.
+    Ordered fn omp_default_task_count() -> i64;
     /// Between these two, the threads run one at a time, in the order of their numbers.
     Anything fn omp_take_turn();
     Anything fn omp_pass_turn();

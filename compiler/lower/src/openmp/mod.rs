@@ -1,15 +1,21 @@
 //! OpenMP. A parallel region becomes a procedure whose parameters are the shared variables, so that the optimizer
 //! knows as much of them as it does of any dummies.
 
+mod loops;
+mod tasks;
+
+pub use loops::Space;
+
 use crate::Lowerer;
 use crate::builder::Frame;
-use crate::control::Destination;
+
 use crate::descriptor::{HeldLength, Holder};
 use crate::variable::{Binding, Bound};
 use farro_abi::{Entry, openmp as abi};
-use farro_ir::high::{Arg, Call, Callee, Expr, LoopKind, Proc, Ref, StmtKind, walk_mut};
+use farro_ir::high::{Arg, Call, Callee, Expr, Proc, Ref, StmtKind, walk, walk_mut};
 use farro_ir::{Cond, Effect, Linkage, Object, ObjectId, Op, Scalar, Storage, Symbol};
-use farro_sema::typed::{self, OpenMp, Share, Stmt, VarId};
+use farro_sema::typed::{self, OpenMp, Stmt, VarId};
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 /// A region's frame has a slot of this size for each parameter.
@@ -22,6 +28,15 @@ pub struct Region {
     /// The variables that it has asked for, in the order of its parameters.
     shared: Vec<VarId>,
     objects: FxHashMap<ObjectId, ObjectId>,
+}
+
+/// What the runtime needs to call a procedure that has been made from a construct.
+struct Outlined {
+    entry: Expr,
+    frame: Expr,
+    bytes: i64,
+    /// The addresses in the frame, for the optimizer.
+    exposed: Vec<Arg>,
 }
 
 fn word(value: i32) -> Expr {
@@ -37,24 +52,46 @@ pub fn expose_parameters(proc: &mut Proc) {
         _ => None,
     };
     let exposed: Vec<Arg> = proc.objects.iter().filter_map(exposed).collect();
-    let synchronizations = [
-        abi::omp_barrier::ENTRY,
+    let callees =
+        |entries: &[&Entry]| Vec::from_iter(entries.iter().map(|entry| Callee::Direct(Symbol::new(entry.symbol))));
+    let waits = callees(&[abi::omp_barrier::ENTRY, abi::omp_wait_for_children::ENTRY, abi::omp_end_group::ENTRY]);
+    let others = callees(&[
         abi::omp_flush::ENTRY,
         abi::omp_next_chunk::ENTRY,
         abi::omp_ordered::ENTRY,
+        abi::omp_await::ENTRY,
+        abi::omp_post::ENTRY,
+        abi::omp_task::ENTRY,
         abi::omp_take_turn::ENTRY,
         abi::omp_pass_turn::ENTRY,
         abi::omp_enter::ENTRY,
         abi::omp_leave::ENTRY,
         abi::omp_broadcast::ENTRY,
-    ]
-    .map(|entry| Callee::Direct(Symbol::new(entry.symbol)));
-    walk_mut(&mut proc.body, &mut |stmt| {
-        if let StmtKind::Call(call) = &mut stmt.kind
-            && synchronizations.contains(&call.callee)
-        {
-            call.args.extend(exposed.iter().cloned());
+    ]);
+    // A callee may have shared its dummies with tasks that are still running.
+    let mut lent: Vec<ObjectId> = Vec::new();
+    walk(&proc.body, &mut |stmt| match &stmt.kind {
+        StmtKind::Call(call) if call.effect == Effect::Anything => {
+            lent.extend(call.args.iter().filter_map(|arg| match &arg.value {
+                Expr::Address(at) if arg.writable => Some(proc.objects.root(at.object)),
+                _ => None,
+            }))
         }
+        _ => {}
+    });
+    let is_variable = |id: &ObjectId| {
+        matches!(proc.objects[*id].storage, Storage::Local { bytes: Some(_) }) && !proc.objects[*id].name.is_empty()
+    };
+    let lent: Vec<Arg> = lent
+        .into_iter()
+        .filter(is_variable)
+        .unique()
+        .map(|id| Arg { value: Ref::start(id).address(), writable: true })
+        .collect();
+    walk_mut(&mut proc.body, &mut |stmt| match &mut stmt.kind {
+        StmtKind::Call(call) if waits.contains(&call.callee) => call.args.extend(exposed.iter().chain(&lent).cloned()),
+        StmtKind::Call(call) if others.contains(&call.callee) => call.args.extend(exposed.iter().cloned()),
+        _ => {}
     });
 }
 
@@ -66,6 +103,12 @@ impl Lowerer<'_> {
             OpenMp::Share(share) => self.share(share),
             OpenMp::Barrier => self.run(abi::omp_barrier::ENTRY, Vec::new()),
             OpenMp::Flush => self.run(abi::omp_flush::ENTRY, Vec::new()),
+            OpenMp::Task(task) => self.task(task),
+            OpenMp::TaskWait => self.run(abi::omp_wait_for_children::ENTRY, Vec::new()),
+            OpenMp::TaskGroup(body) => {
+                self.between(abi::omp_begin_group::ENTRY, body, abi::omp_end_group::ENTRY, Vec::new())
+            }
+            OpenMp::Doacross(sink) => self.doacross(sink),
             OpenMp::Master(body) => {
                 let is_master = self.is_master();
                 self.when(is_master, |l| l.statements(body));
@@ -113,6 +156,14 @@ impl Lowerer<'_> {
 
     fn parallel(&mut self, threads: Option<&typed::Expr>, body: &[Stmt]) {
         let threads = threads.map_or(0.into(), |threads| self.pinned_index(threads));
+        let Outlined { entry, frame, exposed, .. } = self.outlined(Vec::new(), |l, _| l.region(body));
+        let mut call = Call::runtime(abi::omp_parallel::ENTRY, vec![entry, frame, threads], None);
+        call.args.extend(exposed);
+        self.emit(StmtKind::Call(call));
+    }
+
+    /// Makes a procedure of what `build` emits. That gets its own copies of `values`, and shares every variable.
+    fn outlined(&mut self, values: Vec<Expr>, build: impl FnOnce(&mut Self, &[Expr])) -> Outlined {
         let stem = self.frame.proc.name.clone();
         let name =
             (0..).map(|number| Symbol::new(format!("{stem}.region{number}"))).find(|name| self.statics.claim(name));
@@ -122,7 +173,8 @@ impl Lowerer<'_> {
 
         let outer = std::mem::replace(&mut self.frame, Frame::new(proc));
         self.frame.region = Some(Box::new(Region { outer, shared: Vec::new(), objects: FxHashMap::default() }));
-        self.scoped(|l| l.region(body));
+        let copies: Vec<Expr> = values.iter().map(|value| self.parameter("", value.ty()).into()).collect();
+        self.scoped(|l| build(l, &copies));
         let Region { outer, shared, .. } = *self.frame.region.take().expect("the region is still open");
         // An associate name arrives apart from its selector, which may arrive too.
         if shared.iter().any(|&id| matches!(self.program[id].storage, typed::Storage::Associate)) {
@@ -130,8 +182,10 @@ impl Lowerer<'_> {
         }
         self.finish_procedure(outer);
 
-        let args = self.arguments_for(shared);
-        let frame = self.scratch((SLOT_BYTES * (args.len() as i64 + 1)).into());
+        let args: Vec<Arg> =
+            values.into_iter().map(crate::argument::by_value).chain(self.arguments_for(shared)).collect();
+        let bytes = SLOT_BYTES * args.len().max(1) as i64;
+        let frame = self.scratch(bytes.into());
         for (slot, arg) in (0..).zip(&args) {
             self.write(frame.clone().field(slot * SLOT_BYTES), arg.value.clone());
         }
@@ -145,10 +199,8 @@ impl Lowerer<'_> {
             let args = (0..).zip(&args).map(load).collect();
             l.emit(StmtKind::Call(Call::new(Callee::Direct(name), args, Vec::new(), Effect::Anything)));
         });
-        let mut call =
-            Call::runtime(abi::omp_parallel::ENTRY, vec![Expr::Function(entry), frame.address(), threads], None);
-        call.args.extend(args.into_iter().filter(|arg| matches!(arg.value, Expr::Address(_))));
-        self.emit(StmtKind::Call(call));
+        let exposed = args.into_iter().filter(|arg| matches!(arg.value, Expr::Address(_))).collect();
+        Outlined { entry: Expr::Function(entry), frame: frame.address(), bytes, exposed }
     }
 
     /// Inside a region, makes parameters for a variable of the procedure around it.
@@ -167,43 +219,6 @@ impl Lowerer<'_> {
         region.shared.push(id);
         self.frame.region = Some(region);
         Some(bound)
-    }
-
-    fn share(&mut self, share: &Share) {
-        let typed::StmtKind::Do { id, control, promises, body } = &share.work.kind else {
-            unreachable!("only a loop is shared")
-        };
-        let variable = self.place(&self.program.variable_expr(control.variable, self.frame.span)).at;
-        if self.program[control.variable].decl.ty.is_real() {
-            return self.unsupported("a REAL variable in an OpenMP loop");
-        }
-        let range = self.range(control);
-        let chunk = share.chunk.as_ref().map_or(0.into(), |chunk| self.index(chunk));
-        self.run(
-            abi::omp_share::ENTRY,
-            vec![range.count.clone(), word(share.schedule), chunk, word(share.is_ordered.into())],
-        );
-        let limits = self.scratch(16.into());
-        self.frame.span = share.work.span;
-        self.repeat(|l, done| {
-            let has_more = l.ask(abi::omp_next_chunk::ENTRY, vec![limits.clone().address()]);
-            l.jump_if(has_more.compare(Cond::Eq, word(0)), done);
-            let [start, end] = [0, 8].map(|offset| l.pin(limits.clone().field(offset).load(Scalar::I64)));
-            let count = l.pin(end.clone() - start.clone());
-            let chunk = range.from(l, start);
-            l.counted(LoopKind::Counted, count, |l, index| {
-                l.write(variable.clone(), chunk.at(index));
-                l.reset_private_numbers(promises);
-                l.before(Destination::Cycle(*id), |l| l.statements(body));
-            });
-            l.promise(promises, 1);
-            if !share.last.is_empty() {
-                l.when(end.compare(Cond::Eq, range.count.clone()), |l| {
-                    l.write(variable, range.last());
-                    l.statements(&share.last);
-                });
-            }
-        });
     }
 
     fn broadcast(&mut self, id: VarId, is_source: Expr) {

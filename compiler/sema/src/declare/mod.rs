@@ -180,6 +180,7 @@ impl<'a> Checker<'a> {
             | DeclKind::Namelist(_)
             | DeclKind::Threadprivate(_)
             | DeclKind::Hpf(_) => {}
+            DeclKind::Reduction(_) => return self.unsupported(decl.span, "DECLARE REDUCTION in a BLOCK"),
             DeclKind::Import(import) => {
                 let imports = &mut self.current_mut().imports;
                 match import {

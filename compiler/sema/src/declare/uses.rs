@@ -2,7 +2,7 @@
 
 use crate::checker::{Checker, suggest};
 use crate::modules::{Exports, stand_in};
-use crate::scope::{Symbol, generic_key};
+use crate::scope::{Symbol, generic_key, is_reduction};
 use crate::typed::ProcedureKind;
 use farro_source::Diagnostic;
 use farro_syntax::ast::{self, DeclKind};
@@ -25,6 +25,11 @@ impl Checker<'_> {
                 self.use_item(&exports, &statement.module.text, item);
             }
             if statement.only {
+                exports
+                    .generics
+                    .keys()
+                    .filter(|name| is_reduction(name))
+                    .for_each(|name| _ = self.import(&exports, name, name));
                 continue;
             }
             // A rename in any USE of this module hides the original name.

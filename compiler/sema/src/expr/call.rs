@@ -114,6 +114,7 @@ impl Checker<'_> {
             }
             Some(Symbol::Variable(id)) => return self.reinterpret_as_procedure(id, name, usage),
             None | Some(Symbol::Generic | Symbol::Procedure(_)) if intrinsics::is_usable_as(text, usage) => {
+                self.warn_of_namesake(name);
                 return Ok(Resolved::Intrinsic(text.into()));
             }
             Some(Symbol::Generic | Symbol::Procedure(_)) => {
@@ -123,6 +124,16 @@ impl Checker<'_> {
             Some(_) => return self.fail(name.span, format!("`{text}` is not a procedure")),
         };
         Ok(Resolved::Procedure(direct(id)))
+    }
+
+    fn warn_of_namesake(&self, intrinsic: &ast::Name) {
+        if self.defined_externals.contains(intrinsic.text.as_str()) {
+            let message =
+                format!("this calls the intrinsic `{}`, not the procedure that the file defines", intrinsic.text);
+            self.report(
+                Diagnostic::warning(intrinsic.span, message).with_help("to call that one, declare it EXTERNAL"),
+            );
+        }
     }
 
     fn indirect(&mut self, id: VarId, span: Span) -> Checked<Resolved> {
@@ -172,6 +183,7 @@ impl Checker<'_> {
             return self.indirect(id, name.span);
         }
         let (symbol, resolved) = if intrinsics::is_usable_as(&name.text, usage) {
+            self.warn_of_namesake(name);
             (Symbol::Intrinsic(name.text.clone()), Resolved::Intrinsic(name.text.clone()))
         } else {
             (Symbol::Procedure(procedure), Resolved::Procedure(direct(procedure)))

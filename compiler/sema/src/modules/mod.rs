@@ -112,7 +112,8 @@ impl Checker<'_> {
         if !is_submodule {
             let scope = self.current();
             let is_public = |name: &str| {
-                scope.access.get(name).map_or(!scope.is_private_by_default, |&it| it == ast::Access::Public)
+                crate::scope::is_reduction(name)
+                    || scope.access.get(name).map_or(!scope.is_private_by_default, |&it| it == ast::Access::Public)
             };
             let exports = self.exports_of(&[self.scope], is_public);
             self.publish(format!("{file_stem}.mod"), exports, unit.span);
@@ -140,7 +141,7 @@ impl Checker<'_> {
     fn exports_of(&self, scopes: &[ScopeId], keep: impl Fn(&str) -> bool) -> Exports {
         let mut exports = Exports::default();
         for scope in scopes.iter().rev().map(|&id| &self.scopes[id]) {
-            let symbols = scope.symbols.iter().filter(|(name, _)| keep(name));
+            let symbols = scope.symbols.iter().filter(|(name, _)| keep(name) && !crate::scope::is_reduction(name));
             exports.symbols.extend(symbols.map(|(name, symbol)| (name.clone(), symbol.clone())));
             for (name, specifics) in scope.generics.iter().filter(|(name, _)| keep(name)) {
                 exports.generics.entry(name.clone()).or_default().extend(specifics);

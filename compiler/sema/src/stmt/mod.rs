@@ -8,6 +8,7 @@ mod io;
 mod openmp;
 mod privates;
 mod select;
+mod tasks;
 
 use crate::checker::{Checked, Checker, check_all};
 use crate::scope::ScopeKind;

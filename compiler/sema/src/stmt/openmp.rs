@@ -1,10 +1,9 @@
 //! OpenMP constructs.
 //!
 //! A PARALLEL DO in which nothing could tell one thread from another stays an ordinary loop, with a promise that its
-//! iterations are independent, so that the optimizer may restructure it. A task runs at once, on the thread that
-//! meets it, and a target region runs on the host.
+//! iterations are independent, so that the optimizer may restructure it. A target region runs on the host.
 
-use super::privates::{Environment, Unnamed, assign, loop_variables};
+use super::privates::{Unnamed, assign, loop_variables};
 use crate::checker::{Checked, Checker, Reported};
 use crate::fold;
 use crate::typed::*;
@@ -20,7 +19,7 @@ const SCHEDULES: [(&str, i32); 5] = [
     ("runtime", abi::RUNTIME),
 ];
 
-fn stmt(construct: OpenMp, span: Span) -> Stmt {
+pub(super) fn stmt(construct: OpenMp, span: Span) -> Stmt {
     Stmt { kind: StmtKind::OpenMp(Box::new(construct)), span }
 }
 
@@ -28,23 +27,42 @@ fn block(variables: Vec<VarId>, body: Vec<Stmt>) -> StmtKind {
     StmtKind::Block { variables, body }
 }
 
-fn argument(clause: &ast::Clause, position: usize) -> Option<&ast::Expr> {
+pub(super) fn argument(clause: &ast::Clause, position: usize) -> Option<&ast::Expr> {
     match clause.items.get(position)? {
         ClauseItem::Expr(expr) => Some(expr),
         ClauseItem::Common(_) => None,
     }
 }
 
-fn named(expr: &ast::Expr) -> Option<&str> {
+pub(super) fn named(expr: &ast::Expr) -> Option<&str> {
     if let ast::ExprKind::Name(name) = &expr.kind { Some(&name.text) } else { None }
 }
 
-/// Tells the optimizer that the last statement, a DO loop, has independent iterations, in the way given.
-fn promise(body: &mut [Stmt], independence: Promise, environment: &Environment) {
-    if let Some(Stmt { kind: StmtKind::Do { control, promises, .. }, .. }) = body.last_mut() {
-        let private = environment.plain.iter().filter(|copy| copy.kind != ExprKind::Variable(control.variable));
-        promises.extend(private.cloned().map(Promise::Private).chain([independence]));
+/// Tells the optimizer that the last statement, a nest of `depth` loops, has independent iterations, in the way given.
+fn promise(body: &mut [Stmt], depth: usize, independence: &Promise, plain: &[Expr]) {
+    let last = body.iter_mut().rfind(|stmt| !matches!(stmt.kind, StmtKind::Label(_)));
+    if let (Some(Stmt { kind: StmtKind::Do { control, promises, body, .. }, .. }), 1..) = (last, depth) {
+        let private: Vec<_> =
+            plain.iter().filter(|copy| copy.kind != ExprKind::Variable(control.variable)).cloned().collect();
+        promise(body, depth - 1, independence, &private);
+        promises.extend(private.into_iter().map(Promise::Private).chain([independence.clone()]));
     }
+}
+
+/// How many of the outermost `most` loops of `work` have bounds that depend on none of the others.
+fn rectangular_depth(work: &Stmt, most: usize) -> usize {
+    let mut variables = Vec::new();
+    let is_fixed = |stmt: &&Stmt| {
+        let StmtKind::Do { control, .. } = &stmt.kind else { return false };
+        let varies = |bound: &Expr| {
+            bound.contains(&|part| matches!(part.kind, ExprKind::Variable(id) if variables.contains(&id)))
+        };
+        let is_fixed =
+            control.start.ty.is_integer() && ![&control.start, &control.end, &control.step].into_iter().any(varies);
+        variables.push(control.variable);
+        is_fixed
+    };
+    work.nested_loops().take(most).take_while(is_fixed).count()
 }
 
 impl<'a> Checker<'a> {
@@ -67,6 +85,9 @@ impl<'a> Checker<'a> {
             [Construct::Barrier] => return wrap(OpenMp::Barrier),
             [Construct::Flush] => return wrap(OpenMp::Flush),
             [Construct::Master] => return wrap(OpenMp::Master(self.block(&directive.body))),
+            [Construct::Taskwait] => return wrap(OpenMp::TaskWait),
+            [Construct::Taskgroup] => return wrap(OpenMp::TaskGroup(self.block(&directive.body))),
+            [Construct::Ordered] if directive.clause("depend").is_some() => return self.doacross(directive, span),
             [Construct::Ordered] => return wrap(OpenMp::Ordered(self.block(&directive.body))),
             [Construct::Atomic] => return wrap(OpenMp::Exclusive("atomic".into(), self.block(&directive.body))),
             [Construct::Critical] => {
@@ -81,6 +102,10 @@ impl<'a> Checker<'a> {
         let (is_parallel, is_task) = (has(Construct::Parallel), has(Construct::Task) || has(Construct::Taskloop));
         let threads = if is_parallel { self.team_size(directive, span)? } else { None };
         let (schedule, chunk) = self.schedule(directive, span)?;
+        let task = if is_task { Some(self.task_clauses(directive, span)?) } else { None };
+        let [collapsed, doacross_depth] =
+            [self.loop_depth(directive, "collapse")?, self.loop_depth(directive, "ordered")?];
+        let (collapsed, doacross_depth) = (collapsed.unwrap_or(1), doacross_depth.unwrap_or(0));
         let unnamed = match directive.constructs[..] {
             _ if is_task => Unnamed::InTask,
             [Construct::Target] if directive.clause("defaultmap").is_none() => Unnamed::InTarget,
@@ -88,11 +113,8 @@ impl<'a> Checker<'a> {
         };
         let mut counters = loop_variables(&directive.body);
         if !is_parallel && !is_task {
-            let depth = directive
-                .clause("collapse")
-                .and_then(|clause| argument(clause, 0))
-                .map_or(Ok(1), |it| self.constant_int(it))?;
-            counters.truncate(if directive.constructs.iter().any(|it| it.takes_loop()) { depth as usize } else { 0 });
+            let depth = collapsed.max(doacross_depth);
+            counters.truncate(if directive.constructs.iter().any(|it| it.takes_loop()) { depth } else { 0 });
         }
         if directive.constructs == [Construct::Simd] {
             // Its variable keeps its last value.
@@ -123,9 +145,17 @@ impl<'a> Checker<'a> {
             && ["num_threads", "ordered", "linear"].iter().all(|name| directive.clause(name).is_none())
             && (has(Construct::Do) || has(Construct::Workshare));
         if is_plain && has(Construct::Do) {
-            promise(&mut body, Promise::Independent, &environment);
+            let depth = body.last().map_or(1, |work| rectangular_depth(work, collapsed).max(1));
+            promise(&mut body, depth, &Promise::Independent, &environment.plain);
         } else if has(Construct::Simd) && is_unobserved && directive.clause("safelen").is_none() {
-            promise(&mut body, Promise::Forward, &environment);
+            promise(&mut body, 1, &Promise::Forward, &environment.plain);
+        }
+        if let Some(task) = task {
+            return self.task(directive, task, environment, body, span);
+        }
+        if directive.clause("depend").is_some() {
+            // A target region runs at once, so whatever it depends on must be done.
+            environment.on_entry.insert(0, stmt(OpenMp::TaskWait, span));
         }
         let is_shared =
             [Construct::Do, Construct::Sections, Construct::Single, Construct::Workshare].into_iter().any(has);
@@ -144,9 +174,11 @@ impl<'a> Checker<'a> {
         }
         if is_shared {
             let is_ordered = directive.clause("ordered").is_some_and(|clause| clause.items.is_empty());
-            let mut share = match body.pop_if(|_| has(Construct::Do)) {
-                Some(work) => Share { work, schedule, chunk, is_ordered, last },
-                None => {
+            let mut share = match has(Construct::Do) {
+                true => {
+                    Share { nest: self.nest(directive, body.pop(), last)?, schedule, chunk, is_ordered, doacross_depth }
+                }
+                false => {
                     let mut parts: Vec<_> = if has(Construct::Sections) {
                         body.drain(..).map(|it| vec![it]).collect()
                     } else {
@@ -162,15 +194,23 @@ impl<'a> Checker<'a> {
                         is_source = Some(flag);
                     }
                     let work = self.loop_over(parts, &mut environment.variables, span);
-                    Share { work, schedule: abi::DYNAMIC, chunk: None, is_ordered, last }
+                    Share {
+                        nest: Nest { work, collapsed: 1, last },
+                        schedule: abi::DYNAMIC,
+                        chunk: None,
+                        is_ordered,
+                        doacross_depth: 0,
+                    }
                 }
             };
-            if !matches!(share.work.kind, StmtKind::Do { .. }) {
-                return Err(Reported);
-            }
-            // Iterations that wait for each other, or count on each other's steps, all go to one thread.
-            if directive.clause("linear").is_some() || directive.clause("ordered").is_some() && !is_ordered {
+            if rectangular_depth(&share.nest.work, doacross_depth) < doacross_depth {
+                return self.fail(span, format!("ORDERED needs {doacross_depth} perfectly nested loops, whose bounds do not depend on each other"));
+            } else if directive.clause("linear").is_some() {
+                // Iterations that count on each other's steps all go to one thread.
                 (share.schedule, share.chunk) = (abi::STATIC, Some(Expr::integer(i64::MAX, 8, span)));
+            } else if doacross_depth > 0 && directive.clause("schedule").is_none() {
+                // With one block each, a thread could not start until the one before had nearly finished.
+                share.chunk = Some(Expr::integer(1, 8, span));
             }
             body.push(stmt(OpenMp::Share(Box::new(share)), span));
         }
@@ -187,6 +227,24 @@ impl<'a> Checker<'a> {
             stmts.push(stmt(OpenMp::Barrier, span));
         }
         Ok(block(environment.variables, stmts))
+    }
+
+    /// The number in COLLAPSE or ORDERED.
+    fn loop_depth(&mut self, directive: &ast::OpenMp, clause: &str) -> Checked<Option<usize>> {
+        let Some(written) = directive.clause(clause).and_then(|clause| argument(clause, 0)) else { return Ok(None) };
+        match self.constant_int(written)? {
+            depth @ 1.. => Ok(Some(depth as usize)),
+            _ => self.fail(written.span, "the number of loops must be positive"),
+        }
+    }
+
+    /// `work` is the directive's loop, unless that had an error. Loops that cannot be collapsed stay inside the others.
+    pub(super) fn nest(&mut self, directive: &ast::OpenMp, work: Option<Stmt>, last: Vec<Stmt>) -> Checked<Nest> {
+        let work = work.filter(|work| matches!(work.kind, StmtKind::Do { .. })).ok_or(Reported)?;
+        match rectangular_depth(&work, self.loop_depth(directive, "collapse")?.unwrap_or(1)) {
+            0 => self.unsupported(work.span, "a REAL variable in an OpenMP loop"),
+            collapsed => Ok(Nest { work, collapsed, last }),
+        }
     }
 
     fn own_variable(&mut self, variables: &mut Vec<VarId>, ty: Type, span: Span) -> Expr {

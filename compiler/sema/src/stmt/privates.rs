@@ -2,6 +2,7 @@
 
 use super::each_statement;
 use crate::checker::{Checked, Checker, check_all};
+use crate::expr::Actual;
 use crate::fold;
 use crate::typed::*;
 use farro_source::Span;
@@ -38,6 +39,14 @@ pub(crate) struct Environment {
     pub(super) on_entry: Vec<Stmt>,
     pub(super) after_last_iteration: Vec<Stmt>,
     pub(super) combine: Vec<Stmt>,
+}
+
+impl Environment {
+    /// Whether `id` is a copy that may have a value on entry.
+    pub(super) fn is_given_a_value(&self, id: VarId) -> bool {
+        self.copies.values().any(|&copy| copy == id)
+            && self.plain.iter().all(|plain| plain.kind != ExprKind::Variable(id))
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -311,13 +320,42 @@ impl Checker<'_> {
         self.flow.environments[level].copies.entry(id).or_insert(outer);
     }
 
+    /// A call of the combiner or the initializer of a user-defined reduction, if it has one for this type.
+    fn reduction_call(
+        &mut self,
+        role: &str,
+        identifier: &ast::Name,
+        first: &Expr,
+        second: &Expr,
+    ) -> Checked<Option<Stmt>> {
+        let (actuals, span) = (vec![Actual::positional(first.clone()), Actual::positional(second.clone())], first.span);
+        let Some(target) = self.resolve_operator(&format!("{role}{}", identifier.text), &actuals)? else {
+            return Ok(None);
+        };
+        Ok(Some(Stmt { kind: self.subroutine_call(target, actuals, span)?, span }))
+    }
+
     fn add_reduction(&mut self, level: usize, clause: &ast::Clause, copy: Expr, original: Expr) -> Checked<()> {
         let (ty, span) = (copy.ty, copy.span);
         let operator = clause.modifier.as_ref().unwrap_or(&clause.name);
+        if let Some(combine) = self.reduction_call(ast::COMBINER, operator, &original, &copy)? {
+            let start = match self.reduction_call(ast::INITIALIZER, operator, &copy, &original)? {
+                None => self.zero(ty, span).map(|zero| assign(copy, zero)),
+                call => call,
+            };
+            let environment = &mut self.flow.environments[level];
+            environment.needs_threads = true;
+            environment.on_entry.extend(start);
+            environment.combine.push(combine);
+            return Ok(());
+        }
         let Some(&(_, combiner, whole)) = REDUCTIONS.iter().find(|(spelling, ..)| *spelling == operator.text) else {
             return self.fail(
                 operator.span,
-                format!("expected one of {}, and then `:`", itertools::join(REDUCTIONS.map(|it| it.0), " ")),
+                format!(
+                    "expected one of {}, or a reduction declared for this type, and then `:`",
+                    itertools::join(REDUCTIONS.map(|it| it.0), " ")
+                ),
             );
         };
         let is_suitable = match whole {

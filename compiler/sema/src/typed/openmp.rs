@@ -1,6 +1,6 @@
 //! What remains of OpenMP constructs once private variables have become those of a BLOCK.
 
-use super::{Expr, Stmt, VarId};
+use super::{Expr, Stmt, StmtKind, VarId};
 
 #[derive(Clone, Debug)]
 pub enum OpenMp {
@@ -12,6 +12,12 @@ pub enum OpenMp {
     Share(Box<Share>),
     Barrier,
     Flush,
+    Task(Box<Task>),
+    TaskWait,
+    TaskGroup(Vec<Stmt>),
+    /// Waits for the iteration in which the loop variables have these values. With none, lets go those that wait for
+    /// the current one.
+    Doacross(Vec<Expr>),
     Master(Vec<Stmt>),
     /// Waits for the earlier iterations of the loop that is being shared.
     Ordered(Vec<Stmt>),
@@ -26,17 +32,62 @@ pub enum OpenMp {
     },
 }
 
-/// A loop whose iterations the team shares. No barrier follows.
+/// Loops whose iterations are handed out.
 #[derive(Clone, Debug)]
-pub struct Share {
+pub struct Nest {
     /// A `StmtKind::Do`.
     pub work: Stmt,
+    /// How many of its nested loops count as one. Their bounds do not depend on each other.
+    pub collapsed: usize,
+    /// Runs on the thread that had the last iteration, after it.
+    pub last: Vec<Stmt>,
+}
+
+/// A nest whose iterations the team shares. No barrier follows.
+#[derive(Clone, Debug)]
+pub struct Share {
+    pub nest: Nest,
     /// One of those in `farro_abi::openmp`.
     pub schedule: i32,
     pub chunk: Option<Expr>,
     pub is_ordered: bool,
-    /// Runs on the thread that had the last iteration, after it.
-    pub last: Vec<Stmt>,
+    /// How many loops `Doacross` counts in, or 0.
+    pub doacross_depth: usize,
+}
+
+/// TASK or TASKLOOP. Its expressions, and `setup`, are evaluated by its maker.
+#[derive(Clone, Debug, Default)]
+pub struct Task {
+    /// The private copies that `setup` gives values to.
+    pub given: Vec<VarId>,
+    pub setup: Vec<Stmt>,
+    /// Its other variables.
+    pub own: Vec<VarId>,
+    pub body: Vec<Stmt>,
+    /// Divided among `count` tasks, each of which runs its part after `body`.
+    pub nest: Option<Nest>,
+    pub count: Option<Expr>,
+    /// Each variable with whether the task writes it.
+    pub dependences: Vec<(Expr, bool)>,
+    pub is_undeferred: Option<Expr>,
+    pub is_final: Option<Expr>,
+}
+
+impl Stmt {
+    /// This DO loop, then the one that is all of its body, and so on.
+    pub fn nested_loops(&self) -> impl Iterator<Item = &Stmt> {
+        std::iter::successors(Some(self), |outer| match &outer.kind {
+            StmtKind::Do { body, .. } => match &body[..] {
+                [inner @ Stmt { kind: StmtKind::Do { .. }, .. }, rest @ ..]
+                    if rest.iter().all(|it| matches!(it.kind, StmtKind::Label(_))) =>
+                {
+                    Some(inner)
+                }
+                _ => None,
+            },
+            _ => None,
+        })
+    }
 }
 
 impl OpenMp {
@@ -46,9 +97,11 @@ impl OpenMp {
             | OpenMp::Master(body)
             | OpenMp::Ordered(body)
             | OpenMp::Exclusive(_, body)
+            | OpenMp::TaskGroup(body)
             | OpenMp::InTurn(body) => body,
-            OpenMp::Share(share) => std::slice::from_ref(&share.work),
-            OpenMp::Barrier | OpenMp::Flush | OpenMp::Broadcast { .. } => &[],
+            OpenMp::Share(share) => std::slice::from_ref(&share.nest.work),
+            OpenMp::Task(task) => task.nest.as_ref().map_or(&task.body, |nest| std::slice::from_ref(&nest.work)),
+            OpenMp::Barrier | OpenMp::Flush | OpenMp::TaskWait | OpenMp::Doacross(_) | OpenMp::Broadcast { .. } => &[],
         }
     }
 }

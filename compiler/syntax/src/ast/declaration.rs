@@ -61,6 +61,8 @@ pub enum DeclKind {
     Enum(Vec<(Name, Option<Expr>)>),
     /// OpenMP's THREADPRIVATE. DECLARE SIMD and DECLARE TARGET, which ask nothing of a host, have no items.
     Threadprivate(Vec<super::ClauseItem>),
+    /// Only in a BLOCK, which cannot have it. Elsewhere it has become generic names and procedures.
+    Reduction(Box<super::Reduction>),
     Hpf(super::HpfDecl),
 }
 

@@ -1,6 +1,20 @@
 //! OpenMP directives, which are statements under `-fopenmp`.
 
-use super::{Block, Expr, Name};
+use super::{Block, Expr, Name, StmtKind, TypeSpec};
+
+/// Each of these, followed by the identifier of a user-defined reduction, is the name of a generic subroutine.
+pub const COMBINER: &str = "omp.combiner.";
+pub const INITIALIZER: &str = "omp.initializer.";
+
+/// `DECLARE REDUCTION (identifier : types : combiner) INITIALIZER (initializer)`
+#[derive(Clone, Debug, PartialEq)]
+pub struct Reduction {
+    pub identifier: Name,
+    pub types: Vec<TypeSpec>,
+    /// An assignment or a call, like `initializer`.
+    pub combiner: StmtKind,
+    pub initializer: Option<StmtKind>,
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct OpenMp {
@@ -34,7 +48,8 @@ pub enum Construct {
     TargetData,
     Teams,
     Distribute,
-    /// A directive that asks nothing of a host that runs each task at once.
+    Taskwait,
+    /// A directive that asks nothing of a host.
     Idle,
 }
 

@@ -70,7 +70,7 @@ fn add_branches<'a>(table: &mut Table<'a, StmtKind>, e: &Expressions<'a>) {
     );
 }
 
-fn call(designator: Expr) -> StmtKind {
+pub fn call(designator: Expr) -> StmtKind {
     match designator.kind {
         ExprKind::Apply(procedure, arguments) => StmtKind::Call { procedure: *procedure, arguments },
         _ => StmtKind::Call { procedure: designator, arguments: Vec::new() },

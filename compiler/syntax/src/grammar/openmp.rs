@@ -17,17 +17,17 @@ const CONSTRUCTS: [(&str, Construct); 30] = [
     // The rest only start a directive.
     ("section", Section), ("single", Single), ("master", Master), ("masked", Master), ("critical", Critical),
     ("atomic", Atomic), ("ordered", Ordered), ("barrier", Barrier), ("flush", Flush), ("taskgroup", Taskgroup),
-    ("taskwait", Idle), ("taskyield", Idle), ("task", Task), ("target data", TargetData), ("target update", Idle),
+    ("taskwait", Taskwait), ("taskyield", Idle), ("task", Task), ("target data", TargetData), ("target update", Idle),
     ("target enter data", Idle), ("target exit data", Idle), ("target", Target),
     ("cancellation point", Idle), ("cancel taskgroup", Idle), ("cancel", Idle), ("nothing", Idle),
 ];
 const COMBINABLE: usize = 8;
 
 const CLAUSES: &str = "private firstprivate lastprivate shared copyin copyprivate reduction if num_threads schedule \
-    default collapse ordered nowait";
+    default collapse ordered nowait depend final grainsize num_tasks";
 /// Of these, only the names that they mention are kept.
-const LOOSE_CLAUSES: &str = "defaultmap depend map linear aligned safelen simdlen proc_bind priority final untied \
-    mergeable grainsize num_tasks nogroup hint num_teams thread_limit dist_schedule device is_device_ptr use_device_ptr \
+const LOOSE_CLAUSES: &str = "defaultmap map linear aligned safelen simdlen proc_bind priority untied \
+    mergeable nogroup hint num_teams thread_limit dist_schedule device is_device_ptr use_device_ptr \
     to from threads simd seq_cst acq_rel acquire release relaxed read write update capture";
 
 fn keyword<'a>(words: &'static str) -> Rule<'a, Name> {
@@ -62,6 +62,16 @@ pub fn modifier<'a>() -> impl Piece<'a, Name> {
     })
 }
 
+fn reduction<'a>(e: &Expressions<'a>) -> Rule<'a, Reduction> {
+    let derived = name().map_with(|name, matched| TypeSpec { kind: TypeKind::Derived(name), span: span(matched) });
+    let listed = super::types::declared_type(&e.expr).then_ignore(ahead(|text| matches!(text, [b',' | b':', ..])));
+    let action = super::action::assignment(e).or(e.designator.clone().map(super::action::call)).boxed();
+    let head = parenthesized(group((modifier(), list(listed.or(derived)), after(":", action.clone()))));
+    head.then(optional_after("initializer", parenthesized(action)))
+        .map(|((identifier, types, combiner), initializer)| Reduction { identifier, types, combiner, initializer })
+        .boxed()
+}
+
 pub fn add_rules<'a>(table: &mut Table<'a, Form>, e: &Expressions<'a>) {
     let common = name().delimited_by(quiet("/"), lit("/")).map(ClauseItem::Common);
     let items = list(common.or(e.expr.clone().map(ClauseItem::Expr)));
@@ -84,12 +94,16 @@ pub fn add_rules<'a>(table: &mut Table<'a, Form>, e: &Expressions<'a>) {
         clauses.repeated().collect(),
     ));
     let directive = directive.map(|(first, further, clauses)| {
-        let constructs = if matches!(first, Idle | Ordered) { vec![first] } else { [vec![first], further].concat() };
+        let constructs =
+            if matches!(first, Idle | Ordered | Taskwait) { vec![first] } else { [vec![first], further].concat() };
         Box::new(OpenMp { constructs, clauses, body: Vec::new() })
     });
     let declaration = |items| Form::Declaration(Box::new(DeclKind::Threadprivate(items)));
     let rule = first_of([
-        unsupported("declare reduction", "user-defined OpenMP reductions"),
+        quiet("declare reduction")
+            .ignore_then(reduction(e))
+            .map(|it| Form::Declaration(Box::new(DeclKind::Reduction(Box::new(it)))))
+            .boxed(),
         quiet("declare simd").or(quiet("declare target")).then(any().repeated()).to(declaration(Vec::new())).boxed(),
         quiet("threadprivate").ignore_then(parenthesized(items)).map(declaration).boxed(),
         token(Expected::Unsaid, |state, at| state.text[at..].starts_with(b"end").then_some(((), at + 3)))

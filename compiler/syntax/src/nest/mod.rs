@@ -4,6 +4,7 @@ mod construct;
 mod definition;
 mod hpf;
 mod openmp;
+mod reduction;
 
 use crate::ast::*;
 use crate::grammar::{Closer, Statement, StatementForm as Form};
@@ -180,7 +181,7 @@ impl Nester<'_> {
             UnitKind::Function(_) => Closer::Function,
             UnitKind::ModuleProcedure(_) => Closer::Procedure,
         };
-        let (decls, mut body) = self.nested(Self::scope)?;
+        let (mut decls, mut body) = self.nested(Self::scope)?;
         let mut contains = Vec::new();
         if take_if!(self, Form::Contains => ()).is_some() {
             self.keep_label(&mut body);
@@ -189,6 +190,7 @@ impl Nester<'_> {
             }
         }
         self.close(Open { closer, name: kind.name(), span })?;
+        reduction::expand(&mut decls, &mut contains);
         if !matches!(closer, Closer::Module | Closer::Submodule | Closer::BlockData) {
             self.keep_label(&mut body);
         }

@@ -9,7 +9,9 @@ impl Nester<'_> {
     pub(super) fn openmp(&mut self, mut directive: Box<OpenMp>, span: Span, decls: &mut Vec<Decl>) -> Result<StmtKind> {
         let innermost = directive.constructs[directive.constructs.len() - 1];
         let needs_end = match innermost {
-            Construct::Barrier | Construct::Flush | Construct::Idle => return Ok(StmtKind::OpenMp(directive)),
+            Construct::Barrier | Construct::Flush | Construct::Taskwait | Construct::Idle => {
+                return Ok(StmtKind::OpenMp(directive));
+            }
             Construct::Ordered if directive.clause("depend").is_some() => return Ok(StmtKind::OpenMp(directive)),
             Construct::Sections => {
                 directive.body = self.sections(span, decls)?;

@@ -80,6 +80,7 @@ procedures! {
     omp_get_num_procs() -> i32 { Size::from_environment().cpus as i32 }
     omp_get_thread_limit() -> i32 { MOST_THREADS as i32 }
     omp_in_parallel() -> i32 { (active_level() > 0).into() }
+    omp_in_final() -> i32 { current().activation().is_final.into() }
     omp_get_level() -> i32 { level() }
     omp_get_active_level() -> i32 { active_level() }
     omp_get_ancestor_thread_num(level: &i32) -> i32 { ask_ancestor(*level, |member| member.number) }

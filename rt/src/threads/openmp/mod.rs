@@ -13,16 +13,19 @@ macro_rules! entries {
 }
 
 mod crew;
+mod doacross;
 mod library;
 mod locks;
 mod sharing;
+mod tasks;
 mod threadprivate;
 
 use super::bell::Bell;
 use crossbeam::utils::CachePadded;
 use farro_abi::openmp::Region;
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::sync::atomic::{AtomicI64, AtomicPtr, Ordering::SeqCst};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 /// How long a waiting thread stays awake.
@@ -41,11 +44,27 @@ struct Team {
     finished: CachePadded<AtomicI64>,
     turns: CachePadded<AtomicI64>,
     broadcast: AtomicPtr<u8>,
+    /// One for each member, once there is a task.
+    queues: OnceLock<Box<[CachePadded<tasks::Queue>]>>,
+    unfinished_tasks: CachePadded<AtomicI64>,
+    /// How many barriers the maker of some task had passed. Tasks made after a barrier must not hold others at it.
+    barriers_before_tasks: AtomicI64,
+    doacross: Mutex<doacross::Pending>,
 }
 
 impl Team {
     fn wait(&self, counter: &AtomicI64, least: i64) {
         self.bell.wait_until(PATIENCE, || counter.load(SeqCst) >= least);
+    }
+
+    fn queues(&self) -> &[CachePadded<tasks::Queue>] {
+        self.queues.get_or_init(|| (0..self.size).map(|_| CachePadded::default()).collect())
+    }
+
+    fn announce_tasks(&self, passed_barriers: i64) {
+        if self.barriers_before_tasks.load(SeqCst) < passed_barriers {
+            self.barriers_before_tasks.fetch_max(passed_barriers, SeqCst);
+        }
     }
 
     fn advance(&self, counter: &AtomicI64, by: i64) {
@@ -61,9 +80,14 @@ struct Member<'a> {
     /// The member that started the region.
     parent: Option<&'a Member<'a>>,
     settings: Cell<library::Settings>,
-    barriers: Cell<i64>,
+    passed_barriers: Cell<i64>,
     turns: Cell<i64>,
     share: Cell<sharing::Share>,
+    /// How many doacross loops it has begun, and the progress of the last.
+    doacross: RefCell<(i64, Option<Arc<doacross::Progress>>)>,
+    implicit_task: tasks::Activation<'static>,
+    /// Null in the implicit task.
+    task: Cell<*const tasks::Activation<'static>>,
 }
 
 thread_local! {
@@ -87,7 +111,10 @@ impl<'a> Member<'a> {
             number,
             parent,
             settings: Cell::new(settings),
-            barriers: Cell::new(0),
+            passed_barriers: Cell::new(0),
+            doacross: RefCell::default(),
+            implicit_task: Default::default(),
+            task: Cell::new(std::ptr::null()),
             turns: Cell::new(0),
             share: Cell::default(),
         }
@@ -96,6 +123,8 @@ impl<'a> Member<'a> {
     fn run(&self, work: impl FnOnce()) {
         let outer = CURRENT.replace(std::ptr::from_ref(self).cast());
         work();
+        // Others may yet make tasks.
+        self.barrier();
         CURRENT.set(outer);
     }
 
@@ -105,9 +134,13 @@ impl<'a> Member<'a> {
     }
 
     fn barrier(&self) {
-        self.barriers.set(self.barriers.get() + 1);
-        self.team.advance(&self.team.arrivals, 1);
-        self.team.wait(&self.team.arrivals, self.barriers.get() * self.team.size);
+        let (team, number) = (self.team, self.passed_barriers.get() + 1);
+        team.advance(&team.arrivals, 1);
+        self.help_team(|| {
+            team.arrivals.load(SeqCst) >= number * team.size
+                && (team.unfinished_tasks.load(SeqCst) == 0 || team.barriers_before_tasks.load(SeqCst) >= number)
+        });
+        self.passed_barriers.set(number);
     }
 }
 

@@ -1,0 +1,128 @@
+//! Loop nests whose iterations are handed out: by the team, or to the tasks of a TASKLOOP.
+
+use super::word;
+use crate::Lowerer;
+use crate::array::{linear_index, product};
+use crate::builder::non_negative;
+use crate::control::{Destination, Range};
+use farro_abi::openmp as abi;
+use farro_ir::high::{Expr, LoopKind, Ref};
+use farro_ir::{Cond, Op, Scalar};
+use farro_sema::typed::{self, Nest, Share, StmtKind};
+
+/// The loops of a nest, outermost first, each with its variable.
+#[derive(Clone)]
+pub struct Space {
+    loops: Vec<(Ref, Range)>,
+    counts: Vec<Expr>,
+    /// How many of them are collapsed into the iterations that are handed out.
+    shared: usize,
+}
+
+impl Space {
+    pub fn size(&self) -> Expr {
+        product(&self.counts[..self.shared])
+    }
+}
+
+impl Lowerer<'_> {
+    /// Evaluates the bounds of the outermost `depth` loops.
+    pub(super) fn space(&mut self, nest: &Nest, depth: usize) -> Space {
+        let (mut loops, mut counts) = (Vec::new(), Vec::new());
+        for stmt in nest.work.nested_loops().take(depth) {
+            let StmtKind::Do { control, .. } = &stmt.kind else { unreachable!("a nest has only loops") };
+            let variable = self.place(&self.program.variable_expr(control.variable, self.frame.span)).at;
+            let range = self.range(control);
+            counts.push(self.pin(non_negative(range.count.clone())));
+            loops.push((variable, range));
+        }
+        Space { loops, counts, shared: nest.collapsed }
+    }
+
+    pub(super) fn share(&mut self, share: &Share) {
+        let space = self.space(&share.nest, share.nest.collapsed.max(share.doacross_depth));
+        let size = self.pin(space.size());
+        let chunk = share.chunk.as_ref().map_or(0.into(), |chunk| self.index(chunk));
+        self.run(abi::omp_share::ENTRY, vec![size.clone(), word(share.schedule), chunk, word(share.is_ordered.into())]);
+        if share.doacross_depth > 0 {
+            self.run(abi::omp_begin_doacross::ENTRY, vec![size, product(&space.counts[space.shared..])]);
+            self.frame.doacross = Some(space.clone());
+        }
+        let limits = self.scratch(16.into());
+        self.repeat(|l, done| {
+            let has_more = l.ask(abi::omp_next_chunk::ENTRY, vec![limits.clone().address()]);
+            l.jump_if(has_more.compare(Cond::Eq, word(0)), done);
+            let [start, end] = [0, 8].map(|offset| l.pin(limits.clone().field(offset).load(Scalar::I64)));
+            l.iterations(&share.nest, &space, start, end);
+        });
+    }
+
+    /// Runs those from `start` to just before `end`, of which there is at least one. The innermost collapsed loop stays
+    /// a plain loop, so that it can be vectorized.
+    pub(super) fn iterations(&mut self, nest: &Nest, space: &Space, start: Expr, end: Expr) {
+        let inner = space.shared - 1;
+        let innermost = nest.work.nested_loops().nth(inner).expect("the nest is that deep");
+        let StmtKind::Do { id, promises, body, .. } = &innermost.kind else { unreachable!("a nest has only loops") };
+        let run = |l: &mut Self, first: Expr, count: Expr| {
+            let (variable, range) = &space.loops[inner];
+            let (part, count) = (range.from(l, first), l.pin(count));
+            l.at_span(innermost.span, |l| {
+                l.counted(LoopKind::Counted, count, |l, index| {
+                    l.write(variable.clone(), part.at(index));
+                    l.reset_private_numbers(promises);
+                    l.before(Destination::Cycle(*id), |l| l.statements(body));
+                });
+                l.promise(promises, 1);
+            });
+        };
+        if inner == 0 {
+            run(self, start.clone(), end.clone() - start);
+        } else {
+            let length = space.counts[inner].clone();
+            let first_row = self.pin(start.clone() / length.clone());
+            let rows = (end.clone() - 1) / length.clone() - first_row.clone() + 1;
+            self.counted(LoopKind::Generated, rows, |l, offset| {
+                let row = l.pin(first_row + offset);
+                let mut rest = row.clone();
+                for ((variable, range), count) in space.loops.iter().zip(&space.counts).take(inner).rev() {
+                    let index = l.pin(rest.clone().binary(Op::Rem, count.clone()));
+                    l.write(variable.clone(), range.at(index));
+                    rest = l.pin(rest / count.clone());
+                }
+                let origin = l.pin(row * length.clone());
+                let first = l.pin(non_negative(start - origin.clone()));
+                run(l, first.clone(), (end.clone() - origin).binary(Op::Min, length) - first);
+            });
+        }
+        if !nest.last.is_empty() {
+            self.when(end.compare(Cond::Eq, space.size()), |l| {
+                space.loops[..=inner].iter().for_each(|(variable, range)| l.write(variable.clone(), range.last()));
+                l.statements(&nest.last);
+            });
+        }
+    }
+
+    /// DEPEND (SINK) for the iteration with these values or, with none, DEPEND (SOURCE) for the current one.
+    pub(super) fn doacross(&mut self, sink: &[typed::Expr]) {
+        // In a loop that is not shared, earlier iterations are done already.
+        let Some(space) = self.frame.doacross.clone() else { return };
+        let (mut indices, mut exists) = (Vec::new(), Expr::from(true));
+        for (level, (variable, range)) in space.loops.iter().enumerate() {
+            let value = sink.get(level).map_or(range.value_in(variable.clone()), |value| self.index(value));
+            let (index, is_exact) = range.iteration_of(self.pin(value));
+            let index = self.pin(index);
+            exists = exists & is_exact & index.clone().compare(Cond::Ult, space.counts[level].clone());
+            indices.push(index);
+        }
+        let position = |levels: std::ops::Range<usize>| {
+            let (indices, counts): (Vec<_>, Vec<_>) =
+                levels.rev().map(|level| (indices[level].clone(), space.counts[level].clone())).unzip();
+            linear_index(&indices, &counts)
+        };
+        let args = vec![position(0..space.shared), position(space.shared..indices.len())];
+        match sink {
+            [] => self.run(abi::omp_post::ENTRY, args),
+            _ => self.when(exists, |l| l.run(abi::omp_await::ENTRY, args)),
+        }
+    }
+}
