@@ -23,3 +23,7 @@ pub use object::{Object, ObjectId, Objects, Storage};
 pub use op::{Cond, MathFn, Op};
 pub use symbol::{Global, Image, Isa, Linkage, Symbol};
 pub use types::{Scalar, Type};
+
+/// So many addresses as results stand for a C struct that comes back through memory. Each equals the first parameter,
+/// which AArch64 passes in a register of its own.
+pub const RESULTS_IN_MEMORY: usize = 3;

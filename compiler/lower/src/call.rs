@@ -6,7 +6,7 @@ use crate::array::Array;
 use crate::builder::non_negative;
 use crate::descriptor::{HeldLength, Holder};
 use crate::section::Section;
-use crate::signature::{Dummy, HiddenLength, Passing, Returning, Signature, registers, returns_text};
+use crate::signature::{Dummy, HiddenLength, Passing, Returning, Signature, memory_results, registers, returns_text};
 use crate::value::{Element, Value};
 use farro_ir::high::{Arg, Call, Callee, Expr, StmtKind, Var};
 use farro_ir::{Effect, Scalar, Symbol};
@@ -256,7 +256,7 @@ impl Lowerer<'_> {
             Returning::Alternate => vec![Scalar::I32],
             Returning::Value(registers) => registers.clone(),
             Returning::Address => vec![Scalar::PTR],
-            Returning::Memory if !ty.is_character() => vec![Scalar::PTR],
+            Returning::Memory if !ty.is_character() => vec![Scalar::PTR; memory_results(self.program)],
             _ => Vec::new(),
         };
         let results: Vec<_> = registers.into_iter().map(|register| self.var(register)).collect();

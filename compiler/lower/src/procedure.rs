@@ -30,7 +30,7 @@ struct Received {
 }
 
 /// Room for the largest result that travels in registers or that ENTRY points share.
-const SHARED_RESULT_BYTES: u64 = 32;
+const SHARED_RESULT_BYTES: u64 = 64;
 
 /// Small dummies are taken to be as large as declared. Old code declares large ones freely.
 const MOST_READABLE_BYTES: u64 = 128;
@@ -400,9 +400,8 @@ impl<'a> Lowerer<'a> {
                 vec![handed.load(Scalar::PTR)]
             }
             // C callers may use the address of a structure that comes back through memory.
-            (Returning::Memory, Some(result)) if !result.ty.is_character() => {
-                hidden.map(|(at, _)| at.base.clone()).into_iter().collect()
-            }
+            (Returning::Memory, Some(result)) if !result.ty.is_character() => hidden
+                .map_or(Vec::new(), |(at, _)| vec![at.base.clone(); crate::signature::memory_results(self.program)]),
             _ => Vec::new(),
         };
         values.into_iter().map(|value| self.pin(value)).collect()

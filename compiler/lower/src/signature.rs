@@ -179,6 +179,14 @@ fn registers_for(program: &Program, decl: &Declaration) -> Option<Vec<Scalar>> {
 /// The registers that hold a value of type `ty` in a C call, unless it travels in memory.
 pub fn registers(program: &Program, ty: Type) -> Option<Vec<Scalar>> {
     let size = program.size_of(ty) as i64;
+    let is_plain = ty.derived().is_none_or(|id| !program[id].has_allocatable);
+    if program.is_for_aarch64
+        && is_plain
+        && let Some(real) = only_real(program, ty)
+        && size <= 4 * real.bytes()
+    {
+        return Some(vec![real; (size / real.bytes()) as usize]);
+    }
     match ty {
         Type::Complex(4) => return Some(vec![Scalar::F64]),
         Type::Complex(8) => return Some(vec![Scalar::F64; 2]),
@@ -186,7 +194,7 @@ pub fn registers(program: &Program, ty: Type) -> Option<Vec<Scalar>> {
         Type::Complex(_) | Type::Derived(_) | Type::Class(_) | Type::ClassAny | Type::Assumed => return None,
         _ => return Some(vec![scalar_type(ty)]),
     }
-    let mut has_integer = [false; 2];
+    let mut has_integer = [program.is_for_aarch64; 2];
     mark_integers(program, ty, 0, &mut has_integer);
     let register = |word: i64| match ((size - 8 * word).min(8), has_integer[word as usize]) {
         (..=4, false) => Scalar::F32,
@@ -194,6 +202,30 @@ pub fn registers(program: &Program, ty: Type) -> Option<Vec<Scalar>> {
         (bytes, true) => Scalar::int_of_bytes((bytes as u64).next_power_of_two() as i64).unwrap_or(Scalar::I64),
     };
     Some((0..(size + 7) / 8).map(register).collect())
+}
+
+/// The type of the reals that `ty` consists of, if they are all alike. AArch64 passes up to four in a register each.
+fn only_real(program: &Program, ty: Type) -> Option<Scalar> {
+    match ty {
+        Type::Real(_) | Type::Complex(_) => Some(scalar_type(ty)),
+        Type::Derived(id) if program[id].size > 0 => {
+            let part = |decl: &Declaration| (!decl.is_indirect()).then(|| only_real(program, decl.ty)).flatten();
+            let mut parts = program[id].components.iter().map(|component| part(&component.decl));
+            parts.next().flatten().filter(|&first| parts.all(|part| part == Some(first)))
+        }
+        _ => None,
+    }
+}
+
+/// The results of a function that returns a structure through memory. Each is the structure's address.
+pub fn memory_results(program: &Program) -> usize {
+    if program.is_for_aarch64 { farro_ir::RESULTS_IN_MEMORY } else { 1 }
+}
+
+/// Where each of `registers` lies in the value that they hold.
+fn offsets(program: &Program, registers: &[Scalar]) -> impl Iterator<Item = i64> + use<> {
+    let step = if program.is_for_aarch64 && registers[0].is_float() { registers[0].bytes() } else { 8 };
+    (0..).step_by(step as usize)
 }
 
 /// Marks the 8-byte words in which a derived type at `offset` has anything but reals.
@@ -228,15 +260,19 @@ impl Lowerer<'_> {
                 place
             }
         };
-        (0..).zip(registers).map(|(word, &register)| place.at.clone().field(8 * word).load(register)).collect()
+        offsets(self.program, registers)
+            .zip(registers)
+            .map(|(at, &register)| place.at.clone().field(at).load(register))
+            .collect()
     }
 
     pub fn join_registers(&mut self, mut values: Vec<Expr>, ty: Type) -> Value {
         match (ty, values.len()) {
             (Type::Complex(_), 2) => Value::Complex(values.remove(0), values.remove(0)),
             (Type::Complex(_) | Type::Derived(_), _) => {
-                let place = self.padded(ty, &values.iter().map(Expr::ty).collect::<Vec<_>>());
-                (0..).zip(values).for_each(|(word, value)| self.write(place.at.clone().field(8 * word), value));
+                let registers: Vec<_> = values.iter().map(Expr::ty).collect();
+                let (place, offsets) = (self.padded(ty, &registers), offsets(self.program, &registers));
+                offsets.zip(values).for_each(|(at, value)| self.write(place.at.clone().field(at), value));
                 place.load()
             }
             _ => values.remove(0).convert(scalar_type(ty)).into(),

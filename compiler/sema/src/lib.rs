@@ -48,6 +48,8 @@ pub struct Options {
     pub openmp: bool,
     /// `--cluster`: obey HPF directives.
     pub cluster: bool,
+    /// The target is AArch64.
+    pub aarch64: bool,
     /// `-ff2c`
     pub f2c: bool,
     /// `-fno-underscoring`

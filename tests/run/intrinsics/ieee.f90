@@ -37,6 +37,7 @@ program ieee
 
   call ieee_set_halting_mode(ieee_overflow, .true.)
   call ieee_get_halting_mode(ieee_all, flags)
+  if (.not. ieee_support_halting(ieee_overflow)) flags(1) = .true.
   print '(5l2)', flags
   call ieee_set_status(status)
   call ieee_get_halting_mode(ieee_all, flags)

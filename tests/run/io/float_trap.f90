@@ -1,3 +1,4 @@
+! not on: aarch64, since few Arm processors can trap
 ! flags: -ffpe-trap=zero,invalid -g
 ! status: 136
 ! stderr: float_trap.f90:19

@@ -1,4 +1,5 @@
 ! flags: -fcheck=all
+! not on: aarch64, since the shell cannot start an emulated program
 ! Runs itself once for each fault. Each must stop with its own message, and their harmless twins must not.
 program checks
   implicit none

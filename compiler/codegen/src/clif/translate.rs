@@ -111,7 +111,11 @@ fn signature(params: impl Iterator<Item = Type>, results: impl Iterator<Item = T
         param if ty.scalar.bytes() < 4 => param.sext(),
         param => param,
     };
-    let (params, returns) = (params.map(param).collect(), results.map(param).collect());
+    let (mut params, mut returns): (Vec<_>, Vec<_>) = (params.map(param).collect(), results.map(param).collect());
+    if returns == [AbiParam::new(types::I64); farro_ir::RESULTS_IN_MEMORY] {
+        params[0].purpose = ir::ArgumentPurpose::StructReturn;
+        returns.clear();
+    }
     ir::Signature { params, returns, call_conv: CallConv::SystemV }
 }
 
@@ -261,7 +265,9 @@ impl Translator<'_> {
             }
             None => self.builder.ins().call_indirect(signature, values[args.len()], &values[..args.len()]),
         };
-        for (&result, &value) in results.iter().zip(self.builder.inst_results(call)) {
+        // A struct in memory has no results but its address.
+        let returned = self.builder.inst_results(call).iter().chain(values.first().into_iter().cycle());
+        for (&result, &value) in results.iter().zip(returned) {
             self.values[result] = value.into();
         }
     }
@@ -296,7 +302,7 @@ impl Translator<'_> {
                 self.builder.ins().br_table(index, table)
             }
             Terminator::Return(values) => {
-                let values = self.values(values);
+                let values = self.values(&values[..self.builder.func.signature.returns.len()]);
                 self.builder.ins().return_(&values)
             }
             Terminator::Unreachable => self.builder.ins().trap(ir::TrapCode::unwrap_user(1)),

@@ -89,6 +89,8 @@ impl Checker<'_> {
                 self.build(ExprKind::Compare(comparison, Box::new(order), Box::new(number(0))), ty, span)
             }
             (Op::Supported, ..) => truth(true),
+            // Few Arm processors can trap.
+            (Op::SupportsHalting, ..) => truth(!self.options.aarch64),
             (Op::ProcessorCount | Op::ProcessorShape, dim, _) => {
                 self.processor_count(dim, op == Op::ProcessorShape, ty, span)?
             }

@@ -23,7 +23,7 @@ pub(super) const EXCEPTION_SIGNATURES: &[Signature] = &[
     ("%ieee_get_modes", "modes:D0!", Run(IeeeGetStatus), Nothing),
     ("%ieee_set_modes", "modes:D0", Run(IeeeSetModes), Nothing),
     ("%ieee_support_flag", "flag:D0 x:R@?", Op::Supported, Logical),
-    ("%ieee_support_halting", "flag:D0", Op::Supported, Logical),
+    ("%ieee_support_halting", "flag:D0", Op::SupportsHalting, Logical),
 ];
 
 #[rustfmt::skip]

@@ -43,6 +43,7 @@ pub(super) enum Op {
     Quiet(Comparison),
     /// Always true.
     Supported,
+    SupportsHalting,
     SupportsRounding,
     SupportsUnderflowControl,
     Text(&'static str),

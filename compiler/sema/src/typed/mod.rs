@@ -47,6 +47,8 @@ pub struct Program {
     pub module_files: Vec<ModuleFile>,
     /// The module files that were read, for `-M`.
     pub modules_read: Vec<std::path::PathBuf>,
+    /// Whether calls follow the C convention of AArch64, and not that of x86-64.
+    pub is_for_aarch64: bool,
 }
 
 /// A module file to write: its name within the module directory, and its contents.
