@@ -1,19 +1,22 @@
 //! Takes high IR, of one source or of a whole program, through the optimizer and the code generator.
 
-use crate::options::{Explain, Goal, Listing, Options};
+use crate::options::{Goal, Listing, Options};
 use crate::plan::tune::Tuner;
-use crate::{output, plan, whole_program};
+use crate::reports::{self, Measure};
+use crate::{plan, whole_program};
 use anyhow::{Context, Result};
 use farro_ir::high::Module;
-use farro_source::SourceMap;
+use farro_source::{Remark, SourceMap};
 use std::path::PathBuf;
 
 pub struct Backend<'a> {
-    options: &'a Options,
-    sources: &'a SourceMap,
+    pub options: &'a Options,
+    pub sources: &'a SourceMap,
     pub settings: farro_director::Options,
     pub debug_info: bool,
-    pub explain: Option<Explain>,
+    /// Whether `--explain` and `--report` are to hear of this compilation.
+    pub is_reported: bool,
+    pub measure: Option<Measure>,
     pub plan: Option<PathBuf>,
     /// Whether the module is all that a link compiles.
     pub is_program: bool,
@@ -30,23 +33,23 @@ impl<'a> Backend<'a> {
             float_traps: options.float_traps,
             whole_program: false,
             cluster: false,
+            only_passes: None,
             verify: options.verify,
         };
-        let explain = options.explain.filter(|_| !options.plan.tuner.as_ref().is_some_and(Tuner::is_searching));
+        let is_reported = options.wants_findings() && !options.plan.tuner.as_ref().is_some_and(Tuner::is_searching);
+        let measure = options.reports.measure.clone();
         let (debug_info, plan) = (options.debug_info, options.plan.file.clone());
-        Backend { options, sources, settings, debug_info, explain, plan, is_program: false }
+        Backend { options, sources, settings, debug_info, is_reported, measure, plan, is_program: false }
     }
 
-    /// Also prints the explanation, if one is wanted.
+    /// Also notes what the reports need, and adds what a profile does.
     pub fn optimize(&self, module: &mut Module) -> Result<()> {
-        let remarks =
-            plan::optimize(module, self.settings, self.plan.as_deref(), self.is_program, self.options, self.sources)?;
-        let Some(format) = self.explain else { return Ok(()) };
-        let lines = farro_report::merge_remarks(&remarks, self.sources).into_iter().map(|report| match format {
-            Explain::Text => format!("{report}\n"),
-            Explain::Json => report.to_json() + "\n",
-        });
-        output::print(lines.collect::<String>().as_bytes())
+        reports::optimize(self, module)
+    }
+
+    /// `watch` sees the module in normal form.
+    pub fn run_passes(&self, module: &mut Module, watch: impl FnOnce(&Module)) -> Result<Vec<Remark>> {
+        plan::optimize(module, self.settings, self.plan.as_deref(), self.is_program, self.options, self.sources, watch)
     }
 
     /// The object or listing that the command asks for. An object carries `stored`.

@@ -1,8 +1,8 @@
 //! Takes one Fortran source through the phases: parse, check, translate.
 
 use crate::backend::Backend;
-use crate::options::{Goal, Options, Source};
-use crate::{Reported, dependencies, module_order, output, whole_program};
+use crate::options::{Goal, Listing, Options, Source};
+use crate::{Reported, dependencies, module_order, output, reports, whole_program};
 use anyhow::{Context, Result};
 use farro_source::{Diagnostic, Severity, SourceMap};
 use farro_syntax::ast;
@@ -24,6 +24,8 @@ pub struct Checked {
     job: Job,
     program: farro_sema::typed::Program,
     has_main: bool,
+    /// Kept for `--emit=openmp`.
+    tree: Option<ast::File>,
 }
 
 pub fn preprocess(options: &Options, source: &Source) -> Result<()> {
@@ -62,13 +64,13 @@ impl Parsed {
             job.write_rule(options, &source, &written, &program.modules_read)?;
         }
         let has_main = tree.units.iter().any(|unit| matches!(unit.kind, ast::UnitKind::Program(_)));
-        Ok(Checked { job, program, has_main })
+        Ok(Checked { job, program, has_main, tree: (options.goal == Goal::Emit(Listing::OpenMp)).then_some(tree) })
     }
 }
 
 impl Checked {
     pub fn translate(self, options: &Options) -> Result<()> {
-        let Checked { job, program, has_main } = self;
+        let Checked { job, program, has_main, tree } = self;
         if matches!(options.goal, Goal::Dependencies | Goal::Check) {
             return Ok(());
         }
@@ -76,6 +78,9 @@ impl Checked {
             Ok(module) => module,
             Err(diagnostics) => return job.show(options, diagnostics).and(Err(Reported.into())),
         };
+        if let Some(tree) = tree {
+            return reports::openmp::hold(options, &job.sources, &tree, &program, high);
+        }
         drop(program);
 
         let stored = whole_program::stored_form(options, &high, &job.sources);
@@ -87,7 +92,7 @@ impl Checked {
         backend.settings.cluster = backend.settings.whole_program && options.cluster;
         backend.is_program = backend.settings.whole_program;
         // The link step has the last word.
-        backend.explain.take_if(|_| whole_program::applies(options));
+        backend.is_reported &= !whole_program::applies(options);
         backend.plan.take_if(|_| whole_program::applies(options));
         backend.optimize(&mut high)?;
         let bytes = backend.generate(high, stored.as_deref())?;

@@ -11,6 +11,7 @@ mod module_order;
 mod options;
 mod output;
 mod plan;
+mod reports;
 mod runtime;
 mod seal;
 mod session;

@@ -2,9 +2,9 @@
 
 use crate::compile::{self, Checked, Parsed};
 use crate::link::Link;
-use crate::options::{Goal, Input, Options};
+use crate::options::{Goal, Input, Listing, Options};
 use crate::runtime::Runtime;
-use crate::{Reported, cc, module_order, output};
+use crate::{Reported, cc, module_order, output, reports};
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 use std::ffi::OsString;
@@ -18,7 +18,8 @@ pub fn build(options: &Options) -> Result<ExitCode> {
         let metadata = path.metadata().with_context(|| format!("cannot read {}", path.display()))?;
         ensure!(!metadata.is_dir(), "{} is a folder, not a file", path.display());
     }
-    if let Some(path) = &options.output {
+    reports::prepare(options)?;
+    if let Some(path) = options.output.as_ref().filter(|_| options.goal != Goal::Emit(Listing::OpenMp)) {
         output::check(path, options.input_files())?;
         let is_source = crate::options::is_fortran(path) || path.extension().is_some_and(|extension| extension == "c");
         ensure!(options.goal == Goal::Preprocess || !is_source, "-o {} names a source file", path.display());
@@ -34,6 +35,7 @@ pub fn build(options: &Options) -> Result<ExitCode> {
     }
     let extension = if options.goal == Goal::Assembly { "s" } else { "o" };
     compile_all(options, &|_, source| options.output_for(source, extension))?;
+    reports::show(options)?;
     Ok(ExitCode::SUCCESS)
 }
 
@@ -119,6 +121,7 @@ fn link(options: &Options) -> Result<ExitCode> {
     let build = |program: &Path| build_program(options, program, scratch.path());
     options.plan.tuner.iter().try_for_each(|tuner| tuner.search(&build, options, scratch.path()))?;
     build(&program)?;
+    reports::show(options)?;
     if options.run { run(&program, options) } else { Ok(ExitCode::SUCCESS) }
 }
 

@@ -7,6 +7,7 @@ mod interop;
 mod intrinsics;
 pub mod io;
 pub mod memory;
+pub mod profile;
 pub mod program;
 pub mod threads;
 mod values;

@@ -10,6 +10,7 @@ mod normalize;
 mod runner;
 
 pub use farro_passes::Settings as Options;
+pub use normalize::normalize;
 
 use farro_ir::high::{self, Proc};
 use farro_passes::normalize::{DEAD, PROMOTE_ELEMENTS};
@@ -59,6 +60,15 @@ const KERNEL_PASSES: &[&Pass<Proc>] = &[
 
 /// Optimizes `module`, and says what became of each loop.
 pub fn optimize(module: &mut high::Module, options: &Options) -> Vec<Remark> {
+    optimize_watching(module, options, |_| {})
+}
+
+/// Like `optimize`, and shows `watch` the module in normal form.
+pub fn optimize_watching(
+    module: &mut high::Module,
+    options: &Options,
+    watch: impl FnOnce(&high::Module),
+) -> Vec<Remark> {
     if !options.optimize {
         // Only loops in normal form show which arrays an assertion is about.
         if module.procs.iter().any(threads::assertions::are_checked) {
@@ -70,6 +80,7 @@ pub fn optimize(module: &mut high::Module, options: &Options) -> Vec<Remark> {
         return if options.cluster { cluster::spread(module, options) } else { Vec::new() };
     }
     let mut remarks = normalize::normalize(module, options);
+    watch(module);
     if options.cluster {
         remarks.extend(cluster::spread(module, options));
     }

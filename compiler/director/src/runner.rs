@@ -7,6 +7,9 @@ pub fn run_table<U: Unit>(table: &[&Pass<U>], unit: &mut U, context: &mut Contex
     let mut facts = U::Facts::default();
     let mut changed = false;
     for (position, pass) in table.iter().enumerate() {
+        if context.settings.only_passes.is_some_and(|names| !names.contains(&pass.name)) {
+            continue;
+        }
         let _blame = Blame { pass: pass.name, unit: unit.name().clone() };
         for earlier in pass.after {
             assert!(table[..position].iter().any(|pass| pass.name == *earlier), "the pass must follow {earlier}");

@@ -24,6 +24,8 @@ pub struct Settings {
     pub whole_program: bool,
     /// `--cluster`: the module is all of a program that will run on several ranks.
     pub cluster: bool,
+    /// Where set, the names of the only passes that run.
+    pub only_passes: Option<&'static [&'static str]>,
     /// Check the IR after every pass.
     pub verify: bool,
 }
@@ -40,6 +42,7 @@ impl Settings {
             float_traps: false,
             whole_program: false,
             cluster: false,
+            only_passes: None,
             verify: false,
         }
     }

@@ -3,6 +3,7 @@
 //! Everything here is plain data. `farro-report` renders it.
 
 mod diagnostic;
+pub mod outline;
 mod remark;
 mod span;
 

@@ -70,7 +70,7 @@ impl Default for Options {
 }
 
 impl Options {
-    pub(crate) fn form_of(&self, path: &Path) -> Form {
+    pub fn form_of(&self, path: &Path) -> Form {
         let fixed = matches!(extension(path).to_ascii_lowercase().as_str(), "f" | "for" | "ftn" | "fpp" | "f77");
         self.form.unwrap_or(if fixed { Form::Fixed } else { Form::Free })
     }

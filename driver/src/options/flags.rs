@@ -3,6 +3,7 @@
 use super::{Explain, Goal, Input, Language, Listing, Options, Query, WholeProgram};
 use crate::dependencies::quote_for_make;
 use crate::plan::tune::{Tuner, USUAL_SECONDS};
+use crate::reports::Measure;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use farro_abi::program as abi;
 use farro_lower::InitialReal;
@@ -57,7 +58,12 @@ const OUTPUT: &[Flag] = &[
     flag("--run", "compile, then run with the arguments after --", Set(|o| o.run = true)),
     flag("--explain", "say what became of each loop, and why", Set(|o| o.explain = Some(Explain::Text))),
     flag("--explain=<format>", "the same as text or json", Parse(explain)),
-    flag("--emit=<form>", "stop and print high, low, clif or asm", Parse(emit)),
+    flag("--report", "write all that and more to report.html", Set(|o| o.reports.page = Some("report.html".into()))),
+    flag("--report=<file>", "the same, to this file", Take(|o, file| o.reports.page = Some(file.into()))),
+    flag("--profile", "have the program write farro.profile", Set(|o| o.reports.measure = Some(Measure::Time))),
+    flag("--trace", "have it write farro.trace instead", Set(|o| o.reports.measure = Some(Measure::Trace(Vec::new())))),
+    flag("--trace=<arrays>", "the same, following only these", Parse(crate::reports::trace)),
+    flag("--emit=<form>", "stop and print high, low, clif, asm or openmp", Parse(emit)),
     flag("-S", "write --emit=asm to a .s file", Set(|o| stop_at(o, Goal::Assembly))),
     flag("-E", "preprocess only", Set(|o| stop_at(o, Goal::Preprocess))),
     flag("-P", "with -E, write no line markers", Set(|o| o.syntax.omit_line_markers = true)),
@@ -338,8 +344,15 @@ fn explain(options: &mut Options, format: &str) -> Result<()> {
 }
 
 fn emit(options: &mut Options, form: &str) -> Result<()> {
-    ensure!(form != "openmp", "not supported yet");
-    let forms = [("high", Listing::High), ("low", Listing::Low), ("clif", Listing::Clif), ("asm", Listing::Asm)];
+    let forms = [
+        ("high", Listing::High),
+        ("low", Listing::Low),
+        ("clif", Listing::Clif),
+        ("asm", Listing::Asm),
+        ("openmp", Listing::OpenMp),
+    ];
+    // As under another compiler's -fopenmp.
+    options.sema.recursive |= form == "openmp";
     stop_at(options, Goal::Emit(choose(form, &forms)?));
     Ok(())
 }

@@ -39,6 +39,7 @@ pub enum Listing {
     Low,
     Clif,
     Asm,
+    OpenMp,
 }
 
 /// A question about farro itself, answered instead of compiling.
@@ -114,6 +115,7 @@ pub struct Options {
     pub run: bool,
     pub run_arguments: Vec<OsString>,
     pub explain: Option<Explain>,
+    pub reports: crate::reports::Reports,
     pub color: Color,
     pub warnings: bool,
     pub warnings_are_errors: bool,
@@ -153,6 +155,7 @@ impl Options {
             run: false,
             run_arguments: Vec::new(),
             explain: None,
+            reports: Default::default(),
             color: if wants_color { Color::Ansi } else { Color::Plain },
             warnings: true,
             warnings_are_errors: false,
@@ -191,6 +194,8 @@ impl Options {
         while let Some(word) = words.next() {
             if word.as_encoded_bytes().starts_with(b"-") && word != "-" {
                 flags::apply(&mut options, &text(word)?, || words.next().map(text).transpose())?;
+            } else if crate::reports::is_profile(Path::new(&word)) {
+                options.reports.profiles.push(word.into());
             } else {
                 let input = options.classify(word.into());
                 options.inputs.push(input);
@@ -229,7 +234,10 @@ impl Options {
         let lists_macros = self.c_flags.iter().any(|flag| flag == "-dM");
         ensure!(!lists_macros || self.sources().next().is_none(), "not supported yet: -dM for Fortran sources");
         let compiled = self.inputs.iter().filter(|input| matches!(input, Input::Fortran(_) | Input::Foreign(_)));
-        if self.output.is_some() && !matches!(self.goal, Goal::Link | Goal::Check) && compiled.count() > 1 {
+        if self.output.is_some()
+            && !matches!(self.goal, Goal::Link | Goal::Check | Goal::Emit(Listing::OpenMp))
+            && compiled.count() > 1
+        {
             bail!("-o names one file, but this command writes one for each source");
         }
         ensure!(!self.run || (self.goal == Goal::Link && !self.shared), "--run needs a command that links a program");

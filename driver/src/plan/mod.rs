@@ -35,6 +35,7 @@ pub fn optimize(
     is_program: bool,
     options: &Options,
     sources: &SourceMap,
+    watch: impl FnOnce(&Module),
 ) -> Result<Vec<Remark>> {
     let read = |path: &Path| file::read(path, module, sources).with_context(|| path.display().to_string());
     let mut plan = file.filter(|_| settings.optimize).map(read).transpose()?.unwrap_or_default();
@@ -42,7 +43,7 @@ pub fn optimize(
     plan.hints = tuning.as_ref().map(|program| program.hints(options)).unwrap_or_default();
     settings.plan = Box::leak(Box::new(plan));
 
-    let mut remarks = farro_director::optimize(module, &settings);
+    let mut remarks = farro_director::optimize_watching(module, &settings, watch);
     enforce(settings.plan, &mut remarks, options, sources)?;
     if let Some(path) = options.plan.saved.as_ref().filter(|_| is_program || !options.needs_whole_program()) {
         output::check(path, sources.files().iter().map(|file| file.path.as_path()).chain(options.input_files()))?;

@@ -61,7 +61,8 @@ pub fn stored_form(options: &Options, module: &Module, sources: &SourceMap) -> O
         let strict_arithmetic = options.strict_arithmetic || !optimize;
         let absolute = |path: &PathBuf| std::path::absolute(path).unwrap_or_else(|_| path.clone()).into();
         let (machine, plan) = (options.machine.clone(), options.plan.file.as_ref().map(absolute));
-        let choices = Choices { machine, optimize, threads, strict_arithmetic, float_traps, debug_info, plan };
+        let measure = options.reports.measure.clone();
+        let choices = Choices { machine, optimize, threads, strict_arithmetic, float_traps, debug_info, plan, measure };
         Unit { choices, sources: sources.files().iter().map(|file| absolute(&file.path)).collect(), module }.encode()
     })
 }
@@ -111,7 +112,7 @@ pub fn recompile(options: &Options, trace: &str, program: &Path) -> Result<Optio
             merged.push(object);
             continue;
         }
-        if let (Some(_), Some(_)) = (options.explain, &object.path) {
+        if options.wants_findings() && object.path.is_some() {
             unit_of(&object).map(|unit| explain_alone(options, unit)).transpose()?;
         }
         outside.extend(object.defined.into_iter().chain(object.undefined));
@@ -127,8 +128,8 @@ pub fn recompile(options: &Options, trace: &str, program: &Path) -> Result<Optio
         inputs.chain([folder.as_os_str().as_encoded_bytes(), &[options.threads.into(), options.cluster.into()]]),
     );
     let has_plan = options.plan.are_given() || units.iter().flatten().any(|unit| unit.choices.plan.is_some());
-    let entry = entry.filter(|_| !has_plan);
-    let object = match entry.as_ref().filter(|_| options.explain.is_none()).and_then(store::Entry::read) {
+    let entry = entry.filter(|_| !has_plan && options.reports.measure.is_none());
+    let object = match entry.as_ref().filter(|_| !options.wants_findings()).and_then(store::Entry::read) {
         Some(object) => object,
         None => compile(options, units.into_iter().flatten().collect(), &outside)
             .inspect(|object| entry.iter().for_each(|entry| entry.write(object)))?,
@@ -173,7 +174,7 @@ fn compile(options: &Options, units: Vec<Unit>, outside: &BTreeSet<String>) -> R
 fn add_sources(options: &Options, unit: &Unit, sources: &mut SourceMap) {
     let here = std::env::current_dir().unwrap_or_default();
     for path in unit.sources.iter().map(Path::new) {
-        let is_quoted = options.explain.is_some() || options.plan.are_given();
+        let is_quoted = options.wants_findings() || options.plan.are_given();
         let bytes = is_quoted.then(|| std::fs::read(path).ok()).flatten().unwrap_or_default();
         sources.add(path.strip_prefix(&here).unwrap_or(path).into(), String::from_utf8_lossy(&bytes).into_owned());
     }
@@ -182,6 +183,7 @@ fn add_sources(options: &Options, unit: &Unit, sources: &mut SourceMap) {
 fn backend<'a>(options: &'a Options, choices: &Choices, sources: &'a SourceMap) -> Backend<'a> {
     let mut backend = Backend::new(options, sources);
     backend.plan = backend.plan.or(choices.plan.clone().map(PathBuf::from));
+    backend.measure = backend.measure.or(choices.measure.clone());
     backend.debug_info = choices.debug_info;
     backend.settings.machine = Box::leak(Box::new(choices.machine.clone()));
     backend.settings.optimize = choices.optimize;

@@ -8,7 +8,7 @@ use std::ffi::OsString;
 
 pub const SECTION: &str = ".farro.ir";
 /// Change the number with the IR's types or their meaning.
-const FORMAT: &str = concat!("farro ", env!("CARGO_PKG_VERSION"), " high IR 2");
+const FORMAT: &str = concat!("farro ", env!("CARGO_PKG_VERSION"), " high IR 3");
 
 /// The flags that a source was compiled with. Only sources that agree on them are merged.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -19,6 +19,7 @@ pub struct Choices {
     pub strict_arithmetic: bool,
     pub float_traps: bool,
     pub debug_info: bool,
+    pub measure: Option<crate::reports::Measure>,
     /// The absolute path of the plan file.
     pub plan: Option<OsString>,
 }
@@ -34,6 +35,7 @@ impl Choices {
             float_traps: self.float_traps || other.float_traps,
             plan: self.plan.or(other.plan),
             debug_info: self.debug_info || other.debug_info,
+            measure: self.measure.or(other.measure),
         }
     }
 }

@@ -110,6 +110,7 @@ pub mod io;
 pub mod mapping;
 pub mod memory;
 pub mod openmp;
+pub mod profile;
 pub mod program;
 pub mod stages;
 pub mod threads;

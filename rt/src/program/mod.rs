@@ -70,8 +70,11 @@ pub(crate) unsafe fn text_at<'a>(text: *const u8, length: i64) -> &'a [u8] {
 }
 
 /// A `file:line` in the Fortran source. It displays as a prefix for a message.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Place(*const u8);
+
+// SAFETY: it points to a constant.
+unsafe impl Send for Place {}
 
 impl Place {
     pub const UNKNOWN: Place = Place(std::ptr::null());

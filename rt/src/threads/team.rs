@@ -172,6 +172,7 @@ impl Team {
     }
 
     fn work(&'static self, member: usize) -> ! {
+        crate::profile::enter_thread();
         // Workers create one another, so the caller pays for one thread however large the team.
         self.spawn(2 * member);
         self.spawn(2 * member + 1);

@@ -2,6 +2,7 @@
 
 mod data;
 mod debug;
+mod profile;
 mod tables;
 mod variables;
 
@@ -36,6 +37,7 @@ pub fn write(module: &Module, codes: &[Code], options: &Options, target: OwnedTa
             writer.relocate(text, start + u64::from(relocation.offset), symbol, relocation.addend, flags)?;
         }
     }
+    writer.profile_tables(module, codes)?;
     writer.unwind_table(common_frame, codes)?;
     if options.debug_info && !codes.is_empty() {
         writer.debug_tables(module, codes)?;

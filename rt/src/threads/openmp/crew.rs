@@ -72,6 +72,7 @@ pub unsafe fn run(threads: i64, work: &dyn Fn(i64)) {
 
 fn serve(worker: &Worker, number: i64) {
     IS_WORKER.set(true);
+    crate::profile::enter_thread();
     loop {
         worker.bell.wait_until(PATIENCE, || !worker.job.load(SeqCst).is_null());
         // SAFETY: `run` keeps the job alive until `running` falls, which is its last use here.

@@ -1,0 +1,108 @@
+//! Messages between ranks, the distributions of arrays, and advice on costly exchanges.
+
+use crate::profile::{Distribution, Exchange, Pattern, Profile};
+use crate::program::Program;
+use itertools::Itertools;
+use serde_json::{Value, json};
+
+/// An exchange with less of the run's time earns no advice.
+const COSTLY_SHARE: f64 = 0.02;
+/// A shorter message costs mostly its latency.
+const SHORT_MESSAGE_BYTES: u64 = 256;
+const MANY_CALLS: u64 = 10_000;
+/// The phases shown of one array.
+const MOST_PHASES: usize = 8;
+
+pub fn cluster(profile: &Profile, program: &Program) -> Option<Value> {
+    if profile.exchanges.is_empty() && profile.distributions.is_empty() {
+        return None;
+    }
+    let exchanges = profile.exchanges.iter().sorted_by(|a, b| b.1.seconds.total_cmp(&a.1.seconds));
+    let exchanges = exchanges.map(|((place, array, pattern), exchange)| {
+        json!({
+            "at": locate(place, program), "place": place, "array": array, "pattern": pattern,
+            "calls": exchange.calls, "seconds": exchange.seconds,
+            "sent": exchange.sent.iter().map(|((from, to), (messages, bytes))| json!([from, to, messages, bytes])).collect::<Value>(),
+            "advice": advice(array, *pattern, exchange, profile),
+        })
+    });
+    let by_array = profile.distributions.iter().into_group_map_by(|it| &it.array).into_iter().sorted_by_key(|it| it.0);
+    let arrays = by_array.map(|(name, changes)| {
+        let phase = |first: &&Distribution| {
+            let visits = changes.iter().filter(|it| (&it.place, &it.axes) == (&first.place, &first.axes)).count();
+            json!({ "at": locate(&first.place, program), "since": first.at, "axes": first.axes, "visits": visits })
+        };
+        let phases = changes.iter().unique_by(|it| (&it.place, &it.axes)).take(MOST_PHASES).map(phase);
+        json!({ "name": name, "phases": phases.collect::<Value>() })
+    });
+    Some(
+        json!({ "ranks": profile.ranks, "exchanges": exchanges.collect::<Value>(), "arrays": arrays.collect::<Value>() }),
+    )
+}
+
+/// The page's place for `file:line`.
+fn locate(place: &str, program: &Program) -> Option<Value> {
+    let (path, line) = place.rsplit_once(':')?;
+    let (path, line, files) = (std::path::Path::new(path), line.parse::<u32>().ok()?, program.sources.files());
+    let same = files.iter().position(|file| file.path.ends_with(path) || path.ends_with(&file.path));
+    let file = same.or_else(|| files.iter().position(|file| file.path.file_name() == path.file_name()))?;
+    Some(json!({ "file": file, "line": line, "last": line }))
+}
+
+fn advice(array: &str, pattern: Pattern, exchange: &Exchange, profile: &Profile) -> Option<String> {
+    (exchange.seconds >= COSTLY_SHARE * profile.seconds).then_some(())?;
+    let (ranks, pairs) = (profile.ranks, exchange.sent.keys().filter(|(from, to)| from != to).collect_vec());
+    let (messages, bytes) =
+        exchange.sent.values().fold((0, 0), |(all, total), (messages, bytes)| (all + messages, total + bytes));
+    let offsets = pairs.iter().map(|(from, to)| (to + ranks - from) % ranks).unique().count();
+    let mut phases = profile.distributions.iter().filter(|it| it.array == array);
+    let is_cyclic = phases.any(|it| it.axes.iter().any(|&(extent, block, ranks)| block.saturating_mul(ranks) < extent));
+    let is_general = matches!(pattern, Pattern::General | Pattern::Irregular | Pattern::Gather);
+    Some(match pattern {
+        _ if pairs.is_empty() => return None,
+        _ if is_general && ranks > 2 && pairs.iter().map(|(from, _)| from).all_equal() => format!(
+            "One rank sends all of this. Copy the part of {array} that it holds into a replicated array, which takes one broadcast."
+        ),
+        _ if is_general && ranks > 3 && offsets <= 2 => format!(
+            "Each rank sends only to its neighbours. Align {array} with the array that is assigned, and write its subscript as the loop index plus a constant, which takes one shift."
+        ),
+        Pattern::Shift | Pattern::General if is_cyclic => {
+            format!("{array} is cyclic, so most neighbouring elements lie on other ranks. With BLOCK, only the edges of the blocks move.")
+        }
+        _ if exchange.calls > MANY_CALLS && bytes < SHORT_MESSAGE_BYTES * messages => {
+            "The messages are short and many. Work on whole sections, so that one exchange ahead of the loop can carry them all.".to_owned()
+        }
+        Pattern::General => format!(
+            "{array} is not laid out like the array that is assigned. Align the two, so that only a shift is needed, or none."
+        ),
+        Pattern::Irregular => format!(
+            "Data decides which elements of {array} move. Number them so that neighbours get nearby indices, and keep the index array unchanged between uses."
+        ),
+        Pattern::Gather if exchange.calls > 1 => format!(
+            "All of {array} is collected each time. Use a reduction if only a summary is needed, or replicate it if it rarely changes."
+        ),
+        Pattern::Transpose if exchange.calls > 1 => format!(
+            "Nearly all of {array} moves each time. Distribute a dimension that both phases can work along, or keep a copy in each layout if it is only read."
+        ),
+        _ => return None,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn advice_follows_the_traffic() {
+        let mut profile = Profile::default();
+        (profile.ranks, profile.seconds) = (4, 1.0);
+        let advise = |seconds, pairs: &[(usize, usize)]| {
+            let exchange = Exchange { calls: 9, seconds, sent: pairs.iter().map(|&pair| (pair, (9, 9000))).collect() };
+            advice("u", Pattern::General, &exchange, &profile).unwrap_or_default()
+        };
+        assert!(advise(0.5, &[(0, 1), (1, 2), (2, 3), (1, 0)]).contains("one shift"));
+        assert!(advise(0.5, &[(2, 0), (2, 1), (2, 3)]).contains("one broadcast"));
+        assert!(advise(0.5, &[(0, 1), (0, 2), (1, 0), (3, 1)]).contains("Align the two"));
+        assert_eq!(advise(0.001, &[(0, 1), (1, 2), (2, 3)]), "");
+    }
+}

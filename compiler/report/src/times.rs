@@ -1,0 +1,109 @@
+//! Lays a profile over a program: the time of each statement, construct and procedure, on each thread.
+
+use crate::profile::{Activity, Profile, ProfileError, Spot};
+use crate::program::{Program, StatementId};
+use farro_source::FileId;
+use itertools::Itertools;
+use std::collections::HashMap;
+
+pub struct Times<'a> {
+    pub(crate) profile: &'a Profile,
+    program: &'a Program,
+    files: Vec<Option<FileId>>,
+    /// By stack: the statements under way, outermost first.
+    pub(crate) paths: Vec<Path>,
+    pub(crate) statements: HashMap<StatementId, Time>,
+    pub(crate) procedures: HashMap<usize, Time>,
+}
+
+#[derive(Default)]
+pub(crate) struct Path {
+    pub statements: Vec<StatementId>,
+    procedures: Vec<usize>,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Time {
+    /// By thread: the seconds inside it, and those of them in which the thread was not waiting.
+    inside: Vec<f64>,
+    pub busy: Vec<f64>,
+    /// The seconds of all threads in which it was the innermost.
+    pub own: f64,
+    /// The seconds of all threads in which it computed outside any parallel region.
+    pub serial: f64,
+}
+
+impl Time {
+    /// By the clock.
+    pub fn seconds(&self) -> f64 {
+        self.inside.iter().copied().fold(0.0, f64::max)
+    }
+
+    fn add(&mut self, thread: usize, threads: usize, activity: Activity, seconds: f64, is_innermost: bool) {
+        [&mut self.inside, &mut self.busy].into_iter().for_each(|all| all.resize(threads, 0.0));
+        let when = |condition: bool| if condition { seconds } else { 0.0 };
+        self.inside[thread] += seconds;
+        self.busy[thread] += when(activity != Activity::Waiting);
+        self.own += when(is_innermost && activity != Activity::Waiting);
+        self.serial += when(activity == Activity::Serial);
+    }
+}
+
+impl<'a> Times<'a> {
+    pub fn new(profile: &'a Profile, program: &'a Program) -> Result<Times<'a>, ProfileError> {
+        let files = profile.find_files(&program.sources)?;
+        let mut times = Times {
+            profile,
+            program,
+            files,
+            paths: Vec::new(),
+            statements: HashMap::new(),
+            procedures: HashMap::new(),
+        };
+        let mut chains = HashMap::new();
+        times.paths = profile.stacks.iter().map(|stack| times.path(&stack.sites, &mut chains)).collect();
+        for (at, thread) in profile.threads.iter().enumerate() {
+            for (stack, seconds) in thread.samples.iter().copied().into_grouping_map().sum() {
+                let (path, activity) = (&times.paths[stack], profile.activity(stack, thread));
+                let add = |time: &mut Time, is_last| time.add(at, profile.threads.len(), activity, seconds, is_last);
+                for id in path.statements.iter().unique() {
+                    add(times.statements.entry(*id).or_default(), path.statements.last() == Some(id));
+                }
+                for id in path.procedures.iter().unique() {
+                    add(times.procedures.entry(*id).or_default(), path.procedures.last() == Some(id));
+                }
+            }
+        }
+        Ok(times)
+    }
+
+    pub(crate) fn statement_at(&self, spot: Spot) -> Option<StatementId> {
+        self.program.statement_at(self.files[spot.file]?, spot.line, spot.column)
+    }
+
+    /// Inlining leaves no frame for a call, so those are found in the call graph. Where several calls could be the
+    /// one, only their procedures get the time.
+    fn path(
+        &self,
+        sites: &[usize],
+        chains: &mut HashMap<(StatementId, usize), Option<(Vec<StatementId>, bool)>>,
+    ) -> Path {
+        let (program, mut path) = (self.program, Path::default());
+        let spots = sites.iter().map(|&site| &self.profile.sites[site]).flat_map(|it| it.loops.iter().chain([&it.at]));
+        let mut previous: Option<StatementId> = None;
+        for id in spots.filter_map(|&spot| self.statement_at(spot)) {
+            let caller = previous.filter(|previous| previous.procedure != id.procedure);
+            let chain = caller.and_then(|caller| {
+                let known = chains.entry((caller, id.procedure));
+                known.or_insert_with(|| program.chain(program.within(caller), id.procedure)).as_ref()
+            });
+            let (calls, is_only) = chain.map_or((&[][..], false), |(calls, is_only)| (&calls[..], *is_only));
+            path.procedures.extend(calls.iter().chain([&id]).map(|id| id.procedure));
+            for &step in calls.iter().filter(|_| is_only).chain([&id]) {
+                path.statements.extend(program.enclosing(step).collect_vec().into_iter().rev());
+            }
+            previous = Some(id);
+        }
+        path
+    }
+}
