@@ -109,7 +109,7 @@ impl Surroundings for Proof<'_> {
 
 impl<'a> Proof<'a> {
     fn new(model: &'a Model, subject: &'a Subject, at: usize) -> Option<Proof<'a>> {
-        let (site, view) = (&subject.routine.sites[at], subject.views[0].as_ref()?);
+        let (site, view) = (subject.routine.sites.get(at)?, subject.views[0].as_ref()?);
         let (Kind::Loop(source), (stmt, values)) = (&site.kind, view.loops.get(&at)?) else { return None };
         let mut loops = subject.statements(site, model).iter().filter_map(as_loop);
         let body = &loops.find(|lp| lp.kind == LoopKind::Counted)?.body;
