@@ -93,6 +93,9 @@ entry_points! {
     /// Gives every rank all blocks of a class.
     Ordered fn dist_gather(class: i64);
 
+    /// Tells `dist_begin` and `dist_end` of the stages that wait to run, as [`crate::stages`] has them, until null is
+    /// lent. They either run those first, or add their messages to them.
+    Ordered fn dist_lend_queue(queue: *mut u8);
     /// Starts a nest. Unless it is for `EVERY_RANK`, `dist_end` must follow.
     Ordered fn dist_begin(nest: *const Nest, words: i64);
     /// Writes the first iteration and the count of each axis for this rank's next piece. Zero when there is none.

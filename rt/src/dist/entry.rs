@@ -148,6 +148,13 @@ extern "C" fn farro_dist_gather(class: i64) {
     with_job(|job| job.gather_class(class));
 }
 
+implements!(dist::dist_lend_queue, farro_dist_lend_queue);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn farro_dist_lend_queue(queue: *mut u8) {
+    // SAFETY: see the top of the file.
+    unsafe { super::deferral::lend(queue) }
+}
+
 implements!(dist::dist_begin, farro_dist_begin);
 #[unsafe(no_mangle)]
 unsafe extern "C" fn farro_dist_begin(nest: *const Nest, words: i64) {

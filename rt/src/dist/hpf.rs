@@ -243,7 +243,7 @@ impl Job {
                 self.blocks.set_whole(&rest, tract.is_whole.get());
             }
         }
-        self.exchange(&mut moves);
+        self.exchange(moves, None);
         let new = self.blocks.add_tract(block, new, self.rank);
         self.blocks.set_whole(&new, false);
     }

@@ -2,6 +2,7 @@
 
 use super::Costs;
 use super::block::{Block, Blocks};
+use super::deferral::{self, Thickness};
 use super::hpf::Mappings;
 use super::network::{Move, Network};
 use super::plan::{Plan, Runners, Touches};
@@ -73,16 +74,17 @@ impl Job {
         plan
     }
 
-    pub fn exchange(&mut self, moves: &mut [Rc<Move>]) {
+    pub fn exchange(&self, moves: Vec<Rc<Move>>, edges: Option<Thickness>) {
         // SAFETY: sections lie in enrolled blocks or are exact. Fetches send only what this rank owns and receive only
         // what it does not, and the writes that are handed on have been shown to be apart.
-        unsafe { self.network.exchange(moves) }
+        unsafe { deferral::exchange(moves, edges) }
     }
 
     pub fn begin(&mut self, nest: &Nest, plan: Rc<Plan>) {
-        let mut moves = Vec::new();
+        let (mut moves, mut edges) = (Vec::new(), Some(Thickness::default()));
         for it in plan.uses.iter().filter(|it| it.is_gathered && !it.tract.is_whole.get()) {
             moves.extend(self.gathering(&it.block, &it.tract));
+            edges = None;
             self.blocks.set_whole(&it.tract, true);
             if plan.runners == Runners::All {
                 self.note_gathered(&it.block, &it.tract);
@@ -91,8 +93,11 @@ impl Job {
         for fetch in plan.fetches.iter().filter(|fetch| !fetch.tract.has(&fetch.copies)) {
             fetch.tract.remember(fetch.copies.clone());
             moves.extend_from_slice(&fetch.moves);
+            edges = edges
+                .zip(fetch.edges)
+                .map(|(a, b)| Thickness { bytes: a.bytes + b.bytes, share: a.share.max(b.share) });
         }
-        self.exchange(&mut moves);
+        self.exchange(moves, edges);
         let running = Running {
             plan,
             runners: nest.runners,
@@ -139,7 +144,7 @@ impl Job {
     pub fn end(&mut self, results: &mut [u8]) -> usize {
         let running = self.running.take().expect("a nest has begun");
         let plan = &running.plan;
-        self.exchange(&mut plan.returns.clone());
+        self.exchange(plan.returns.clone(), None);
         for it in plan.uses.iter().filter(|it| !it.written.is_empty()) {
             self.blocks.set_whole(&it.tract, false);
             it.written.iter().for_each(|span| it.tract.spoil(span));
@@ -167,6 +172,7 @@ impl Job {
 
     pub fn tidy(&self, block: &Block, tract: &Tract, places: usize) {
         if let Some(span) = tract.take_litter(places) {
+            deferral::catch_up();
             block.release_foreign(tract, &span, self.rank);
         }
     }
@@ -217,7 +223,7 @@ impl Job {
 
     fn make_whole(&mut self, block: &Block, tract: &Tract) {
         if !tract.is_whole.get() {
-            self.exchange(&mut self.gathering(block, tract));
+            self.exchange(self.gathering(block, tract), None);
             self.blocks.set_whole(tract, true);
         }
     }

@@ -6,6 +6,7 @@
 
 mod adopt;
 mod block;
+mod deferral;
 mod entry;
 mod grid;
 mod hpf;

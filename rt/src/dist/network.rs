@@ -6,6 +6,7 @@ use mpi::environment::Universe;
 use mpi::request::multiple_scope;
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::*;
+use std::cell::Cell;
 use std::rc::Rc;
 
 /// MPI counts in 32 bits, so longer data goes in several messages.
@@ -15,6 +16,10 @@ const LARGEST_KEPT: usize = 64 << 20;
 /// Every launcher sets one of these. Without one, starting MPI would only cost time.
 const LAUNCHER_VARIABLES: [&str; 7] =
     ["OMPI_COMM_WORLD_SIZE", "PMIX_RANK", "PMI_RANK", "PMI_FD", "PMI_PORT", "PALS_RANKID", "ALPS_APP_PE"];
+
+thread_local! {
+    static BUFFER: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
+}
 
 /// Bytes that travel between this rank and another. Both list their moves in the same order.
 pub struct Move {
@@ -29,7 +34,6 @@ pub struct Network {
     pub rank: usize,
     pub ranks: usize,
     world: SimpleCommunicator,
-    buffer: Vec<u8>,
     /// Finalizes MPI when it is dropped.
     _universe: Universe,
 }
@@ -44,73 +48,76 @@ unsafe fn memory<'a>(address: i64, bytes: i64) -> &'a mut [u8] {
 impl Network {
     pub fn join() -> Option<Network> {
         LAUNCHER_VARIABLES.iter().find_map(std::env::var_os)?;
-        let (universe, _) = mpi::initialize_with_threading(mpi::Threading::Serialized)?;
+        let (universe, _) = mpi::initialize_with_threading(mpi::Threading::Funneled)?;
         let world = universe.world();
         let (rank, ranks) = (world.rank() as usize, world.size() as usize);
-        Some(Network { rank, ranks, world, buffer: Vec::new(), _universe: universe })
+        Some(Network { rank, ranks, world, _universe: universe })
     }
 
     /// What each rank gives, in order.
     pub fn gather<T: Equivalence + Copy>(&self, own: &[T]) -> Vec<T> {
+        super::deferral::catch_up();
         let mut all = own.repeat(self.ranks);
         self.world.all_gather_into(own, &mut all[..]);
         all
     }
 
     pub fn broadcast(&self, from: usize, bytes: &mut [u8]) {
+        super::deferral::catch_up();
         let root = self.world.process_at_rank(from as i32);
         bytes.chunks_mut(LONGEST_MESSAGE).for_each(|chunk| root.broadcast_into(chunk));
     }
+}
 
-    /// Makes `moves`, with one message each way for each peer.
-    ///
-    /// # Safety
-    /// The sections exist, and none that comes in overlaps one that goes out.
-    pub unsafe fn exchange(&mut self, moves: &mut [Rc<Move>]) {
-        if moves.is_empty() {
-            return;
-        }
-        moves.sort_by_key(|it| (it.is_outgoing, it.peer));
-        let messages: Vec<&[Rc<Move>]> =
-            moves.chunk_by(|a, b| (a.is_outgoing, a.peer) == (b.is_outgoing, b.peer)).collect();
-        let in_place = |message: &[Rc<Move>]| message[0].section.only_run().filter(|_| message.len() == 1);
-        let size = |message: &[Rc<Move>]| message.iter().map(|it| it.section.bytes() as usize).sum::<usize>();
-        let packed: usize = messages.iter().filter(|it| in_place(it).is_none()).map(|it| size(it)).sum();
-        self.buffer.resize(self.buffer.len().max(packed), 0);
+/// Makes `moves`, with one message each way for each peer.
+///
+/// # Safety
+/// The sections exist, and none that comes in overlaps one that goes out.
+pub unsafe fn exchange(moves: &mut [Rc<Move>]) {
+    if moves.is_empty() {
+        return;
+    }
+    moves.sort_by_key(|it| (it.is_outgoing, it.peer));
+    let messages: Vec<&[Rc<Move>]> =
+        moves.chunk_by(|a, b| (a.is_outgoing, a.peer) == (b.is_outgoing, b.peer)).collect();
+    let in_place = |message: &[Rc<Move>]| message[0].section.only_run().filter(|_| message.len() == 1);
+    let size = |message: &[Rc<Move>]| message.iter().map(|it| it.section.bytes() as usize).sum::<usize>();
+    let packed: usize = messages.iter().filter(|it| in_place(it).is_none()).map(|it| size(it)).sum();
+    let (world, mut kept) = (SimpleCommunicator::world(), BUFFER.take());
+    kept.resize(kept.len().max(packed), 0);
 
-        let (mut rest, mut buffers) = (&mut self.buffer[..], Vec::new());
-        for &message in &messages {
-            buffers.push(match in_place(message) {
-                // SAFETY: promised by the caller. Sections that go to several peers are only read.
-                Some(run) => unsafe { memory(message[0].address + run.start, length(&run)) },
-                None => rest.split_off_mut(..size(message)).expect("the buffer holds all messages"),
-            });
-        }
-        let copy = |is_outgoing: bool, buffers: &mut [&mut [u8]]| {
-            for (&message, buffer) in messages.iter().zip(buffers) {
-                if message[0].is_outgoing == is_outgoing && in_place(message).is_none() {
-                    // SAFETY: promised by the caller.
-                    unsafe { pack_or_unpack(message, buffer) };
-                }
-            }
-        };
-        copy(true, &mut buffers);
-        multiple_scope(messages.len(), |scope, requests| {
-            for (message, buffer) in messages.iter().zip(&mut buffers) {
-                let peer = self.world.process_at_rank(message[0].peer as i32);
-                for chunk in buffer.chunks_mut(LONGEST_MESSAGE) {
-                    requests.add(match message[0].is_outgoing {
-                        true => peer.immediate_send(scope, &*chunk),
-                        false => peer.immediate_receive_into(scope, chunk),
-                    });
-                }
-            }
-            requests.wait_all(&mut Vec::new());
+    let (mut rest, mut buffers) = (&mut kept[..], Vec::new());
+    for &message in &messages {
+        buffers.push(match in_place(message) {
+            // SAFETY: promised by the caller. Sections that go to several peers are only read.
+            Some(run) => unsafe { memory(message[0].address + run.start, length(&run)) },
+            None => rest.split_off_mut(..size(message)).expect("the buffer holds all messages"),
         });
-        copy(false, &mut buffers);
-        if self.buffer.len() > LARGEST_KEPT {
-            self.buffer = Vec::new();
+    }
+    let copy = |is_outgoing: bool, buffers: &mut [&mut [u8]]| {
+        for (&message, buffer) in messages.iter().zip(buffers) {
+            if message[0].is_outgoing == is_outgoing && in_place(message).is_none() {
+                // SAFETY: promised by the caller.
+                unsafe { pack_or_unpack(message, buffer) };
+            }
         }
+    };
+    copy(true, &mut buffers);
+    multiple_scope(messages.len(), |scope, requests| {
+        for (message, buffer) in messages.iter().zip(&mut buffers) {
+            let peer = world.process_at_rank(message[0].peer as i32);
+            for chunk in buffer.chunks_mut(LONGEST_MESSAGE) {
+                requests.add(match message[0].is_outgoing {
+                    true => peer.immediate_send(scope, &*chunk),
+                    false => peer.immediate_receive_into(scope, chunk),
+                });
+            }
+        }
+        requests.wait_all(&mut Vec::new());
+    });
+    copy(false, &mut buffers);
+    if kept.len() <= LARGEST_KEPT {
+        BUFFER.set(kept);
     }
 }
 

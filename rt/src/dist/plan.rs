@@ -2,13 +2,14 @@
 
 use super::adopt;
 use super::block::Block;
+use super::deferral::Thickness;
 use super::grid::Grid;
 use super::job::Job;
 use super::network::Move;
 use super::partition::{self, Chooser, Partition};
 use super::section::Section;
 use super::set::{Range, length};
-use super::tract::{Copies, Tract};
+use super::tract::{Copies, Dimension, Tract};
 use super::view::{Iterations, Piece, View};
 use farro_abi::dist::{ANY_RANK, EVERY_RANK, Nest, Subscript, Touch};
 use std::rc::Rc;
@@ -20,6 +21,8 @@ pub struct Fetch {
     pub tract: Rc<Tract>,
     pub copies: Rc<Copies>,
     pub moves: Vec<Rc<Move>>,
+    /// Set if the tract is cut into slabs, so that the copies may be just the edges of those.
+    pub edges: Option<Thickness>,
 }
 
 /// A tract that a nest uses.
@@ -145,9 +148,9 @@ impl Job {
         let most = length(&tract.span) / 8 * if plan.runners == Runners::All { 4 } else { 7 };
         plan.uses[at].is_gathered |= sections.iter().all(|it| it.as_ref().is_some_and(|it| it.bytes() > most));
         plan.uses[at].written.extend(piece.view.writes.then(|| piece.hull.span()));
-        let is_local =
-            |(rank, it): (usize, &Option<Section>)| it.as_ref().is_none_or(|it| piece.foreign_bytes(it, rank) == 0);
-        if sections.iter().enumerate().all(is_local) {
+        let lacks = |(rank, it): (usize, &Option<Section>)| Some(piece.foreign_bytes(it.as_ref()?, rank));
+        let bytes = sections.iter().enumerate().filter_map(lacks).max().unwrap_or(0);
+        if bytes == 0 {
             return;
         }
         let moves = self.moves(address, owners, &sections);
@@ -157,7 +160,11 @@ impl Job {
             plan.returns.extend(moves.iter().map(back));
         }
         let (span, is_dense) = (piece.hull.span(), piece.hull.bytes() >= length(&piece.hull.span()) / 4);
-        plan.fetches.push(Fetch { tract: tract.clone(), copies: Rc::new(Copies { sections, span, is_dense }), moves });
+        let is_sliced = matches!(tract.owners.deals[..], [(Dimension { period: None, .. }, _)]);
+        let share = (bytes * self.ranks as i64) as f64 / length(&tract.span) as f64;
+        let (copies, edges) =
+            (Rc::new(Copies { sections, span, is_dense }), is_sliced.then_some(Thickness { bytes, share }));
+        plan.fetches.push(Fetch { tract: tract.clone(), copies, moves, edges });
     }
 
     /// This rank's part in bringing each rank its section from the `owners`. All data moves through here.

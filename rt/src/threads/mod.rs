@@ -13,7 +13,7 @@ mod shadow;
 mod share;
 mod size;
 mod speculation;
-mod stages;
+pub(crate) mod stages;
 mod team;
 pub(crate) mod turns;
 mod windows;

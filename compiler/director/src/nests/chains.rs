@@ -31,7 +31,8 @@ struct Finder<'a> {
 pub fn find(stmt: &Stmt, candidates: &FxHashMap<Var, Candidate>, proc: &Proc, settings: &Settings) -> Option<Chain> {
     let alone = std::slice::from_ref(stmt);
     let is_surveyed = |stmt: &Stmt| as_loop(stmt).is_none_or(|lp| candidates.contains_key(&lp.index));
-    if !is_cycle(stmt) || loop_depth(stmt.blocks()[0]) < 2 || any_stmt(stmt.blocks()[0], &|inner| !is_surveyed(inner)) {
+    let is_time_loop = is_cycle(stmt) && !farro_passes::cluster::is_over_pieces(stmt);
+    if !is_time_loop || loop_depth(stmt.blocks()[0]) < 2 || any_stmt(stmt.blocks()[0], &|inner| !is_surveyed(inner)) {
         return None;
     }
     let chain = Chain { sweeps: Default::default(), arrays: 0, depth: 0, has_threads: settings.threads };

@@ -13,10 +13,12 @@ mod pieces;
 mod program;
 mod roles;
 mod share;
+mod staging;
 mod touches;
 mod twin;
 
 pub use assertions::PASS as IDLE_ASSERTIONS;
+pub use staging::{is_over_pieces, lend_queue, may_wait_with_stages};
 
 use crate::Settings;
 use crate::loops::Writer;

@@ -6,10 +6,10 @@
 //! anything that a stage may still have to do.
 
 use super::shares;
-use crate::Context;
 use crate::loops::{Writer, as_loop, restrict};
 use crate::normalize::tree::{any_stmt, loop_depth};
 use crate::outline::{Interface, Outlined, Reads, load_value, outline, store_value};
+use crate::{Context, cluster};
 use farro_abi::stages::{NO_THREADS, Stage, Touch, stage_flush, stage_submit};
 use farro_analysis::effects::{Effects, ObjectSet};
 use farro_analysis::footprint::{Footprint, without_traps};
@@ -62,6 +62,8 @@ enum Role {
     /// Its blocks are taken apart in turn.
     Nested,
     Eager,
+    /// A call that exchanges data among ranks. The runtime orders it with the stages.
+    Exchange,
 }
 
 struct Stager<'a> {
@@ -138,6 +140,9 @@ impl Stager<'_> {
                 Role::Eager
             };
         }
+        if cluster::may_wait_with_stages(stmt) {
+            return Role::Exchange;
+        }
         if any_stmt(alone, &|stmt| self.sweep(stmt).is_some()) {
             return Role::Nested;
         }
@@ -149,7 +154,7 @@ impl Stager<'_> {
             && self.footprints(&region, 0).is_some()
         {
             Role::Small
-        } else if matches!(stmt.kind, StmtKind::If { .. } | StmtKind::Switch { .. }) {
+        } else if matches!(stmt.kind, StmtKind::If { .. } | StmtKind::Switch { .. }) || cluster::is_over_pieces(stmt) {
             Role::Nested
         } else {
             Role::Eager
@@ -161,6 +166,10 @@ impl Stager<'_> {
         let (alone, role) = (std::slice::from_ref(stmt), self.role(stmt, &proc.objects));
         if matches!(role, Role::Nested) {
             return stmt.blocks().into_iter().flatten().all(|inner| self.survey(inner, proc));
+        }
+        if let (Role::Exchange, StmtKind::Call(call)) = (&role, &stmt.kind) {
+            self.deferred.written.extend(call.reaches.iter().map(|reach| reach.object));
+            return true;
         }
         let region = Region::of(alone, &proc.objects);
         let outputs = match (role, self.sweep(stmt)) {
@@ -231,6 +240,7 @@ impl Stager<'_> {
                 Role::Small => small.push(stmt),
                 Role::Sweep => self.deferred_sweep(stmt, writer, context, finish),
                 Role::Eager => self.eager(stmt, writer, context, finish),
+                Role::Exchange => cluster::lend_queue(self.queue, stmt, writer),
                 Role::Nested => {
                     self.catch_up_for(stmt.exprs(), writer);
                     for inner in stmt.blocks_mut() {

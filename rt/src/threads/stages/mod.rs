@@ -49,7 +49,7 @@ struct Slice {
     count: i64,
 }
 
-struct Queue {
+pub struct Queue {
     stages: Vec<Deferred>,
     slices: Vec<Slice>,
     rows: Rows,
@@ -59,6 +59,8 @@ struct Queue {
     tile_rows: i64,
     /// How many rows a thread may have under way before the oldest has left the cache.
     cached_rows: i64,
+    /// Set once it holds messages. Ranks that flushed at different times would take turns, so the messages' sender decides.
+    is_paced: bool,
 }
 
 implements!(stages::stage_submit, farro_stage_submit);
@@ -135,6 +137,7 @@ impl Queue {
                 count: stage.count,
                 tile_rows: tile_rows.max(stage.count / i64::from(Tile::MOST_IN_A_BLOCK) + 1),
                 cached_rows: (CACHES.last_level / 2 / threads / stage.row_bytes).max(4 * tile_rows),
+                is_paced: false,
             })
         })
     }
@@ -166,16 +169,35 @@ impl Queue {
             self.slices.push(Slice { tile: run[0], stage: self.stages.len() as u32, first, count: run.len() as i64 });
             first += run.len() as i64;
         }
-        if stage.row_bytes > 0 && !self.stages.is_empty() && self.has_worn_out(&self.slices[old_slices..]) {
+        if stage.row_bytes > 0
+            && !self.stages.is_empty()
+            && !self.is_paced
+            && self.has_worn_out(&self.slices[old_slices..])
+        {
             self.slices.truncate(old_slices);
             return false;
         }
         self.rows.record(&spans, &tiles);
+        self.keep(stage);
+        true
+    }
+
+    /// Defers a stage of one iteration until all tiles have run, and to the flushing thread. False if it cannot.
+    #[cfg(feature = "mpi")]
+    pub fn accept_in_seam(&mut self, stage: &Stage, touches: &[Touch]) -> bool {
+        let Some(spans) = self.rows.locate(touches, 1, stage.work) else { return false };
+        self.slices.push(Slice { tile: Tile::SEAM, stage: self.stages.len() as u32, first: 0, count: 1 });
+        self.rows.record(&spans, &[Tile::SEAM]);
+        self.keep(stage);
+        self.is_paced = true;
+        true
+    }
+
+    fn keep(&mut self, stage: &Stage) {
         let mut context = vec![0u128; (stage.context_bytes as usize).div_ceil(size_of::<u128>())].into_boxed_slice();
         // SAFETY: the context has `context_bytes` bytes, and so has its copy.
         unsafe { stage.context.copy_to_nonoverlapping(context.as_mut_ptr().cast(), stage.context_bytes as usize) };
         self.stages.push(Deferred { kernel: stage.kernel, context });
-        true
     }
 
     /// Whether dependences have moved so many of a stage's iterations that the tiles no longer serve.
@@ -195,7 +217,8 @@ impl Queue {
         }
     }
 
-    fn flush(mut self) {
+    /// Runs all that it holds, and leaves it empty.
+    pub fn flush(&mut self) {
         self.slices.sort_unstable();
         let (tiled, seam) = self.slices.split_at(self.slices.partition_point(|slice| slice.tile != Tile::SEAM));
         let blocks: Vec<&[Slice]> = tiled.chunk_by(|a, b| a.tile.block() == b.tile.block()).collect();
@@ -212,5 +235,8 @@ impl Queue {
             let halves: Vec<Slice> = slices.iter().flat_map(halves).filter(|slice| slice.count > 0).collect();
             in_parallel(None, halves.len() as i64, &|half| self.run(&halves[half as usize..][..1]));
         }
+        self.slices.clear();
+        self.stages.clear();
+        (self.rows, self.is_paced) = (Rows::default(), false);
     }
 }

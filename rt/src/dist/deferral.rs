@@ -1,0 +1,133 @@
+//! Lets the exchange of edges wait with the sweeps of a time loop, so that each rank still tiles across time steps.
+//!
+//! The rows that need nothing from other ranks take many steps first. The rows near the edges follow, step by step,
+//! with the messages between them. Every rank sends in the program's order, however long it waits.
+
+use super::network::{self, Move};
+use crate::threads::stages::Queue;
+use farro_abi::stages::{NO_THREADS, Stage, Touch};
+use std::cell::Cell;
+use std::ptr::null_mut;
+use std::rc::Rc;
+
+/// How thick the edges that wait may grow, together.
+const THICKEST: Thickness = Thickness { bytes: 6 << 20, share: 0.25 };
+
+/// Of the edges that an exchange brings the rank that gets most.
+#[derive(Clone, Copy, Default)]
+pub struct Thickness {
+    pub bytes: i64,
+    /// Of its own part of an array.
+    pub share: f64,
+}
+
+thread_local! {
+    static LENT: Cell<*mut Queue> = const { Cell::new(null_mut()) };
+    /// The queue that holds messages, and how many exchanges those are. A queue is freed only when it has run them.
+    static WAITING: Cell<(*mut Queue, usize)> = const { Cell::new((null_mut(), 0)) };
+    /// The same on all ranks, so that they catch up together.
+    static GROWN: Cell<Thickness> = const { Cell::new(Thickness { bytes: 0, share: 0.0 }) };
+}
+
+/// # Safety
+/// `queue` is null, or stays alive until null is lent.
+pub unsafe fn lend(queue: *mut u8) {
+    LENT.set(queue.cast());
+}
+
+fn flush(queue: *mut Queue) {
+    // SAFETY: lent and waiting queues are alive, and only this thread flushes them.
+    if let Some(queue) = unsafe { queue.as_mut() } {
+        queue.flush();
+    }
+}
+
+/// Runs all that must come before any further message.
+pub fn catch_up() {
+    if let (queue, 1..) = WAITING.get() {
+        flush(queue);
+    }
+    flush(LENT.get());
+}
+
+unsafe extern "C" fn run_deferred(context: *mut u8, _: i64, _: i64) {
+    // SAFETY: `defer` leaked the moves for this one call, and its caller vouched for them.
+    unsafe { network::exchange(&mut Box::from_raw(context.cast::<*mut Vec<Rc<Move>>>().read())) };
+    let (queue, count) = WAITING.get();
+    WAITING.set((queue, count - 1));
+}
+
+/// Hands the moves back if they cannot wait.
+fn defer(moves: Vec<Rc<Move>>) -> Option<Vec<Rc<Move>>> {
+    let (lent, (waiting, count)) = (LENT.get(), WAITING.get());
+    if lent.is_null() || count > 0 && waiting != lent {
+        return Some(moves);
+    }
+    let touch = |it: &Rc<Move>| {
+        let (span, stride) = (it.section.span(), it.section.dims[it.section.dims.len() - 1].0);
+        let (origin, low, high) = (it.address + it.section.start, it.address + span.start, it.address + span.end - 1);
+        Touch {
+            origin,
+            stride,
+            low,
+            low_step: 0,
+            high,
+            high_step: 0,
+            offsets: std::ptr::null(),
+            writes: (!it.is_outgoing).into(),
+        }
+    };
+    let touches: Vec<Touch> = moves.iter().map(touch).collect();
+    let mut moves = Box::into_raw(Box::new(moves));
+    let (context, context_bytes) = ((&raw mut moves).cast(), size_of_val(&moves) as i64);
+    let stage = Stage {
+        kernel: run_deferred,
+        context,
+        context_bytes,
+        count: 1,
+        work: 0,
+        threshold: NO_THREADS,
+        row_bytes: 0,
+        touches: 0,
+    };
+    // SAFETY: the queue is lent, and the moves are still ours if it refuses them.
+    unsafe {
+        if !(*lent).accept_in_seam(&stage, &touches) {
+            return Some(*Box::from_raw(moves));
+        }
+    }
+    WAITING.set((lent, count + 1));
+    None
+}
+
+/// Makes `moves` now, or later if they only bring `edges`.
+///
+/// # Safety
+/// As for [`network::exchange`].
+pub unsafe fn exchange(moves: Vec<Rc<Move>>, edges: Option<Thickness>) {
+    let is_thin = |it: &Thickness| it.bytes <= THICKEST.bytes && it.share <= THICKEST.share;
+    let edges = edges.filter(is_thin);
+    if let Some(edges) = edges {
+        let old = GROWN.get();
+        GROWN.set(
+            Some(Thickness { bytes: old.bytes + edges.bytes, share: old.share + edges.share })
+                .filter(is_thin)
+                .unwrap_or_else(|| {
+                    catch_up();
+                    edges
+                }),
+        );
+    }
+    let now = if moves.is_empty() {
+        None
+    } else if edges.is_some() {
+        defer(moves)
+    } else {
+        Some(moves)
+    };
+    if let Some(mut moves) = now {
+        catch_up();
+        // SAFETY: promised by the caller.
+        unsafe { network::exchange(&mut moves) }
+    }
+}
