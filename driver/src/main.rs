@@ -7,6 +7,7 @@ mod cc;
 mod compile;
 mod dependencies;
 mod link;
+mod measure;
 mod module_order;
 mod options;
 mod output;
@@ -81,8 +82,12 @@ fn run() -> Result<ExitCode> {
     }
     ensure!(!options.inputs.is_empty(), "no input files; see farro --help");
     store::limit()?;
+    build(&options)
+}
+
+fn build(options: &Options) -> Result<ExitCode> {
     rayon::ThreadPoolBuilder::new().stack_size(STACK_BYTES).build_global()?;
-    rayon::scope(|_| session::build(&options))
+    rayon::scope(|_| session::build(options))
 }
 
 /// Meson looks for the words "GNU Fortran" to learn which flags to use.
@@ -98,6 +103,7 @@ fn answer(options: &Options, query: &Query) -> Result<()> {
         Query::Runtime => format!("{}\n", runtime::Runtime::find(options, None)?.library.display()),
         Query::Machines => options::list_machines(),
         Query::Machine => options.machine.to_toml(),
+        Query::Measure => return measure::run(options),
         Query::ShowStore => store::describe()?,
         Query::ClearStore => return store::clear(None),
         Query::ForCc(flag) => return cc::ask(options, flag),

@@ -11,9 +11,12 @@ mod annotations;
 mod build_systems;
 mod command_line;
 mod debugging;
+mod machines;
+mod plans;
 mod platform;
 mod programs;
 mod sandbox;
+mod store;
 mod whole_program;
 
 use anyhow::Result;
@@ -85,6 +88,9 @@ fn main() -> Result<()> {
         ("command_line", command_line::TESTS),
         ("build_systems", build_systems::TESTS),
         ("debugging", debugging::TESTS),
+        ("machines", machines::TESTS),
+        ("plans", plans::TESTS),
+        ("store", store::TESTS),
         ("whole_program", whole_program::TESTS),
     ] {
         for &(name, test) in tests {

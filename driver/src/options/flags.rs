@@ -97,6 +97,7 @@ const MACHINES: &[Flag] = &[
     flag("-march=<cpu> -mcpu=<cpu>", "the oldest processor to run on, or a .toml file; default x86-64-v3",
         Take(|o, name| o.processor.name = Some(name.into()))),
     flag("--list-machines", "print the names that -march takes", Set(|o| o.query = Some(Query::Machines))),
+    flag("--measure-machine", "describe this machine, to -o or standard output", Set(|o| o.query = Some(Query::Measure))),
     flag("--print-machine", "print the description of the chosen processor", Set(|o| o.query = Some(Query::Machine))),
 ];
 
@@ -104,6 +105,7 @@ const MACHINES: &[Flag] = &[
 const PLANS: &[Flag] = &[
     flag("--save-plan=<file>", "write the plan for each loop, to be edited", Take(|o, file| o.plan.saved = Some(file.into()))),
     flag("--plan=<file>", "force and forbid what this plan says", Take(|o, file| o.plan.file = Some(file.into()))),
+    flag("--feedback", "plan with the .trace and .profile files among the inputs", Set(|o| o.plan.heeds_profile = true)),
     flag("--tune", "time other plans, with the arguments after --", Set(|o| o.plan.tuner = Some(Tuner::new(USUAL_SECONDS)))),
     flag("--tune=<seconds>", "the same, for about this long; default 60",
         Parse(|o, n| number(n).map(|n| o.plan.tuner = Some(Tuner::new(n))))),

@@ -51,6 +51,7 @@ pub enum Query {
     Runtime,
     Machines,
     Machine,
+    Measure,
     ShowStore,
     ClearStore,
     /// One that the C compiler answers, since it knows the system's libraries.
@@ -226,6 +227,7 @@ impl Options {
         self.machine = self.processor.machine()?;
         let names = [self.machine.arch.name().into(), self.machine.name.clone()];
         self.syntax.target_names = names.into_iter().chain(self.machine.aliases.clone()).collect();
+        self.sema.aarch64 = self.machine.arch == Arch::Aarch64;
         self.lower.processor_level = (self.machine.arch == Arch::X86_64).then_some(self.machine.level.into());
         (self.syntax.cluster, self.sema.cluster, self.lower.cluster) = (self.cluster, self.cluster, self.cluster);
         self.lower.describe_variables =
@@ -249,6 +251,11 @@ impl Options {
         ensure!(
             self.run || tunes || self.run_arguments.is_empty(),
             "arguments after -- are for the program, and need --run"
+        );
+        let has_trace = self.reports.profiles.iter().any(|path| extension(path) == "trace");
+        ensure!(
+            has_trace || !self.plan.heeds_profile,
+            "--feedback needs the farro.trace of a program built with --trace"
         );
         let runs_here = self.goal == Goal::Link && !(self.shared || self.cluster || self.is_cross());
         ensure!(!tunes || runs_here, "--tune needs a command that links a program for this machine, without --cluster");

@@ -1,5 +1,6 @@
 //! Gathers what steers the optimizer on one module, and checks afterwards that the user's demands were met.
 
+mod feedback;
 mod file;
 pub mod tune;
 
@@ -18,12 +19,14 @@ pub struct PlanOptions {
     pub file: Option<PathBuf>,
     /// `--save-plan`
     pub saved: Option<PathBuf>,
+    /// `--feedback`
+    pub heeds_profile: bool,
     pub tuner: Option<tune::Tuner>,
 }
 
 impl PlanOptions {
     pub fn are_given(&self) -> bool {
-        self.file.is_some() || self.saved.is_some() || self.tuner.is_some()
+        self.file.is_some() || self.saved.is_some() || self.heeds_profile || self.tuner.is_some()
     }
 }
 
@@ -39,13 +42,18 @@ pub fn optimize(
 ) -> Result<Vec<Remark>> {
     let read = |path: &Path| file::read(path, module, sources).with_context(|| path.display().to_string());
     let mut plan = file.filter(|_| settings.optimize).map(read).transpose()?.unwrap_or_default();
+    // Otherwise the link step compiles the module again.
+    let is_final = is_program || !options.needs_whole_program();
+    if let Some(profile) = options.reports.profile().filter(|_| options.plan.heeds_profile && is_final) {
+        plan.observed = feedback::observed(profile, sources, settings.machine)?;
+    }
     let tuning = is_program.then(|| tune::Program::of(module, &settings, &plan, options)).flatten();
     plan.hints = tuning.as_ref().map(|program| program.hints(options)).unwrap_or_default();
     settings.plan = Box::leak(Box::new(plan));
 
     let mut remarks = farro_director::optimize_watching(module, &settings, watch);
     enforce(settings.plan, &mut remarks, options, sources)?;
-    if let Some(path) = options.plan.saved.as_ref().filter(|_| is_program || !options.needs_whole_program()) {
+    if let Some(path) = options.plan.saved.as_ref().filter(|_| is_final) {
         output::check(path, sources.files().iter().map(|file| file.path.as_path()).chain(options.input_files()))?;
         output::write(path, file::text(path, settings.plan, &remarks, sources).as_bytes())?;
     }

@@ -59,6 +59,9 @@ fn build(options: &Options, target: &str, features: &[&str], work: &Path, lock: 
         // Trust nothing that a killed build left.
         _ = fs::remove_dir_all(work);
     }
+    // Cargo starts afresh when a path changes.
+    fs::create_dir_all(work)?;
+    let work = work.canonicalize()?;
     let sources = work.join("sources");
     SOURCES.iter().try_for_each(|(name, contents)| write_if_changed(&sources.join(name), contents))?;
     let mut cargo = cargo();

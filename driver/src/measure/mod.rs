@@ -1,0 +1,69 @@
+//! `--measure-machine`: describes the machine that farro runs on, by compiling and running a probe.
+
+use crate::options::Options;
+use crate::output;
+use anyhow::{Context, Result, ensure};
+use farro_targets::{Caches, Costs, Machine};
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::Path;
+use std::process::Command;
+
+const PROBE: &str = include_str!("probe.f90");
+/// A region also moves its data between cores, so it pays only at many times the cost of waking the team.
+const ROUND_TRIPS_A_REGION: f64 = 16.0;
+/// A machine with one CPU, or a busy one, gives a figure that no later run would bear out.
+const REGION_CYCLES: (f64, f64) = (8e3, 128e3);
+
+/// Writes the description to `-o`, or prints it.
+pub fn run(options: &Options) -> Result<()> {
+    let path = options.output.as_deref();
+    let name = path.and_then(Path::file_stem).map_or("measured".into(), |stem| stem.to_string_lossy().into_owned());
+    let text = format!("# Made by `farro --measure-machine`.\n{}", measure(name)?.to_toml());
+    Machine::from_toml(&text).context("the measurements make no sense; try again on an idle machine")?;
+    output::write(path.unwrap_or("-".as_ref()), text.as_bytes())
+}
+
+fn measure(name: String) -> Result<Machine> {
+    let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
+    let (source, program) = (scratch.path().join("probe.f90"), scratch.path().join("probe"));
+    output::write(&source, PROBE.as_bytes())?;
+    let flags = ["-march=native", "-ffp-model=strict", "-fno-parallel", "-fopenmp", "-J"].map(OsString::from);
+    let paths = [scratch.path().into(), source.into(), "-o".into(), program.clone().into()];
+    let options = Options::parse(flags.into_iter().chain(paths))?;
+    crate::build(&options)?;
+    let outcome = Command::new(&program).output().context("cannot run the probe")?;
+    ensure!(outcome.status.success(), "the probe failed: {}", String::from_utf8_lossy(&outcome.stderr));
+
+    let printed = String::from_utf8_lossy(&outcome.stdout);
+    let figures = printed.lines().filter_map(|line| line.split_once(' '));
+    let seconds: BTreeMap<&str, f64> = figures.filter_map(|(name, it)| Some((name, it.trim().parse().ok()?))).collect();
+    let rounded = |value: f64| (value * 100.0).round() / 100.0;
+    let cycles = |name: &str| rounded(seconds[name] / seconds["cycle"]);
+    let usual = options.machine.clone();
+    let costs = Costs {
+        operation: cycles("operation"),
+        load: cycles("load"),
+        store: cycles("store"),
+        divide: cycles("divide"),
+        math_function: cycles("math_function"),
+        call: cycles("call"),
+        latency: cycles("latency"),
+        parallel_region: (ROUND_TRIPS_A_REGION * cycles("round_trip")).round().clamp(REGION_CYCLES.0, REGION_CYCLES.1),
+        ..usual.costs
+    };
+    let caches = Caches {
+        first_kib: data_cache_kib(1).unwrap_or(usual.caches.first_kib),
+        second_kib: data_cache_kib(2).unwrap_or(usual.caches.second_kib),
+    };
+    Ok(Machine { name, aliases: Vec::new(), gigahertz: rounded(1e-9 / seconds["cycle"]), caches, costs, ..usual })
+}
+
+/// As Linux describes the first CPU.
+fn data_cache_kib(level: u32) -> Option<u32> {
+    Path::new("/sys/devices/system/cpu/cpu0/cache").read_dir().ok()?.flatten().find_map(|cache| {
+        let field = |name: &str| Some(std::fs::read_to_string(cache.path().join(name)).ok()?.trim().to_owned());
+        (field("level")? == level.to_string() && field("type")? != "Instruction").then_some(())?;
+        field("size")?.strip_suffix('K')?.parse().ok()
+    })
+}
