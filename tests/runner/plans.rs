@@ -128,9 +128,9 @@ fn a_plan_follows_its_object(sandbox: &Sandbox) -> Result<()> {
 
 /// The inner loops are short, which only a run shows. The second nest holds a sum, so it must stay as it is.
 fn feedback_moves_lanes_and_keeps_every_bit(sandbox: &Sandbox) -> Result<()> {
-    let program = "real(8), allocatable :: a(:,:)\nread *, m, n\nallocate(a(m,n), source=0.7d0)\n\
+    let program = "real(8), allocatable :: a(:,:); real(8) s\nread *, m, n; allocate(a(m,n))\na = 0.7d0; print *\n\
         do j = 1, n\ndo i = 1, m\na(i,j) = sqrt(a(i,j) + j) / i\nend do\nend do\nprint '(z16)', a(m,n)\ns = 0\n\
-        do j = 1, n\ndo i = 1, m\ns = s + sqrt(a(i,j) + j) / i\nend do\nend do\nprint '(z8)', s\nend\n";
+        do j = 1, n\ndo i = 1, m\ns = s + sqrt(a(i,j) + j) / i\nend do\nend do\nprint '(z16)', s\nend\n";
     sandbox.write_all(&[("a.f90", program), ("input", "1 5000\n")])?;
     let script = "lanes() { farro --verify-ir --explain a.f90 \"$@\" | cut -d : -f 2,4 | awk -F : '/vectorized/ && $1 > 3 { print $1 }' \
             | sort -n | xargs; }
@@ -147,7 +147,7 @@ fn tuning_keeps_winners_and_every_bit(sandbox: &Sandbox) -> Result<()> {
         do i = 1, 1000\na(i) = sqrt(a(i) + k) / (a(i) + i)\nend do\nif (a(1) < 0) print *, k\nend do\n\
         s = 0\ndo i = 1, 1000\ns = s + a(i)\nend do\nprint '(z16)', s\nend\n";
     let machine = "name = 'misled'\nlike = 'x86-64'\ncosts.lanes = 1\n";
-    sandbox.write_all(&[("a.f90", program), ("misled.toml", machine), ("input", "10000\n")])?;
+    sandbox.write_all(&[("a.f90", program), ("misled.toml", machine), ("input", "100000\n")])?;
     let flags = "-march=misled.toml -fno-parallel a.f90";
     let verdict = verdicts(flags, 6);
     let script = format!(

@@ -4,7 +4,7 @@ use crate::observed::Observed;
 use crate::poly::Poly;
 use crate::region::{Region, ScopeId};
 use crate::shapes::{Role, Shape, Shapes};
-use farro_ir::high::{Expr, Loop, LoopKind, Ref, Stmt, StmtKind, Var, stops, walk};
+use farro_ir::high::{Expr, Loop, Ref, Stmt, StmtKind, Var, stops, walk};
 use farro_ir::{MathFn, Op, Scalar};
 use farro_source::Span;
 use farro_targets::Costs;
@@ -48,8 +48,7 @@ pub fn assumed_count(lp: &Loop, span: Span, block: &[Stmt], observed: &Observed)
     };
     match lp.count.as_int() {
         Some(count) => count.max(0) as f64,
-        // Other loops share their span with the loops around them.
-        None if let (LoopKind::Counted, Some(trips)) = (lp.kind, observed.at(span).trips) => trips,
+        None if let Some(trips) = observed.of_loop(lp, span).trips => trips,
         None if lp.count.any(|expr| is_element(expr) || matches!(expr, Expr::Var(var) if is_loaded(var))) => {
             ASSUMED_SHORT_COUNT
         }
@@ -118,7 +117,11 @@ impl Pricer<'_> {
 
     /// How often a loop runs whose count is not known beforehand.
     fn repeats(&self, stmt: &Stmt) -> f64 {
-        self.observed.at(stmt.span).trips.unwrap_or(ASSUMED_SHORT_COUNT)
+        let seen = match &stmt.kind {
+            StmtKind::Loop(lp) => self.observed.of_loop(lp, stmt.span),
+            _ => self.observed.at(stmt.span),
+        };
+        seen.trips.unwrap_or(ASSUMED_SHORT_COUNT)
     }
 
     fn varies(&self, expr: &Expr) -> bool {

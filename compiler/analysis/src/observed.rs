@@ -1,5 +1,6 @@
 //! What a profiled run saw of the program's loops and branches.
 
+use farro_ir::high::{Loop, LoopKind};
 use farro_source::{FileId, Position, Span};
 use std::collections::BTreeMap;
 
@@ -26,6 +27,11 @@ pub struct Observed(pub BTreeMap<Site, Seen>);
 
 impl Observed {
     pub const NOTHING: &Observed = &Observed(BTreeMap::new());
+
+    /// Other loops share their span with those around them, so only one that the user wrote has figures of its own.
+    pub fn of_loop(&self, lp: &Loop, span: Span) -> Seen {
+        if lp.kind == LoopKind::Counted { self.at(span) } else { Seen::default() }
+    }
 
     pub fn at(&self, span: Span) -> Seen {
         self.0.get(&site(span)).copied().unwrap_or_default()

@@ -77,7 +77,7 @@ impl Surveyor<'_> {
 
     /// The work of a loop as a profile measured it, where the estimate could only guess.
     pub(super) fn measured_work(&self, span: Span, lp: &Loop) -> Option<Expr> {
-        let seen = self.observed().at(span);
+        let seen = self.observed().of_loop(lp, span);
         let iteration = seen.cycles? / seen.trips?.max(1.0);
         let is_guessed = |stmt: &Stmt| matches!(stmt.kind, StmtKind::Call(_) | StmtKind::Repeat(_));
         any_stmt(&lp.body, &is_guessed).then(|| lp.count.clone() * iteration.ceil().min(1e9) as i64)

@@ -31,11 +31,11 @@ fn run(proc: &mut Proc, facts: &HighFacts, context: &mut Context) -> bool {
         let rules = Rules { live, regroups: !context.settings.strict_arithmetic, plan };
         let forced =
             plan.forces(writer.span, Verdict::Interchanged).then(|| StmtKind::Loop(lp.clone()).at(writer.span));
-        let remark = Remark::new(
-            writer.span,
-            Verdict::Interchanged,
-            "it runs further in, where it takes shorter steps through memory",
-        );
+        let reason = match forced {
+            Some(_) => "it runs further in, as the plan demands",
+            None => "it runs further in, where it takes shorter steps through memory",
+        };
+        let remark = Remark::new(writer.span, Verdict::Interchanged, reason);
         let is_reported = lp.kind.is_reported();
         if sink(lp, forced.is_some(), &rules, writer) {
             context.remarks.extend(is_reported.then_some(remark));
