@@ -44,7 +44,7 @@ impl Lowerer<'_> {
         if reallocate && self.can_take_result(target, value) {
             return self.take_result(target, value);
         }
-        let array = self.array(value);
+        let Some(array) = self.array_for(target, value, reallocate) else { return };
         let holder = if reallocate { self.holder(target) } else { None };
         let keeps_shape = target.rank() > 0 && (value.rank() == 0 || has_shape_of(self.program, value, target));
         let may_change = |holder: &Holder| {
@@ -239,6 +239,16 @@ impl Lowerer<'_> {
             }
             None => self.initialize_array(&to, &from),
         }
+    }
+
+    /// Gives an allocatable array of numbers these extents, with undefined values unless it has them already.
+    pub fn reshape_allocatable(&mut self, holder: &Holder, extents: &[Expr], name: &str) {
+        let old = self.target(holder, name);
+        self.when(!has_extents(holder, &old, extents), |l| {
+            l.deallocate_if_set(holder);
+            let bounds = extents.iter().map(|extent| (1.into(), extent.clone())).collect();
+            l.allocate_or_stop(holder, old.element().clone(), bounds, name);
+        });
     }
 
     pub fn pointer_assignment(&mut self, pointer: &typed::Expr, bounds: &[Bounds], target: &typed::Expr) {

@@ -37,6 +37,10 @@ pub struct Frame {
     pub region: Option<Box<crate::openmp::Region>>,
     /// Whether it has OpenMP constructs or locks.
     pub synchronizes: bool,
+    /// On offer to the right side of the current assignment.
+    pub destination: Option<crate::destination::Destination>,
+    /// Its elements, once the offer has been taken.
+    pub filled: Option<crate::section::Section>,
     /// The last nest whose iterations wait for each other.
     pub doacross: Option<crate::openmp::Space>,
     /// Whether the current statement is within a WHERE.
@@ -75,6 +79,8 @@ impl Frame {
             prologue: Block::new(),
             region: None,
             synchronizes: false,
+            destination: None,
+            filled: None,
             doacross: None,
             is_masked: false,
             obeys_mappings: false,

@@ -5,6 +5,7 @@ use crate::argument::{Actual, Passed, Supplied, by_value};
 use crate::array::Array;
 use crate::builder::non_negative;
 use crate::descriptor::{HeldLength, Holder};
+use crate::destination::Destination;
 use crate::section::Section;
 use crate::signature::{Dummy, HiddenLength, Passing, Returning, Signature, memory_results, registers, returns_text};
 use crate::value::{Element, Value};
@@ -22,6 +23,7 @@ struct Prepared {
     /// Of a character result that is not deferred; otherwise 1.
     result_length: Expr,
     result_extents: Vec<Expr>,
+    destination: Option<Destination>,
 }
 
 enum Returned {
@@ -74,7 +76,15 @@ impl Lowerer<'_> {
         };
         let result_extents = call.result_extents.iter().map(|extent| non_negative(self.index(extent))).collect();
         let result_length = self.pin(result_length);
-        Prepared { callee, interface: call.interface, signature, actuals, result_length, result_extents }
+        Prepared {
+            callee,
+            interface: call.interface,
+            signature,
+            actuals,
+            result_length,
+            result_extents,
+            destination: None,
+        }
     }
 
     /// C functions expect a large structure on the stack, where the IR cannot put it.
@@ -121,6 +131,7 @@ impl Lowerer<'_> {
             actuals,
             result_length: 1.into(),
             result_extents: Vec::new(),
+            destination: None,
         });
     }
 
@@ -223,9 +234,11 @@ impl Lowerer<'_> {
     }
 
     pub fn function_reference(&mut self, call: &typed::Call, expr: &typed::Expr) -> Array {
+        let destination = self.destination_of(expr);
         let mut prepared = self.prepare(call);
         let (ty, extents) = (expr.ty, self.elemental_extents(&mut prepared));
         if extents.is_empty() {
+            prepared.destination = destination;
             return self.invoke(&prepared, prepared.actuals.clone()).into_array(self, ty);
         }
         let element = Element::text(ty, prepared.result_length.clone());
@@ -300,7 +313,11 @@ impl Lowerer<'_> {
             self.write(holder.at.clone(), 0);
             (holder.at.clone(), holder.length.clone(), Returned::Holder(holder))
         } else {
-            let section = self.temporary_array(Element::text(decl.ty, length.clone()), &prepared.result_extents);
+            let section = self.result_array(
+                prepared.destination.as_ref(),
+                Element::text(decl.ty, length.clone()),
+                &prepared.result_extents,
+            );
             let at = match decl.rank() {
                 0 => section.start(),
                 rank => self.lend(&section, decl.ty, Some(rank), true.into()).at,

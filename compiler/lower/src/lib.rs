@@ -18,6 +18,7 @@ mod control;
 mod debug;
 mod descriptor;
 mod designator;
+mod destination;
 mod dispatch;
 mod expr;
 mod interop;

@@ -38,7 +38,6 @@ fn pieces(expr: &typed::Expr) -> Vec<&typed::Expr> {
 impl Lowerer<'_> {
     pub fn store_text(&mut self, to: Place, value: Value) {
         let (room, length) = (to.element.length.clone(), value.length());
-        let unit = scalar_type(to.element.ty);
         if length.as_int().is_some_and(|length| length >= 1) && room.as_int() == Some(1) {
             return self.write(to.at, value.scalar());
         }
@@ -49,14 +48,24 @@ impl Lowerer<'_> {
         } else {
             self.pin(to.element.length.clone().binary(Op::Min, length.clone()))
         };
-        match value {
-            Value::Stored(from) => self.copy_bytes(to.at.clone(), from.at, kept.clone() * unit.bytes()),
-            code => self.when(kept.clone().compare(Cond::Gt, 0), |l| l.write(to.character(0.into()), code.scalar())),
-        }
+        self.copy_start(Place { element: Element::text(to.element.ty, kept.clone()), ..to.clone() }, value);
         if room != length {
-            let rest = self.pin(to.element.length.clone() - kept.clone());
-            self.when(rest.clone().compare(Cond::Gt, 0), |l| l.blank(to.part(kept, rest)));
+            self.pad(&to, kept);
         }
+    }
+
+    /// Fills `to` with the first characters of `value`, which has enough.
+    fn copy_start(&mut self, to: Place, value: Value) {
+        let (count, unit) = (to.element.length.clone(), scalar_type(to.element.ty));
+        match value {
+            Value::Stored(from) => self.copy_bytes(to.at, from.at, count * unit.bytes()),
+            code => self.when(count.compare(Cond::Gt, 0), |l| l.write(to.character(0.into()), code.scalar())),
+        }
+    }
+
+    fn pad(&mut self, text: &Place, kept: Expr) {
+        let rest = self.pin(text.element.length.clone() - kept.clone());
+        self.when(rest.clone().compare(Cond::Gt, 0), |l| l.blank(text.part(kept, rest)));
     }
 
     pub fn blank(&mut self, text: Place) {
@@ -85,6 +94,26 @@ impl Lowerer<'_> {
         })
     }
 
+    /// Assigns the pieces of `expr` one after another, as far as `target` has room.
+    pub fn concatenate_into(&mut self, target: &typed::Expr, expr: &typed::Expr) {
+        let values: Vec<_> = pieces(expr)
+            .into_iter()
+            .map(|piece| {
+                let value = self.value(piece);
+                self.pin_value(value)
+            })
+            .collect();
+        let whole = self.place(target);
+        let whole = self.pin_place(whole);
+        let mut position = Expr::from(0);
+        for value in values {
+            let kept = self.pin(value.length().binary(Op::Min, whole.element.length.clone() - position.clone()));
+            self.copy_start(whole.part(position.clone(), kept.clone()), value);
+            position = self.pin(position + kept);
+        }
+        self.pad(&whole, position);
+    }
+
     pub fn compare_text(&mut self, cond: Cond, ty: Type, left: Value, right: Value) -> Expr {
         if [&left, &right].iter().all(|side| side.length().as_int() == Some(1)) {
             let code = |side: Value| side.scalar().cast(Op::ZeroExtend, Scalar::I32);
@@ -93,7 +122,29 @@ impl Lowerer<'_> {
         let (left, right) = (self.place_of(left, ty), self.place_of(right, ty));
         let entry =
             if ty == Type::Character(1) { values::compare_text::ENTRY } else { values::compare_wide_text::ENTRY };
-        let order = self.ask(entry, vec![left.address(), left.element.length, right.address(), right.element.length]);
+        let [left, right] = [left, right].map(|side| self.pin_place(side));
+        let compare_all = |l: &mut Self| {
+            l.ask(
+                entry,
+                vec![left.address(), left.element.length.clone(), right.address(), right.element.length.clone()],
+            )
+        };
+        let order =
+            if ty == Type::Character(1) && [&left, &right].iter().any(|side| side.element.length.as_int().is_some()) {
+                // Most tests against a keyword are decided by the first character.
+                let order = self.var_with(Expr::int(Scalar::I32, 0));
+                let [first, second] = [&left, &right]
+                    .map(|side| side.character(0.into()).load(Scalar::I8).cast(Op::ZeroExtend, Scalar::I32));
+                let shorter = left.element.length.clone().binary(Op::Min, right.element.length.clone());
+                self.when(shorter.compare(Cond::Gt, 0), |l| l.set(order, first - second));
+                self.when(Expr::from(order).compare(Cond::Eq, Expr::int(Scalar::I32, 0)), |l| {
+                    let whole = compare_all(l);
+                    l.set(order, whole);
+                });
+                order.into()
+            } else {
+                compare_all(self)
+            };
         order.compare(cond, Expr::int(Scalar::I32, 0))
     }
 

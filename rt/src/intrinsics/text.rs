@@ -21,6 +21,11 @@ pub trait Character: Copy + Ord {
         text.iter().rposition(|&character| character != Self::BLANK).map_or(0, |last| last + 1)
     }
 
+    /// Of two strings of one length.
+    fn order(a: &[Self], b: &[Self]) -> Ordering {
+        a.cmp(b)
+    }
+
     /// `part` is not empty.
     fn find(text: &[Self], part: &[Self], back: bool) -> Option<usize> {
         first_or_last(text.windows(part.len()), back, |window| window == part)
@@ -72,8 +77,23 @@ impl Character for u8 {
         text.iter().rposition(|&byte| byte != b' ').map_or(0, |last| last + 1)
     }
 
+    #[inline]
+    fn order(a: &[u8], b: &[u8]) -> Ordering {
+        let word = |text: &[u8], at: usize| text[at..].first_chunk().map(|word| u64::from_be_bytes(*word));
+        match a.len() {
+            ..WORD => a.iter().cmp(b),
+            // The second word overlaps the first.
+            length @ ..=SHORT => {
+                word(a, 0).cmp(&word(b, 0)).then_with(|| word(a, length - WORD).cmp(&word(b, length - WORD)))
+            }
+            _ => a.cmp(b),
+        }
+    }
+
+    #[inline]
     fn find(text: &[u8], part: &[u8], back: bool) -> Option<usize> {
         match (part, back) {
+            (&[byte], _) if text.len() < SHORT => first_or_last(text.iter(), back, |&other| other == byte),
             (&[byte], false) => memchr::memchr(byte, text),
             (&[byte], true) => memchr::memrchr(byte, text),
             _ if text.len() < 4 * SHORT => {
@@ -89,6 +109,13 @@ impl Character for u8 {
             ([_], true, _) => Self::find(text, set, back),
             (b" ", false, false) => Some(Self::leading_blanks(text)).filter(|&at| at < text.len()),
             (b" ", false, true) => Self::len_trim(text).checked_sub(1),
+            _ if (1..=WORD).contains(&set.len()) && text.len() < 4 * SHORT => {
+                // The set fills one word, in which a byte is zero where it matches.
+                const ONES: u64 = u64::from_ne_bytes([1; WORD]);
+                let all = set.iter().fold(ONES * u64::from(set[0]), |all, &byte| all << 8 | u64::from(byte));
+                let has_zero = |word: u64| word.wrapping_sub(ONES) & !word & ONES << 7 != 0;
+                first_or_last(text.iter(), back, |&byte| has_zero(all ^ (ONES * u64::from(byte))) == member)
+            }
             _ if text.len() * set.len() < 4 * SHORT || text.len() == 1 => {
                 first_or_last(text.iter(), back, |byte| set.iter().any(|other| other == byte) == member)
             }
@@ -106,12 +133,17 @@ pub fn len_trim<C: Character>(text: &[C]) -> usize {
 }
 
 /// The shorter string counts as padded with blanks.
+#[inline]
 pub fn compare<C: Character>(a: &[C], b: &[C]) -> Ordering {
-    let against_blanks = |rest: &[C]| rest.get(C::leading_blanks(rest)).map_or(Ordering::Equal, |c| c.cmp(&C::BLANK));
+    let against_blanks = |rest: &[C]| {
+        let blanks = if rest[0] == C::BLANK { C::leading_blanks(rest) } else { 0 };
+        rest.get(blanks).map_or(Ordering::Equal, |c| c.cmp(&C::BLANK))
+    };
     let common = a.len().min(b.len());
-    a[..common].cmp(&b[..common]).then_with(|| match a.len() > common {
-        true => against_blanks(&a[common..]),
-        false => against_blanks(&b[common..]).reverse(),
+    C::order(&a[..common], &b[..common]).then_with(|| match a.len().cmp(&b.len()) {
+        Ordering::Equal => Ordering::Equal,
+        Ordering::Greater => against_blanks(&a[common..]),
+        Ordering::Less => against_blanks(&b[common..]).reverse(),
     })
 }
 
@@ -175,6 +207,11 @@ fn repeat(to: &mut [u8], from: &[u8]) {
     match from {
         _ if to.is_empty() => {}
         &[byte] => to.fill(byte),
+        _ if to.len() <= 2 * SHORT => {
+            for at in 0..to.len() {
+                to[at] = if at < from.len() { from[at] } else { to[at - from.len()] };
+            }
+        }
         _ => {
             to[..from.len()].copy_from_slice(from);
             let mut filled = from.len();

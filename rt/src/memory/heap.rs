@@ -28,11 +28,63 @@ impl Drop for Spares {
     }
 }
 
+/// Small blocks come in sizes this far apart, as `malloc`'s do.
+const STEP: usize = 16;
+/// How many freed small blocks of one size are kept. `malloc` keeps only 7, too few for a tree or a list of objects.
+const MOST_SMALL: usize = 4096;
+
+/// Freed small blocks of one size, each of which starts with the address of the next.
+struct Chain {
+    first: Cell<*mut u8>,
+    length: Cell<usize>,
+}
+
+impl Chain {
+    fn pop(&self) -> Option<*mut u8> {
+        let block = Some(self.first.get()).filter(|block| !block.is_null())?;
+        // SAFETY: `push` wrote the link, and nothing has used the block since.
+        self.first.set(unsafe { block.cast::<*mut u8>().read() });
+        self.length.set(self.length.get() - 1);
+        Some(block)
+    }
+
+    /// # Safety
+    /// `block` has room for an address, and is not used again.
+    unsafe fn push(&self, block: *mut u8) -> bool {
+        if block == self.first.get() {
+            freed_twice();
+        }
+        let has_room = self.length.get() < MOST_SMALL;
+        if has_room {
+            // SAFETY: promised by the caller.
+            unsafe { block.cast::<*mut u8>().write(self.first.replace(block)) };
+            self.length.set(self.length.get() + 1);
+        }
+        has_room
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn freed_twice() -> ! {
+    crate::program::fail("memory is deallocated twice")
+}
+
+impl Drop for Chain {
+    fn drop(&mut self) {
+        // SAFETY: the chain owns its blocks.
+        std::iter::from_fn(|| self.pop()).for_each(|block| unsafe { libc::free(block.cast()) });
+    }
+}
+
 thread_local! {
+/// The blocks at index `n` hold at least `n * STEP + 8` bytes.
+static SMALL: [Chain; ALIGNED_FROM as usize / STEP] = const { [const { Chain { first: Cell::new(null_mut()), length: Cell::new(0) } }; _] };
     static SPARES: Spares = const { Spares([const { [const { Cell::new(null_mut()) }; _] }; _]) };
 }
 
 /// Puts `block`, which may be null, in a slot for `lines` cache lines that holds the opposite: returns what was there.
+#[inline(never)]
 fn exchange_spare(lines: usize, block: *mut u8) -> Option<*mut u8> {
     let exchange = |spares: &Spares| {
         let slot = spares.0.get(lines)?.iter().find(|slot| slot.get().is_null() != block.is_null())?;
@@ -42,11 +94,19 @@ fn exchange_spare(lines: usize, block: *mut u8) -> Option<*mut u8> {
 }
 
 /// Null when there is no memory, but never for a size of zero.
+#[inline]
 pub fn allocate(bytes: usize) -> *mut u8 {
     if bytes < ALIGNED_FROM as usize {
+        let steps = bytes.saturating_sub(8).div_ceil(STEP).max(1);
+        let spare = SMALL.try_with(|chains| chains.get(steps)?.pop()).ok().flatten();
         // SAFETY: any size is allowed.
-        return unsafe { libc::malloc(bytes.max(1)) }.cast();
+        return spare.unwrap_or_else(|| unsafe { libc::malloc(steps * STEP + 8) }.cast());
     }
+    allocate_aligned(bytes)
+}
+
+#[inline(never)]
+fn allocate_aligned(bytes: usize) -> *mut u8 {
     if bytes >= STAGGER_FROM {
         return allocate_large(bytes);
     }
@@ -56,16 +116,22 @@ pub fn allocate(bytes: usize) -> *mut u8 {
 
 /// # Safety
 /// `block` is null, or came from `allocate` or `malloc` and is not used again.
+#[inline]
 pub unsafe fn free(block: *mut u8) {
-    if block.addr().is_multiple_of(ALIGNMENT) {
-        // SAFETY: promised by the caller; null has size zero.
-        let bytes = unsafe { libc::malloc_usable_size(block.cast()) };
-        if bytes >= ALIGNED_FROM as usize && exchange_spare(bytes / ALIGNMENT, block).is_some() {
-            return;
+    // SAFETY: promised by the caller; null has size zero.
+    let bytes = unsafe { libc::malloc_usable_size(block.cast()) };
+    let is_kept = match bytes {
+        0..8 => false,
+        // SAFETY: promised by the caller, and the block is large enough.
+        _ if bytes < ALIGNED_FROM as usize => {
+            SMALL.try_with(|chains| unsafe { chains[(bytes - 8) / STEP].push(block) }) == Ok(true)
         }
+        _ => block.addr().is_multiple_of(ALIGNMENT) && exchange_spare(bytes / ALIGNMENT, block).is_some(),
+    };
+    if !is_kept {
+        // SAFETY: promised by the caller.
+        unsafe { libc::free(block.cast()) }
     }
-    // SAFETY: promised by the caller.
-    unsafe { libc::free(block.cast()) }
 }
 
 fn allocate_large(bytes: usize) -> *mut u8 {

@@ -3,7 +3,7 @@
 use super::arguments::{Args, as_type, by_axis, vector};
 use super::fold::Selection;
 use super::numeric::is_zero;
-use super::reduce::{self, ELEMENTS_PER_LOOK, worst};
+use super::reduce::{self, worst};
 use crate::Lowerer;
 use crate::array::Array;
 use crate::value::{Element, Value, scalar_type};
@@ -143,7 +143,7 @@ fn find(l: &mut Lowerer, selection: &Selection, position: &[Var], (wanted, wante
         };
         l.choose(is_selected, &Element::of(Type::Logical(4)), compare, |_| Expr::from(false).into()).truth()
     };
-    let is_long = array.extents[0].as_int().is_none_or(|extent| extent > ELEMENTS_PER_LOOK);
+    let is_long = reduce::is_long(&array.extents[0]);
     reduce::search(l, &array.extents, is_long && !common.is_character(), &is_equal, &|l, indices| {
         remember(l, position, &in_order(indices));
         l.emit(StmtKind::Goto(found));

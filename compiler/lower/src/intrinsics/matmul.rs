@@ -6,6 +6,7 @@ use super::rearrange::{readable_often, transposed};
 use super::reduce::{self, is_short};
 use crate::Lowerer;
 use crate::array::Array;
+use crate::destination::Destination;
 use crate::value::{Element, Value};
 use farro_ir::high::Expr;
 use farro_sema::typed::{self, BinaryOp, ExprKind, Intrinsic, Type};
@@ -35,7 +36,7 @@ fn operand(l: &mut Lowerer, expr: &typed::Expr) -> (Array, bool) {
     (readable_often(l, array), expr.rank() == 1)
 }
 
-pub fn matmul(l: &mut Lowerer, args: Args) -> Array {
+pub fn matmul(l: &mut Lowerer, args: Args, destination: Option<&Destination>) -> Array {
     let ty = args[0].ty;
     let (multiply, combine) = arithmetic(ty);
     let ((a, is_by_rows), (b, _)) = (operand(l, &args[0]), operand(l, &args[1]));
@@ -53,5 +54,5 @@ pub fn matmul(l: &mut Lowerer, args: Args) -> Array {
     if is_by_rows || has_few_rows || is_short(&inner[0]) {
         return products.by_lines(l, row_rank, Element::of(ty), move |l, line| reduce::whole(l, combine, line, ty));
     }
-    reduce::in_memory_order(l, combine, &products, row_rank, ty)
+    reduce::in_memory_order(l, combine, &products, row_rank, ty, destination)
 }

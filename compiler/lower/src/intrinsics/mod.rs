@@ -31,24 +31,26 @@ use farro_sema::typed::{self, Intrinsic};
 pub fn function(l: &mut Lowerer, intrinsic: Intrinsic, args: &[Option<typed::Expr>], expr: &typed::Expr) -> Array {
     use Intrinsic::*;
     let (args, ty) = (Args(args), expr.ty);
+    let destination = l.destination_of(expr);
+    let destination = destination.as_ref();
     match intrinsic {
         _ if intrinsic.is_elemental() => elemental::function(l, intrinsic, args, ty),
         Trim => strings::trim(l, args),
         Repeat => strings::repeat(l, args),
         Size | Shape | Lbound | Ubound => inquiry::bounds(l, intrinsic, args, ty),
         All | Any | Count | Parity | Sum | Product | Maxval | Minval | Iall | Iany | Iparity | Norm2 => {
-            reduce::reduction(l, intrinsic, args, ty)
+            reduce::reduction(l, intrinsic, args, ty, destination)
         }
         Maxloc | Minloc | Findloc => locate::location(l, intrinsic, args, ty),
         DotProduct => matmul::dot_product(l, args),
-        Matmul => matmul::matmul(l, args),
+        Matmul => matmul::matmul(l, args, destination),
         Transpose => rearrange::transposed(l.array(&args[0])),
         Reshape => rearrange::reshape(l, args, expr),
         Spread => rearrange::spread(l, args),
         Pack => rearrange::pack(l, args),
-        Unpack => rearrange::unpack(l, args),
+        Unpack => rearrange::unpack(l, args, destination),
         Transfer => rearrange::transfer(l, args, expr),
-        Cshift => shift::circular(l, args),
+        Cshift => shift::circular(l, args, destination),
         Eoshift => shift::end_off(l, args),
         Loc => pointers::address(l, &args[0], ty),
         Fdate | Ctime => system::date_text(l, intrinsic, args),

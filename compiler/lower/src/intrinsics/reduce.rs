@@ -8,13 +8,14 @@ use crate::Lowerer;
 use crate::arithmetic::{math, number};
 use crate::array::Array;
 use crate::builder::zero;
+use crate::destination::Destination;
 use crate::value::{Element, Value, scalar_type};
 use farro_ir::high::{Expr, LoopKind, StmtKind};
 use farro_ir::{Cond, Const, MathFn, Op, Scalar};
 use farro_sema::typed::{BinaryOp, Intrinsic, Type};
 
 /// A search looks at this many elements, as a vector loop, between chances to stop.
-pub const ELEMENTS_PER_LOOK: i64 = 512;
+const ELEMENTS_PER_LOOK: i64 = 1024;
 /// A search tests this many elements one by one first, and all of a line that is no longer.
 const FIRST_LOOK: i64 = 24;
 
@@ -25,7 +26,18 @@ pub fn is_short(extent: &Expr) -> bool {
     extent.as_int().is_some_and(|extent| extent <= SHORT_LINE)
 }
 
-pub fn reduction(l: &mut Lowerer, intrinsic: Intrinsic, args: Args, ty: Type) -> Array {
+/// Whether a search of so many elements may gain by stopping early.
+pub fn is_long(count: &Expr) -> bool {
+    count.as_int().is_none_or(|count| count > ELEMENTS_PER_LOOK / 2)
+}
+
+pub fn reduction(
+    l: &mut Lowerer,
+    intrinsic: Intrinsic,
+    args: Args,
+    ty: Type,
+    destination: Option<&Destination>,
+) -> Array {
     let selection = Selection::masked(l, args, 2);
     let element = Element::text(ty, selection.array.element.length.clone());
     if args.get(1).is_none() {
@@ -38,7 +50,7 @@ pub fn reduction(l: &mut Lowerer, intrinsic: Intrinsic, args: Args, ty: Type) ->
         let is_strided = axis > 0 && !is_short(&selection.array.extents[axis]);
         let needs_flag = ty.is_real() && is_extreme(intrinsic) && selection.mask.is_some();
         if is_constant && is_strided && !needs_flag && !ty.is_character() && intrinsic != Intrinsic::Norm2 {
-            return in_memory_order(l, intrinsic, &selection, axis, ty);
+            return in_memory_order(l, intrinsic, &selection, axis, ty, destination);
         }
         selection.by_lines(l, axis, element.clone(), move |l, line| whole(l, intrinsic, line, ty))
     })
@@ -76,7 +88,7 @@ fn is_extreme(intrinsic: Intrinsic) -> bool {
 
 /// The value of type `ty` that `intrinsic` makes of all of `selection`.
 pub fn whole(l: &mut Lowerer, intrinsic: Intrinsic, selection: &Selection, ty: Type) -> Value {
-    let is_long = selection.array.size().as_int().is_none_or(|size| size > ELEMENTS_PER_LOOK);
+    let is_long = is_long(&selection.array.size());
     match intrinsic {
         Intrinsic::Norm2 => norm(l, selection, scalar_type(ty)).into(),
         Intrinsic::Any | Intrinsic::All if is_long => until_decided(l, intrinsic, &selection.array).into(),
@@ -97,8 +109,15 @@ pub fn whole(l: &mut Lowerer, intrinsic: Intrinsic, selection: &Selection, ty: T
 }
 
 /// Reduces along an outer axis by keeping all the totals in memory, so that the array is read as it lies.
-pub fn in_memory_order(l: &mut Lowerer, intrinsic: Intrinsic, selection: &Selection, axis: usize, ty: Type) -> Array {
-    let totals = l.temporary_array(Element::of(ty), &without(&selection.array.extents, axis));
+pub fn in_memory_order(
+    l: &mut Lowerer,
+    intrinsic: Intrinsic,
+    selection: &Selection,
+    axis: usize,
+    ty: Type,
+    destination: Option<&Destination>,
+) -> Array {
+    let totals = l.result_array(destination, Element::of(ty), &without(&selection.array.extents, axis));
     l.initialize_array(&totals, &Array::single(start(intrinsic, ty), ty));
     selection.for_each(l, |l, value, indices| {
         let total = totals.at(l, &without(indices, axis));
@@ -193,31 +212,42 @@ pub fn search(
     found: &dyn Fn(&mut Lowerer, &[Expr]),
 ) {
     let length = l.pin(extents[0].clone());
-    let head = l.var_with(length.clone().binary(Op::Min, FIRST_LOOK));
-    l.for_each_index(&extents[1..], |l, outer| {
-        let each = |l: &mut Lowerer, kind, first: &Expr, count: Expr, body: &dyn Fn(&mut Lowerer, &[Expr], Expr)| {
-            l.counted(kind, count, |l, offset| {
-                let indices = [&[l.pin(first.clone() + offset)], outer].concat();
-                let holds = l.settled(|l| test(l, &indices));
-                body(l, &indices, holds);
-            });
-        };
-        let one_by_one = |l: &mut Lowerer, first: &Expr, count| {
-            each(l, LoopKind::Generated, first, count, &|l, indices, holds| l.when(holds, |l| found(l, indices)));
-        };
-        if !in_blocks {
-            return one_by_one(l, &0.into(), length);
-        }
-        let done = Expr::from(l.var_with(head));
-        one_by_one(l, &0.into(), done.clone());
-        l.set(head, length.clone().compare(Cond::Gt, FIRST_LOOK).select(0.into(), length.clone()));
-        let looks = (length.clone() - done.clone() + (ELEMENTS_PER_LOOK - 1)) / ELEMENTS_PER_LOOK;
-        l.counted(LoopKind::Generated, looks, |l, look| {
-            let first = l.pin(look * ELEMENTS_PER_LOOK + done);
-            let (count, any) = (l.pin((length - first.clone()).binary(Op::Min, ELEMENTS_PER_LOOK)), l.var_with(false));
-            each(l, LoopKind::Array, &first, count.clone(), &|l, _, holds| l.set(any, Expr::from(any) | holds));
-            l.when(any.into(), |l| one_by_one(l, &first, count));
+    let each = |l: &mut Lowerer,
+                outer: &[Expr],
+                kind,
+                first: &Expr,
+                count: Expr,
+                body: &dyn Fn(&mut Lowerer, &[Expr], Expr)| {
+        l.counted(kind, count, |l, offset| {
+            let indices = [&[l.pin(first.clone() + offset)], outer].concat();
+            let holds = l.settled(|l| test(l, &indices));
+            body(l, &indices, holds);
         });
+    };
+    let one_by_one = |l: &mut Lowerer, outer: &[Expr], first: &Expr, count| {
+        each(l, outer, LoopKind::Generated, first, count, &|l, indices, holds| l.when(holds, |l| found(l, indices)));
+    };
+    let by_blocks = |l: &mut Lowerer| {
+        let head = l.var_with(FIRST_LOOK);
+        l.for_each_index(&extents[1..], |l, outer| {
+            let done = Expr::from(l.var_with(head));
+            one_by_one(l, outer, &0.into(), done.clone());
+            l.set(head, 0);
+            let looks = (length.clone() - done.clone() + (ELEMENTS_PER_LOOK - 1)) / ELEMENTS_PER_LOOK;
+            l.counted(LoopKind::Generated, looks, |l, look| {
+                let first = l.pin(look * ELEMENTS_PER_LOOK + done);
+                let (count, any) =
+                    (l.pin((length.clone() - first.clone()).binary(Op::Min, ELEMENTS_PER_LOOK)), l.var_with(false));
+                each(l, outer, LoopKind::Array, &first, count.clone(), &|l, _, holds| {
+                    l.set(any, Expr::from(any) | holds)
+                });
+                l.when(any.into(), |l| one_by_one(l, outer, &first, count));
+            });
+        });
+    };
+    let is_long = length.clone().compare(Cond::Gt, FIRST_LOOK) & in_blocks;
+    l.branch(is_long, by_blocks, |l| {
+        l.for_each_index(&extents[1..], |l, outer| one_by_one(l, outer, &0.into(), length.clone()))
     });
 }
 

@@ -5,7 +5,9 @@ use super::numeric::{is_negative, modulo};
 use super::rearrange::readable_often;
 use crate::Lowerer;
 use crate::array::Array;
-use crate::builder::zero;
+use crate::builder::{non_negative, zero};
+use crate::destination::Destination;
+use crate::section::Section;
 use crate::value::{Element, Value, scalar_type};
 use farro_ir::high::Expr;
 use farro_ir::{Cond, Op};
@@ -19,7 +21,7 @@ fn replaced(indices: &[Expr], axis: usize, index: Expr) -> Vec<Expr> {
     indices
 }
 
-pub fn circular(l: &mut Lowerer, args: Args) -> Array {
+pub fn circular(l: &mut Lowerer, args: Args, destination: Option<&Destination>) -> Array {
     let array = l.array(&args[0]);
     let dim = args.number_or(l, 2, 1);
     let length = l.pin(pick(&dim, array.extents.iter().cloned()));
@@ -31,6 +33,15 @@ pub fn circular(l: &mut Lowerer, args: Args) -> Array {
         shift => modulo(l, shift, period.clone()).into(),
     });
     let shifts = readable_often(l, shifts);
+    if let Some(axis) = dim
+        .as_int()
+        .map(|dim| dim as usize - 1)
+        .filter(|_| destination.is_some() && shifts.rank() == 0 && args[1].as_int().is_none() && !l.options.cluster)
+    {
+        let shift = shifts.at(l, &[]).index();
+        let result = l.result_array(destination, array.element.clone(), &array.extents);
+        return rotate_into(l, result, &array, axis, shift);
+    }
     by_axis(l, dim.clone(), array.rank(), |l, axis| {
         l.when(dim.clone().compare(Cond::Eq, axis as i64 + 1), |l| l.check_across(&shifts, &array, axis));
         let (array, shifts, length) = (array.clone(), shifts.clone(), length.clone());
@@ -53,6 +64,27 @@ pub fn circular(l: &mut Lowerer, args: Args) -> Array {
             }
         })
     })
+}
+
+/// With nothing to fuse into, a rotation is two plain copies. `shift` is within one length either way.
+fn rotate_into(l: &mut Lowerer, result: Section, array: &Array, axis: usize, shift: Expr) -> Array {
+    let length = array.extents[axis].clone();
+    let shift = is_negative(&shift).select(shift.clone() + length.clone(), shift);
+    let shift = l.pin(non_negative(shift).binary(Op::Min, length.clone()));
+    let rest = l.pin(length - shift.clone());
+    // Each line along the first axis is finished while it is in the cache.
+    let (inner, outer) = array.extents.split_at(axis + 1);
+    l.for_each_index(outer, |l, outer| {
+        for (count, to, from) in [(rest.clone(), 0.into(), shift.clone()), (shift, rest, Expr::from(0))] {
+            l.for_each_index(&replaced(inner, axis, count), |l, inner| {
+                let [to, from] =
+                    [to, from].map(|start| [&replaced(inner, axis, inner[axis].clone() + start), outer].concat());
+                let (value, place) = (array.at(l, &from), result.at(l, &to));
+                l.store(place, value);
+            });
+        }
+    });
+    result.into()
 }
 
 pub fn end_off(l: &mut Lowerer, args: Args) -> Array {

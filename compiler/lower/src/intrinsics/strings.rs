@@ -24,7 +24,7 @@ pub fn element(l: &mut Lowerer, intrinsic: Intrinsic, mut values: Vec<Value>, ty
     use Intrinsic::*;
     let first = values.remove(0);
     let integer = match intrinsic {
-        Char => first.scalar(),
+        Char => return low_bits(first.scalar(), scalar_type(result.ty)).into(),
         Ichar => first.scalar().cast(Op::ZeroExtend, Scalar::I64),
         LenTrim => {
             let text = l.place_of(first, ty);
@@ -41,6 +41,21 @@ pub fn element(l: &mut Lowerer, intrinsic: Intrinsic, mut values: Vec<Value>, ty
         _ => unreachable!("{intrinsic} is not an elemental function of strings"),
     };
     as_type(integer, result.ty)
+}
+
+/// The integer `code` cut to `ty`, computed in that type where it can be, so that a vector holds more of them.
+fn low_bits(code: Expr, ty: Scalar) -> Expr {
+    match code {
+        Expr::Op(op @ (Op::Add | Op::Sub | Op::And | Op::Or | Op::Xor), wide, args) if wide > ty => {
+            args.into_iter().map(|arg| low_bits(arg, ty)).reduce(|a, b| a.binary(op, b)).expect("it has two operands")
+        }
+        Expr::Op(Op::Convert | Op::Narrow | Op::ZeroExtend, wide, mut args)
+            if wide > ty && args[0].ty().is_int() && args[0].ty() >= ty =>
+        {
+            low_bits(args.remove(0), ty)
+        }
+        code => code.convert(ty),
+    }
 }
 
 /// Replaces `best` by `value` if that sorts later, or for the least, earlier.

@@ -1,0 +1,97 @@
+//! Lets a value that must lie whole in memory be built straight in the variable that it is assigned to.
+
+use crate::Lowerer;
+use crate::array::Array;
+use crate::section::Section;
+use crate::value::Element;
+use farro_ir::Symbol;
+use farro_ir::high::Expr;
+use farro_sema::typed::{self, BinaryOp, Callee, ExprKind, Storage};
+
+/// The left side of an assignment, which nothing on the right can reach.
+pub struct Destination {
+    /// Tells the right side from the expressions within it.
+    value: *const typed::Expr,
+    target: typed::Expr,
+    reallocates: bool,
+}
+
+impl Lowerer<'_> {
+    /// Evaluates `value`. `None` if that has assigned it to `target` too.
+    pub fn array_for(&mut self, target: &typed::Expr, value: &typed::Expr, reallocates: bool) -> Option<Array> {
+        let is_packed = self
+            .program
+            .declaration_of(target)
+            .is_some_and(|decl| decl.is_allocatable || matches!(decl.dims, typed::Dimensions::Explicit(_)));
+        let takes_array = target.rank() > 0
+            && value.rank() > 0
+            && is_packed
+            && target.base().is_none_or(|base| base.rank() == 0)
+            && (target.ty.is_numeric() || target.ty.is_logical())
+            && matches!(value.kind, ExprKind::Call(_) | ExprKind::Intrinsic(..));
+        let takes_text =
+            target.rank() == 0 && !reallocates && matches!(value.kind, ExprKind::Binary(BinaryOp::Concat, ..));
+        if !(takes_array || takes_text) || !self.is_out_of_reach(target, value) {
+            return Some(self.array(value));
+        }
+        if takes_text {
+            self.concatenate_into(target, value);
+            return None;
+        }
+        self.frame.destination = Some(Destination { value, target: target.clone(), reallocates });
+        let array = self.array(value);
+        self.frame.destination = None;
+        let Some(filled) = self.frame.filled.take() else { return Some(array) };
+        // What is not in memory is a last step on each element.
+        if array.section().is_none() {
+            self.initialize_array(&filled, &array);
+        }
+        None
+    }
+
+    fn is_out_of_reach(&self, target: &typed::Expr, value: &typed::Expr) -> bool {
+        let program = self.program;
+        let Some(id) = target.root_variable().filter(|_| !self.options.check_bounds) else { return false };
+        let variable = &program[id];
+        let has_one_name = !variable.is_target
+            && !variable.is_volatile
+            && matches!(variable.storage, Storage::Local | Storage::Dummy | Storage::Result | Storage::Static { .. })
+            && std::iter::successors(Some(target), |part| part.base())
+                .all(|part| program.declaration_of(part).is_none_or(|decl| !decl.is_pointer));
+        let is_hidden = || {
+            !matches!(variable.storage, Storage::Static { .. })
+                && program.bodies.iter().all(|body| !body.captured.contains(&id))
+        };
+        let may_reach = |part: &typed::Expr| match &part.kind {
+            ExprKind::Variable(other) => {
+                *other == id || matches!(program[*other].storage, Storage::Associate | Storage::Pointee(_))
+            }
+            ExprKind::Call(call) => {
+                let name = Symbol::new(&program[call.interface].link_name);
+                !(call.callee == Callee::Direct && self.self_contained.contains(&name)) && !is_hidden()
+            }
+            _ => false,
+        };
+        has_one_name && !target.contains(&|part| matches!(part.kind, ExprKind::Call(_))) && !value.contains(&may_reach)
+    }
+
+    /// The destination of `value`, if it has one. Call this before evaluating anything within it.
+    pub fn destination_of(&mut self, value: &typed::Expr) -> Option<Destination> {
+        self.frame.destination.take_if(|destination| std::ptr::eq(destination.value, value))
+    }
+
+    /// Packed memory for a result.
+    pub fn result_array(&mut self, destination: Option<&Destination>, element: Element, extents: &[Expr]) -> Section {
+        let Some(Destination { target, reallocates, .. }) = destination else {
+            return self.temporary_array(element, extents);
+        };
+        let extents: Vec<_> = extents.iter().map(|extent| self.pin(extent.clone())).collect();
+        if let Some(holder) = self.holder(target).filter(|_| *reallocates) {
+            self.reshape_allocatable(&holder, &extents, &self.name_of(target));
+        }
+        let section = self.section(target).rebased();
+        let section = self.pin_section(section);
+        self.frame.filled = Some(section.clone());
+        section
+    }
+}
