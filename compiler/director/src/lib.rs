@@ -29,6 +29,8 @@ const LOOP_PASSES: &[&Pass<Proc>] = &[
     &loops::products::PASS,
     &DEAD,
     &loops::interchange::PASS,
+    &loops::fuse::LINES,
+    &loops::temporaries::PASS,
     &loops::panels::PASS,
     // Panels leave products behind.
     &loops::products::PASS,
@@ -36,6 +38,7 @@ const LOOP_PASSES: &[&Pass<Proc>] = &[
     &loops::accumulate::PASS,
     &threads::directions::PASS,
     &loops::fuse::PASS,
+    &loops::temporaries::PASS,
     &loops::segments::PASS,
     &threads::speculate::PASS,
     &loops::strips::PASS,

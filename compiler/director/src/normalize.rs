@@ -13,7 +13,7 @@ const STRUCTURE: &[&Pass<Proc>] = &[&REPEATS, &BRANCHES];
 /// Coalescing comes straight after promotion, while the copies that it looks for are whole.
 const VARIABLES: &[&Pass<Proc>] = &[&PROMOTE_LOCALS, &BRANCHES, &COALESCE, &PROPAGATE, &DEAD];
 const LOOPS: &[&Pass<Proc>] =
-    &[&UNROLL, &WORK_SPACE, &HOIST, &PROMOTE_SCALARS, &COUNTED, &INDUCTION, &SEARCHES, &LOGICAL];
+    &[&SIZES, &UNROLL, &WORK_SPACE, &HOIST, &PROMOTE_SCALARS, &COUNTED, &INDUCTION, &SEARCHES, &LOGICAL];
 
 /// Each round builds on the last, and few procedures need more than three.
 const MOST_ROUNDS: usize = 8;

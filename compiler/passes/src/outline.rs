@@ -156,6 +156,10 @@ impl Reads {
         Reads(reads)
     }
 
+    pub fn count(&self, var: Var) -> usize {
+        self.0.get(&var).copied().unwrap_or(0)
+    }
+
     /// The variables that `block`, a part of the procedure, assigns and that may be read after it.
     pub fn outputs(&self, block: &[Stmt], region: &Region) -> Vec<Var> {
         let inside = Reads::of(block);

@@ -35,6 +35,10 @@ pub const PASS: Pass<Proc> = Pass {
     run,
 };
 
+/// Batches get threads if there are at least so many, and if their private arrays are no larger than this.
+const FEWEST_BATCHES: i64 = 16;
+const MOST_BYTES_A_BATCH: i64 = 4 << 20;
+
 /// What the loops around a statement have taken.
 #[derive(Clone, Copy, Default)]
 struct Taken {
@@ -50,8 +54,7 @@ struct Plan {
     /// Set when the loop goes to threads.
     work: Option<Expr>,
     guards: Guards,
-    /// Under this count, the fallback runs.
-    fewest: Option<i64>,
+    is_batch: bool,
     fallback: FxHashMap<Var, Candidate>,
 }
 
@@ -81,6 +84,11 @@ fn run(proc: &mut Proc, facts: &HighFacts, context: &mut Context) -> bool {
     );
     proc.body = body;
     true
+}
+
+fn suits_batches(lp: &Loop, parallel: &Parallel) -> Expr {
+    let bytes = parallel.scratch.iter().fold(Expr::from(0), |sum, it| sum + it.extent.length().to_expr());
+    lp.count.clone().compare(Cond::Ge, FEWEST_BATCHES) & bytes.compare(Cond::Le, MOST_BYTES_A_BATCH)
 }
 
 impl Planner<'_> {
@@ -150,7 +158,7 @@ impl Planner<'_> {
                     Plan {
                         parallel,
                         lanes: lanes.ok(),
-                        fewest: (is_batch && threads.is_ok()).then_some(2 * survey::FEWEST_FOR_THREADS),
+                        is_batch: is_batch && threads.is_ok(),
                         work: threads.ok(),
                         guards,
                         fallback,
@@ -167,7 +175,7 @@ impl Planner<'_> {
                 report(vec![explain::guarded(span, &parallel, &guards, writer.proc)]);
                 return self.parallel(
                     lp,
-                    Plan { parallel, lanes: None, work: Some(work), fewest: None, guards, fallback },
+                    Plan { parallel, lanes: None, work: Some(work), is_batch: false, guards, fallback },
                     taken,
                     writer,
                     context,
@@ -211,15 +219,16 @@ impl Planner<'_> {
     ) -> Block {
         let (mut body, remarks) = (lp.body.clone(), context.remarks.len());
         let mut planner = Planner { candidates, informed: FxHashMap::default(), ..*self };
-        planner.block(&mut body, Taken { stages: true, ..taken }, proc, context);
+        planner.block(&mut body, taken, proc, context);
         context.remarks.truncate(remarks);
         body
     }
 
     fn parallel(&mut self, mut lp: Loop, plan: Plan, taken: Taken, writer: &mut Writer, context: &mut Context) {
-        let Plan { mut parallel, lanes, work, guards: Guards { in_turn, inspectors }, fewest, fallback } = plan;
-        let fallback = (!fallback.is_empty() && (lanes.is_some() || work.is_some()))
-            .then(|| self.fallback(&lp, fallback, taken, writer.proc, context));
+        let Plan { mut parallel, lanes, work, guards: Guards { in_turn, inspectors }, is_batch, fallback } = plan;
+        let fallback = (!fallback.is_empty() && (lanes.is_some() || work.is_some())).then(|| {
+            self.fallback(&lp, fallback, Taken { stages: taken.stages || !is_batch, ..taken }, writer.proc, context)
+        });
         let inside = Taken { threads: taken.threads || work.is_some(), lanes: taken.lanes || lanes.is_some(), ..taken };
         self.block(&mut lp.body, inside, writer.proc, context);
         if lanes.is_none() && work.is_none() {
@@ -231,7 +240,7 @@ impl Planner<'_> {
         lp.count = writer.fix(lp.count);
         let mut condition = parallel.independence.to_expr()
             & parallel.assumptions.to_expr()
-            & fewest.map_or(true.into(), |fewest| lp.count.clone().compare(Cond::Ge, fewest))
+            & if is_batch { suits_batches(&lp, &parallel) } else { true.into() }
             & lanes.as_ref().map_or(true.into(), OnLanes::condition);
         let (mut when, mut is_safe) = (Expr::from(true), Expr::from(true));
         for (inspector, work) in inspectors.into_iter().zip(work.iter().cycle()) {

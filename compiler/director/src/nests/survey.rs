@@ -22,7 +22,7 @@ use farro_source::{Price, Span, Verdict};
 use rustc_hash::FxHashMap;
 
 /// A loop with fewer iterations leaves the threads to a loop inside it, if there is one.
-pub const FEWEST_FOR_THREADS: i64 = 8;
+const FEWEST_FOR_THREADS: i64 = 8;
 
 /// What is known of one loop.
 pub struct Candidate {
@@ -68,6 +68,7 @@ pub fn survey(proc: &Proc, liveness: &Liveness, settings: &Settings, is_informed
         allocations,
         depth: 0,
         wants_fallbacks: true,
+        is_in_batch: false,
         candidates: Default::default(),
     };
     surveyor.block(&proc.body);
@@ -85,6 +86,8 @@ pub(super) struct Surveyor<'a> {
     depth: usize,
     /// A fallback has none of its own, or code would double with each level.
     wants_fallbacks: bool,
+    /// Set in the fallback of a batch.
+    is_in_batch: bool,
     candidates: FxHashMap<Var, Candidate>,
 }
 
@@ -127,9 +130,11 @@ impl Surveyor<'_> {
                 self.steer_threads(stmt, &mut candidate);
                 if self.wants_fallbacks && self.may_fall_back(&candidate, lp) {
                     let surveyed = std::mem::take(&mut self.candidates);
-                    self.wants_fallbacks = false;
+                    // A batch's fallback is the usual plan wherever the batches are few.
+                    let is_in_batch = std::mem::replace(&mut self.is_in_batch, true);
+                    self.wants_fallbacks = candidate.is_batch;
                     self.inside(stmt);
-                    self.wants_fallbacks = true;
+                    (self.wants_fallbacks, self.is_in_batch) = (true, is_in_batch);
                     candidate.fallback = std::mem::replace(&mut self.candidates, surveyed);
                 }
                 self.candidates.insert(lp.index, candidate);
@@ -219,13 +224,10 @@ impl Surveyor<'_> {
             region.loop_of(access.scope) != LOOP
                 && access.place.as_ref().is_some_and(|it| it.address.mentions(lp.index))
         };
-        let is_long = |inner: &Stmt| {
-            self.candidate(inner).is_some_and(|it| it.threads.is_ok() && it.price >= costs.parallel_region / 4.0)
-        };
-        candidate.is_batch = self.wants_fallbacks
+        candidate.is_batch = !self.is_in_batch
             && candidate.threads.is_ok()
             && lp.count.as_int().is_none()
-            && lp.body.iter().any(is_long)
+            && self.price_inside(&lp.body, true) >= (0.5 * iteration).max(costs.parallel_region / 4.0)
             && !region.accesses.iter().any(is_sliced);
         candidate
     }

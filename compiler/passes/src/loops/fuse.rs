@@ -6,43 +6,63 @@
 use super::{as_loop, has_assertions, has_inner_loop, substitute};
 use crate::normalize::tree::{edit_body, size};
 use crate::plan::refusal_by_dependence;
-use crate::{Context, HighAnalysis, HighFacts, Pass};
+use crate::{Context, HighAnalysis, Pass};
 use farro_analysis::jumps::IrregularLabels;
 use farro_analysis::parallel::{self, Unconstrained};
 use farro_analysis::poly::Poly;
 use farro_analysis::region::Region;
 use farro_ir::Objects;
-use farro_ir::high::{Block, Expr, Proc, Stmt, StmtKind, Var};
+use farro_ir::high::{Block, Expr, Loop, LoopKind, Proc, Stmt, StmtKind, Var};
 use farro_source::{Remark, Verdict};
 
 /// Beyond this many operations a loop runs out of registers.
 const LARGEST_FUSED_BODY: usize = 600;
 
-pub const PASS: Pass<Proc> = Pass { name: "fuse", needs: &[], invalidates: &[HighAnalysis::Liveness], after: &[], run };
+pub const PASS: Pass<Proc> = Pass {
+    name: "fuse",
+    needs: &[],
+    invalidates: &[HighAnalysis::Liveness],
+    after: &[],
+    run: |proc, _, context| run(proc, |_| true, context),
+};
 
-fn run(proc: &mut Proc, _: &HighFacts, context: &mut Context) -> bool {
+/// Joins only array statements of one dimension, which hides no product or factorization, and may well reveal one.
+pub const LINES: Pass<Proc> = Pass {
+    name: "fuse_lines",
+    run: |proc, _, context| run(proc, |lp| lp.kind == LoopKind::Array && !has_inner_loop(lp), context),
+    ..PASS
+};
+
+fn run(proc: &mut Proc, is_wanted: fn(&Loop) -> bool, context: &mut Context) -> bool {
     let remarks = context.remarks.len();
     edit_body(proc, |proc, body| {
         let irregular = IrregularLabels::of(body);
-        fuse_in(body, &irregular, &proc.objects, context);
+        fuse_in(body, is_wanted, &irregular, &proc.objects, context);
     });
     context.remarks.len() > remarks
 }
 
-fn fuse_in(block: &mut Block, irregular: &IrregularLabels, objects: &Objects, context: &mut Context) {
+fn fuse_in(
+    block: &mut Block,
+    is_wanted: fn(&Loop) -> bool,
+    irregular: &IrregularLabels,
+    objects: &Objects,
+    context: &mut Context,
+) {
     let plan = context.settings.plan;
     for stmt in std::mem::take(block) {
         let is_assignment = |stmt: &Stmt| matches!(stmt.kind, StmtKind::Assign(..));
         let previous = block.iter().rposition(|stmt| !is_assignment(stmt));
         let is_forced = plan.forces(stmt.span, Verdict::Fused);
         let fused = previous.filter(|&at| {
-            !irregular.any_in(&block[at..])
+            [&block[at], &stmt].into_iter().all(|it| as_loop(it).is_some_and(is_wanted))
+                && !irregular.any_in(&block[at..])
                 && !irregular.any_in(std::slice::from_ref(&stmt))
                 && (is_forced || [block[at].span, stmt.span].iter().all(|&it| !plan.rules_out(it, &[Verdict::Fused])))
                 && may_fuse(&block[at], &block[at + 1..], &stmt, is_forced, objects)
         });
         let Some(at) = fused else {
-            if is_forced && as_loop(&stmt).is_some() {
+            if is_forced && as_loop(&stmt).is_some_and(is_wanted) {
                 context.remarks.push(refusal(previous.map(|at| &block[at]), &stmt, objects));
             }
             block.push(stmt);
@@ -58,7 +78,7 @@ fn fuse_in(block: &mut Block, irregular: &IrregularLabels, objects: &Objects, co
         block.push(first);
     }
     for stmt in block {
-        stmt.blocks_mut().into_iter().for_each(|inner| fuse_in(inner, irregular, objects, context));
+        stmt.blocks_mut().into_iter().for_each(|inner| fuse_in(inner, is_wanted, irregular, objects, context));
     }
 }
 

@@ -15,6 +15,7 @@ pub mod segments;
 pub mod selects;
 pub mod signs;
 pub mod strips;
+pub mod temporaries;
 pub mod unit_step;
 
 mod distribute;

@@ -28,6 +28,7 @@ mod repeats;
 mod searches;
 mod settle;
 mod simplify;
+mod sizes;
 mod slots;
 #[cfg(test)]
 mod tests;
@@ -58,6 +59,7 @@ pub use quiet::QUIET;
 pub use repeats::REPEATS;
 pub use searches::SEARCHES;
 pub use settle::SETTLE;
+pub use sizes::SIZES;
 pub use unit_stride::UNIT_STRIDE;
 pub use unroll::UNROLL;
 pub use unshared::mark_unshared;

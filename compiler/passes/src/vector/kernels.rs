@@ -1,6 +1,7 @@
 //! Gives the nests that have vector loops a copy for each family of wide instructions, picked when the program runs.
 
 use crate::loops::reads;
+use crate::normalize::tree::any_stmt;
 use crate::outline::{Interface, Reads, is_enclosed, outline};
 use crate::{Context, HighAnalysis, HighFacts, Pass};
 use farro_abi::threads::{LEVEL_AVX2, LEVEL_AVX512, vector_level};
@@ -26,8 +27,7 @@ fn run(proc: &mut Proc, _: &HighFacts, context: &mut Context) -> bool {
     let has_plain_params = proc.params.iter().all(|param| param.ty.bytes() <= 8);
     if census.on_lanes == 0 {
         // Cranelift's multiply-add overwrites a factor, so a running sum costs it a copy and a second jump.
-        let is_better_wide =
-            census.has_running_sum && !census.is_unfit && has_plain_params && machine.fused_multiply_add;
+        let is_better_wide = census.has_weak_spot && !census.is_unfit && has_plain_params && machine.fused_multiply_add;
         proc.isa = if is_better_wide { Isa::Avx2 } else { Isa::Base };
         return is_better_wide;
     }
@@ -49,6 +49,16 @@ fn needs_kernel(lp: &Loop) -> bool {
 
 fn adds_product(stmt: &Stmt) -> bool {
     matches!(&stmt.kind, StmtKind::Assign(var, Expr::Op(Op::Fma, _, args)) if reads(&args[2], *var))
+}
+
+/// Cranelift does these in whole vector registers, with shuffles before and after.
+fn has_detour(stmt: &Stmt) -> bool {
+    let is_detour = |node: &Expr| match node {
+        Expr::Op(Op::Min | Op::Max | Op::Select, ty, _) => ty.is_float(),
+        Expr::Op(Op::Convert, ty, args) => ty.is_int() && args[0].ty().is_float(),
+        _ => false,
+    };
+    stmt.exprs().iter().any(|expr| expr.any(is_detour))
 }
 
 /// Leaves in `proc` only the choice among its copies.
@@ -85,8 +95,8 @@ fn multiply(proc: &mut Proc, context: &mut Context) {
 struct Census {
     statements: usize,
     on_lanes: usize,
-    /// Whether a scalar loop adds products to a variable.
-    has_running_sum: bool,
+    /// Whether a scalar loop does what Cranelift is poor at.
+    has_weak_spot: bool,
     /// Input and output dwarf the cost of entering a kernel, and the wide emitter has no 16-byte scalars.
     is_unfit: bool,
 }
@@ -100,7 +110,9 @@ impl Census {
                 || stmt.exprs().iter().any(|expr| expr.any(|expr| expr.ty().bytes() > 8));
             match &stmt.kind {
                 StmtKind::Loop(lp) if needs_kernel(lp) => walk(&lp.body, &mut |_| census.on_lanes += 1),
-                StmtKind::Loop(lp) => census.has_running_sum |= lp.body.iter().any(adds_product),
+                StmtKind::Loop(lp) => {
+                    census.has_weak_spot |= lp.body.iter().any(adds_product) || any_stmt(&lp.body, &has_detour)
+                }
                 StmtKind::Call(call) => census.is_unfit |= call.effect == Effect::Ordered,
                 _ => {}
             }
