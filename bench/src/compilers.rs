@@ -44,6 +44,9 @@ pub struct Compilers {
     /// [default: the newest flang on the PATH]
     #[arg(long, global = true)]
     flang: Option<PathBuf>,
+    /// The processor that the rivals compile for
+    #[arg(long, global = true, default_value = "native")]
+    march: String,
 }
 
 pub struct Build {
@@ -93,7 +96,7 @@ impl Compilers {
         std::fs::create_dir_all(&folder)?;
         let mut source = workload.write_serial_source(&folder)?;
         let mut command = Command::new(self.path(contestant));
-        let native = ["-O3", "-march=native"];
+        let native = ["-O3".to_owned(), format!("-march={}", self.march)];
         match contestant {
             Contestant::Farro => &mut command,
             Contestant::FarroSerial => command.arg("-fno-parallel"),
