@@ -55,6 +55,7 @@ const KERNEL_PASSES: &[&Pass<Proc>] = &[
     &vector::packing::PASS,
     &loops::precompute::PASS,
     &loops::jam::PASS,
+    &loops::lookahead::PASS,
     &vector::last_stores::PASS,
     &vector::refill::PASS,
     &vector::invariants::PASS,

@@ -1,9 +1,10 @@
 //! Describes a procedure's variables for a debugger, and fills the record that the description reads.
 
 use crate::Lowerer;
-use crate::descriptor::{DIMENSION_BYTES, DIMENSIONS, Field, HeldLength, SPAN};
+use crate::descriptor::{Field, HeldLength};
 use crate::section::Section;
 use crate::variable::Binding;
+use farro_abi::descriptor::{DIMENSION_BYTES, DIMENSIONS, SPAN};
 use farro_ir::debug::{Axis, Contents, DataType, Encoding, Quantity, Scope, TypeIndex, Variable};
 use farro_ir::high::{Expr, Ref};
 use farro_ir::{ObjectId, Storage};

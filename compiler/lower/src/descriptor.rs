@@ -4,23 +4,15 @@ use crate::Lowerer;
 use crate::builder::{ObjectKey, is_null, non_negative};
 use crate::section::{Section, UNKNOWN_EXTENT};
 use crate::value::{Element, Place};
+use farro_abi::descriptor::{DIMENSION_BYTES, DIMENSIONS, ELEMENT_BYTES, OFFSET, RANK, SPAN, TYPE, VERSION};
 use farro_ir::high::{Expr, Ref};
 use farro_ir::{Object, ObjectId, Scalar, Storage};
 use farro_sema::typed::{Declaration, Dimensions, Type, descriptor_size};
-
-const OFFSET: i64 = 8;
-const ELEMENT_BYTES: i64 = 16;
-const VERSION: i64 = 24;
-const RANK: i64 = 28;
-const TYPE: i64 = 29;
 
 /// gfortran leaves this field zero. For a `TYPE(*)` dummy it has the exact code of a C descriptor.
 const ATTRIBUTE: i64 = 30;
 /// Where the type lies in the word that starts with the version.
 const TYPE_SHIFT: i64 = 8 * (TYPE - VERSION);
-pub const SPAN: i64 = 32;
-pub const DIMENSIONS: i64 = 40;
-pub const DIMENSION_BYTES: i64 = 24;
 pub const MAX_RANK: usize = 15;
 
 /// The three numbers that a descriptor holds for each dimension.

@@ -101,6 +101,7 @@ macro_rules! implements {
 }
 
 pub mod closure;
+pub mod descriptor;
 pub mod dist;
 pub mod ieee;
 pub mod interop;

@@ -4,17 +4,10 @@ use super::scan::Scanner;
 use super::{Access, Agent, FAR, Place, ScopeKind};
 use crate::effects::{Effects, addressed};
 use crate::poly::Poly;
+use farro_abi::descriptor::{self, DIMENSION_BYTES, DIMENSIONS, ELEMENT_BYTES, RANK, SPAN, VERSION};
 use farro_ir::high::{Arg, Call, Expr, Ref, Section, Touch, Var, Way};
 use farro_ir::{Effect, ObjectId, Scalar};
 use itertools::Itertools;
-
-/// Offsets in the array descriptor of gfortran's ABI. Each dimension has a stride, a lower and an upper bound.
-const ELEMENT_BYTES: i64 = 16;
-/// A word with the rank in its fifth byte.
-const TYPE: i64 = 24;
-const STRIDE_UNIT: i64 = 32;
-const DIMENSIONS: i64 = 40;
-const DIMENSION_BYTES: i64 = 24;
 
 /// The indices of the loops that stand for a section's dimensions count from here, far from real variables and unknowns.
 const FIRST_SECTION_INDEX: u32 = u32::MAX / 2;
@@ -153,15 +146,15 @@ impl Scanner<'_> {
         let objects = self.region.objects;
         let (descriptor, lent) = self.passed(argument).collect_tuple()?;
         let field = |offset| self.fields.get(&(descriptor, offset)).map(|stored| &stored.address);
-        let rank = field(TYPE)?.as_constant()? >> 32 & 0xff;
+        let rank = field(VERSION)?.as_constant()? >> (8 * (RANK - VERSION)) & 0xff;
         let owns = objects[lent].lends.is_some() || objects.keys().any(|id| objects.owner(id) == Some(lent));
-        if owns || objects.size(descriptor) != Some(DIMENSIONS + rank * DIMENSION_BYTES) {
+        if owns || objects.size(descriptor) != Some(descriptor::size(rank)) {
             return None;
         }
         let mut place = Place { bytes: field(ELEMENT_BYTES)?.clone(), ..self.fields.get(&(descriptor, 0))?.clone() };
         let dimensions = (0..rank).map(|dimension| {
             let part = |at: i64| field(DIMENSIONS + dimension * DIMENSION_BYTES + at * 8);
-            Some((part(0)? * field(STRIDE_UNIT)?, part(2)? - part(1)? + 1))
+            Some((part(0)? * field(SPAN)?, part(2)? - part(1)? + 1))
         });
         let mut scope = self.scope;
         for (stride, count) in dimensions.collect::<Option<Vec<_>>>()?.into_iter().rev() {

@@ -6,6 +6,7 @@ pub mod crossing;
 pub mod fuse;
 pub mod interchange;
 pub mod jam;
+pub mod lookahead;
 pub mod panels;
 pub mod precompute;
 pub mod privatize;

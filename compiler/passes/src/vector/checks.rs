@@ -91,10 +91,20 @@ impl Widener<'_> {
     /// A new variable with the value that `expr` has in `lane`.
     fn keep(&mut self, expr: &Expr, lane: Value) -> Variable {
         let (wide, variable) = (self.expr(expr, Role::Value), self.out.code.declare(expr.ty()));
-        let value = wide.first().filter(|_| wide.shape == Shape::Uniform).unwrap_or_else(|| {
-            let spilled = self.spill(&wide, expr.ty());
-            self.any_lane_of(&spilled, lane)
-        });
+        let value = match wide.first() {
+            Some(first) if wide.shape == Shape::Uniform => first,
+            Some(first) => {
+                let (step, lane) = (self.step(&wide), self.out.code.op(Op::Convert, Scalar::I64, &[lane]));
+                let lane =
+                    if expr.ty() == Scalar::I64 { lane } else { self.out.code.op(Op::Narrow, expr.ty(), &[lane]) };
+                let distance = self.out.binary(Op::Mul, step, lane);
+                self.out.binary(Op::Add, first, distance)
+            }
+            None => {
+                let spilled = self.spill(&wide, expr.ty());
+                self.any_lane_of(&spilled, lane)
+            }
+        };
         self.out.code.set(variable, value);
         variable
     }

@@ -163,7 +163,7 @@ pub struct Binding {
 
 /// Bytes in gfortran's array descriptor.
 pub const fn descriptor_size(rank: usize) -> u64 {
-    40 + 24 * rank as u64
+    farro_abi::descriptor::size(rank as i64) as u64
 }
 
 impl Program {
