@@ -17,7 +17,7 @@ pub struct Directive {
     pub model: u32,
     /// Whether it ends a construct, and so goes ahead of any that starts one.
     pub closes: bool,
-    /// Without the sentinel. It may be broken at any blank.
+    /// Without the sentinel. A newline stands for a blank at which it is best broken.
     pub text: String,
 }
 
@@ -62,13 +62,17 @@ fn wrap(text: &str, indent: &str, form: Form) -> Vec<String> {
         Form::Free => (format!("{indent}!$omp"), format!("{indent}!$omp  "), " &", FREE_WIDTH),
     };
     let (mut rows, mut row) = (Vec::new(), first);
-    // A sum or product may be longer than a line.
-    for word in text.split(' ').flat_map(|word| word.split_inclusive(['(', '*', ':']).enumerate()) {
-        let (blank, word) = (if word.0 == 0 { " " } else { "" }, word.1);
-        if row.len() + blank.len() + word.len() > width {
-            rows.push(std::mem::replace(&mut row, format!("{later} {word}")) + end);
-        } else {
-            row.extend([blank, word]);
+    for clause in text.split('\n') {
+        let fits = later.len() + 1 + clause.len() <= width;
+        let words = if fits { vec![clause] } else { clause.split(' ').collect() };
+        // Even a word may be longer than a line.
+        for (position, piece) in words.into_iter().flat_map(|word| word.split_inclusive(|it| !fits && "(*:".contains(it)).enumerate()) {
+            let blank = if position == 0 { " " } else { "" };
+            if row.len() + blank.len() + piece.len() > width {
+                rows.push(std::mem::replace(&mut row, format!("{later} {piece}")) + end);
+            } else {
+                row.extend([blank, piece]);
+            }
         }
     }
     rows.into_iter().chain([row]).collect()

@@ -13,14 +13,14 @@ use farro_analysis::region::Region;
 use farro_ir::high::{Assertion, Expr, Loop, LoopKind, Stmt, StmtKind, Var, walk};
 use farro_ir::{Cond, Effect, ObjectId, Op, Storage};
 use farro_passes::loops::{as_loop, has_inner_loop};
-use farro_passes::normalize::tree::{any_stmt, is_call, rewrite_upwards};
+use farro_passes::normalize::tree::{any_stmt, is_call, rewrite_upwards, walk_exprs};
 use farro_sema::typed::Type;
 use itertools::Itertools;
 use std::collections::BTreeMap;
 
-/// The scalar cycles that repay a region of another compiler's runtime, which will also vectorize the loop.
-const LEAST_WORK: f64 = 40_000.0;
-const LEAST_ELEMENTS: i64 = 20_000;
+/// Work is counted in scalar cycles, but the other compiler will vectorize the loop.
+const VECTOR_GAIN: f64 = 2.5;
+const CYCLES_AN_ELEMENT: f64 = 2.0;
 /// A loop with fewer iterations leaves the threads to those inside it.
 const FEWEST_ITERATIONS: i64 = 4;
 
@@ -32,17 +32,21 @@ pub fn regions(model: &Model, subject: &Subject) -> Vec<crate::Region> {
         }
         regions.extend(match &site.kind {
             Kind::Loop(_) => Proof::new(model, subject, at).and_then(Proof::region),
-            Kind::Array(size) => workshare(at, site, size),
+            Kind::Array(size) => workshare(at, site, size, (least_work(model) / CYCLES_AN_ELEMENT) as i64),
             Kind::Call => None,
         });
     }
     regions
 }
 
-fn workshare(at: usize, site: &Site, size: &Result<i64, String>) -> Option<crate::Region> {
+fn least_work(model: &Model) -> f64 {
+    VECTOR_GAIN * model.settings.machine.costs.parallel_region
+}
+
+fn workshare(at: usize, site: &Site, size: &Result<i64, String>, least: i64) -> Option<crate::Region> {
     let test = match size {
-        Ok(size) => (*size >= LEAST_ELEMENTS).then(String::new)?,
-        Err(size) => format!(" if({size} > {LEAST_ELEMENTS})"),
+        Ok(size) => (*size >= least).then(String::new)?,
+        Err(size) => format!(" if({size} > {least})"),
     };
     let directives = vec![site.before(format!("parallel workshare{test}")), site.after("end parallel workshare")];
     Some(crate::Region { sites: vec![at], directives })
@@ -69,8 +73,8 @@ impl Clauses {
 
     pub fn text(&self) -> String {
         let list =
-            |(opening, names): (&String, &Vec<String>)| format!(" {opening}{})", names.iter().unique().join(", "));
-        let test = (!self.tests.is_empty()).then(|| format!(" if({})", self.tests.iter().unique().join(" .and. ")));
+            |(opening, names): (&String, &Vec<String>)| format!("\n{opening}{})", names.iter().unique().join(", "));
+        let test = (!self.tests.is_empty()).then(|| format!("\nif({})", self.tests.iter().unique().join(" .and. ")));
         self.lists.iter().map(list).chain(test).collect()
     }
 }
@@ -157,7 +161,7 @@ impl<'a> Proof<'a> {
                 }
                 true => self.copy("lastprivate(", object)?,
                 false if is_index => {
-                    (variable.can_be_copied && !self.source.bounds.contains(&self.source.index)).then_some(())?
+                    (self.site.can_copy(name, variable) && !self.source.bounds.contains(&self.source.index)).then_some(())?
                 }
                 false => self.copy("private(", object)?,
             }
@@ -191,7 +195,7 @@ impl<'a> Proof<'a> {
         let has_alias =
             effects.reads.iter().chain(&effects.writes).any(|&it| it != object && objects.may_overlap(it, object));
         let is_named = !variable.is_foreign || is_static && self.subject.routine.spells(name);
-        let is_fit = variable.can_be_copied && is_named && !self.source.bounds.iter().contains(&name.to_owned());
+        let is_fit = self.site.can_copy(name, variable) && is_named && !self.source.bounds.iter().contains(&name.to_owned());
         (is_fit && !has_alias && !any_stmt(self.body, &reaches_original)).then(|| self.clauses.add(opening, name))
     }
 
@@ -274,7 +278,7 @@ impl<'a> Proof<'a> {
     fn region(mut self) -> Option<crate::Region> {
         let region = Region::of(std::slice::from_ref(&self.stmt), &self.view.proc.objects);
         let pays =
-            self.phrases.pays(&self.stmt, &region, self.source.count.as_ref(), LEAST_WORK, self.model.settings)?;
+            self.phrases.pays(&self.stmt, &region, self.source.count.as_ref(), least_work(self.model), self.model.settings)?;
         if self.lp().count.as_int().is_some_and(|count| count < FEWEST_ITERATIONS) {
             return None;
         }
@@ -288,9 +292,9 @@ impl<'a> Proof<'a> {
         let index = self.lp().index;
         let is_uneven =
             region.scopes.iter().filter_map(|scope| scope.counted()).any(|(_, count)| count.mentions(index));
-        let schedule = if is_uneven { " schedule(static, 4)" } else { "" };
+        let schedule = if is_uneven { "\nschedule(static, 4)" } else { "" };
         // Without its prefix, a test would turn the vectors off too.
-        let clauses = self.clauses.text().replace(" if(", if simd.is_empty() { " if(" } else { " if(parallel: " });
+        let clauses = self.clauses.text().replace("\nif(", if simd.is_empty() { "\nif(" } else { "\nif(parallel: " });
         let directives = vec![self.site.before(format!("parallel do{simd}{clauses}{schedule}"))];
         Some(crate::Region { sites: vec![self.at], directives })
     }
@@ -331,7 +335,7 @@ impl<'a> Proof<'a> {
             previous(inner.source)?
         );
         let directives = vec![
-            self.site.before(format!("parallel do ordered(2){} schedule(static, 1)", self.clauses.text())),
+            self.site.before(format!("parallel do ordered(2){}\nschedule(static, 1)", self.clauses.text())),
             Directive { line: inner.site.span.end.line + 1, closes: true, ..inner.site.before(waits) },
             Directive { line: inner.site.last_line, ..inner.site.before("ordered depend(source)") },
         ];
@@ -341,12 +345,25 @@ impl<'a> Proof<'a> {
 
 /// The operation with which `body`, as lowered, accumulates into the scalar `object`, if it has no other use for it.
 fn scalar_reduction(body: &[Stmt], object: ObjectId) -> Option<Op> {
-    let (mut body, mut is_passed) = (body.to_vec(), false);
+    let mut read = Vec::new();
+    walk_exprs(body, &mut |expr| read.extend(if let Expr::Var(var) = expr { Some(*var) } else { None }));
+    let (mut body, mut is_passed, uses) = (body.to_vec(), false, read.into_iter().counts());
     walk(&body, &mut |stmt| {
         is_passed |= stmt.exprs().iter().any(|expr| is_call(stmt) && addressed(expr) == Some(object))
     });
-    // `if (x > m) m = x` is a selection.
     rewrite_upwards(&mut body, &mut |stmt, out| match &stmt.kind {
+        // Both parts of a complex number are worked out before either is stored.
+        StmtKind::Store(to, Expr::Var(var)) if to.object == object => {
+            let mut own = out.iter_mut().rev().take_while(|earlier| earlier.span == stmt.span);
+            match own.find(|earlier| earlier.assigned() == [*var]).map(|earlier| &mut earlier.kind) {
+                Some(StmtKind::Assign(_, value)) if uses[var] == 1 => {
+                    let value = value.take();
+                    out.push(StmtKind::Store(to.clone(), value).at(stmt.span));
+                }
+                _ => out.push(stmt),
+            }
+        }
+        // `if (x > m) m = x` is a selection.
         StmtKind::If {
             condition: condition @ Expr::Op(Op::Cmp(Cond::Lt | Cond::Le | Cond::Gt | Cond::Ge), ..),
             then,

@@ -61,6 +61,9 @@ impl Phrases<'_> {
         let steady: f64 = works.iter().filter(|work| work.counts.is_empty()).map(|work| work.cycles).sum();
         let deepest = works.iter().filter(|work| work.counts.len() == degree).collect_vec();
         let needed = (least / deepest.iter().map(|work| work.cycles).sum::<f64>()).ceil();
+        // More digits would claim too much.
+        let unit = 10f64.powf(needed.log10().floor());
+        let needed = (needed / unit).round() * unit;
         let heaviest = deepest.into_iter().max_by(|a, b| a.cycles.total_cmp(&b.cycles))?;
         let factor =
             |count: &String| if count.contains(['+', '-', '/']) { format!("({count})") } else { count.clone() };

@@ -32,6 +32,8 @@ pub struct Site {
     pub ends_alone: bool,
     /// Of all the loops in it.
     pub indices: Vec<String>,
+    /// The variables that an ASSOCIATE around it gives other names.
+    associated: Vec<String>,
     /// The site that is the statement just before it.
     pub follows: Option<usize>,
     pub kind: Kind,
@@ -61,7 +63,7 @@ pub struct Variable {
     /// A number or logical that only its name leads to.
     pub is_plain: bool,
     /// A clause may name it, and its copies will fit.
-    pub can_be_copied: bool,
+    can_be_copied: bool,
     pub is_allocatable: bool,
     pub has_fixed_size: bool,
     /// An internal procedure uses it.
@@ -79,6 +81,10 @@ impl Site {
 
     pub fn holds(&self, other: &Site) -> bool {
         self.lines().contains(&other.span.start.line)
+    }
+
+    pub fn can_copy(&self, name: &str, variable: Variable) -> bool {
+        variable.can_be_copied && !self.associated.iter().any(|other| other == name)
     }
 
     pub fn before(&self, text: impl Into<String>) -> Directive {
@@ -202,11 +208,7 @@ impl<'a> File<'a> {
                         unclear.extend((is_known || block.is_none()).then_some(*id));
                     }
                 }
-                StmtKind::Associate { names, .. } => {
-                    unclear.extend(
-                        names.iter().flat_map(|(name, selector)| selector.root_variable().into_iter().chain([*name])),
-                    );
-                }
+                StmtKind::Associate { names, .. } => unclear.extend(names.iter().map(|(name, _)| *name)),
                 _ => {}
             }
         }
@@ -265,7 +267,12 @@ impl<'a> File<'a> {
                     | Block { .. }
                     | Associate { .. }
             ) {
+                let first = routine.sites.len();
                 bodies(stmt).into_iter().for_each(|body| self.find_sites(body, jumps, routine));
+                if let Associate { names, .. } = &stmt.kind {
+                    let roots = names.iter().filter_map(|(_, it)| Some(self.program[it.root_variable()?].name.clone()));
+                    routine.sites[first..].iter_mut().for_each(|site| site.associated.extend(roots.clone()));
+                }
             }
         }
     }
@@ -298,7 +305,7 @@ impl<'a> File<'a> {
             _ => None,
         });
         let (span, last_line, indices) = (stmt.span, last.line, indices.collect());
-        (is_alone && is_settled).then_some(Site { span, last_line, can_be_closed, ends_alone, indices, follows, kind })
+        (is_alone && is_settled).then_some(Site { span, last_line, can_be_closed, ends_alone, indices, associated: Vec::new(), follows, kind })
     }
 
     fn counted(&self, control: &LoopControl, is_tight: bool) -> Option<Do> {

@@ -10,8 +10,8 @@ use farro_ir::{ObjectId, Storage, Symbol};
 use rustc_hash::FxHashSet;
 use std::collections::BTreeSet;
 
-/// The scalar cycles that repay a section. A serial loop takes several times as long as its operations.
-const LEAST_WORK: f64 = 10_000.0;
+/// A serial loop takes longer than its operations would, since each waits for the one before.
+const SLOWDOWN: f64 = 2.0;
 
 struct Task {
     site: usize,
@@ -56,7 +56,7 @@ fn task(model: &Model, subject: &Subject, at: usize) -> Option<Task> {
     let alone = std::slice::from_ref(stmt);
     (is_fit && !view.irregular.any_in(alone)).then_some(())?;
     let region = farro_analysis::region::Region::of(alone, &view.proc.objects);
-    let tests = Phrases(values).pays(stmt, &region, None, LEAST_WORK, model.settings)?;
+    let tests = Phrases(values).pays(stmt, &region, None, model.settings.machine.costs.parallel_region / SLOWDOWN, model.settings)?;
     let scalars = subject.scalars(at, statements, model)?;
     let is_private = |id: &ObjectId| !scalars.exposed.contains(id) && !scalars.live_after.contains(id);
     let private: BTreeSet<_> = scalars.written.iter().copied().filter(is_private).collect();
@@ -83,7 +83,7 @@ fn sections(group: &[Task], subject: &Subject, model: &Model) -> Option<Region> 
         for &object in &task.private {
             let (name, variable) = subject.variable(object, model)?;
             if !variable.block.is_some_and(|line| sites[task.site].lines().contains(&line)) {
-                variable.can_be_copied.then(|| clauses.add("private(", name))?;
+                sites[task.site].can_copy(name, variable).then(|| clauses.add("private(", name))?;
             }
         }
         clauses.tests.extend(task.tests.iter().cloned());

@@ -58,7 +58,7 @@ impl fmt::Display for LoopReport {
         if !self.candidates.is_empty() {
             write!(f, " [cycles: {}]", self.candidates.iter().map(price).join(", "))?;
         }
-        self.advice.iter().try_for_each(|advice| write!(f, " [to free it: {advice}]"))
+        self.advice.iter().try_for_each(|advice| write!(f, " [advice: {advice}]"))
     }
 }
 

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use std::collections::{BTreeMap, HashMap, VecDeque};
 
 /// The most statements in a slice.
-const LONGEST_SLICE: usize = 16;
+const LONGEST_SLICE: usize = 12;
 
 /// What one run of the optimizer saw and said.
 pub struct Compilation {
@@ -143,11 +143,17 @@ impl Program {
     }
 
     /// The nearest statements of its procedure that decide whether `seed` runs or what it reads, in source order.
-    pub(crate) fn slice(&self, seed: StatementId) -> Vec<StatementId> {
+    /// If `seed` lies in the loop `around`, they do too, since all else is the same on every iteration.
+    pub(crate) fn slice(&self, seed: StatementId, around: Option<StatementId>) -> Vec<StatementId> {
+        let around = around.filter(|around| self.enclosing(seed).contains(around));
+        let counts = |id: &StatementId| {
+            let is_heading = self[*id].span == self.procedures[id.procedure].span;
+            !is_heading && around.is_none_or(|around| self.enclosing(*id).contains(&around))
+        };
         let (mut slice, mut next) = (IndexSet::from([seed]), 0);
         while let Some(&id) = slice.get_index(next).filter(|_| slice.len() < LONGEST_SLICE) {
-            slice.extend(self.enclosing(id).nth(1));
-            slice.extend(self[id].reads.iter().flat_map(|name| self.writers(id, name)));
+            slice.extend(self.enclosing(id).nth(1).filter(counts));
+            slice.extend(self[id].reads.iter().flat_map(|name| self.writers(id, name)).filter(counts));
             next += 1;
         }
         slice.into_iter().take(LONGEST_SLICE).sorted().collect()

@@ -72,7 +72,7 @@ pub fn arrays(program: &Program, times: &Times) -> Vec<Value> {
     if arrays.iter().any(is_chosen) {
         arrays.retain(is_chosen);
     }
-    arrays.sort_by_key(|array| Reverse(array.accesses.len()));
+    arrays.sort_by_key(|array| Reverse(array.accesses.len() * array.rank().pow(2)));
     arrays.iter().take(MOST_ARRAYS).map(|array| describe(array, program, times)).collect()
 }
 

@@ -49,7 +49,7 @@ fn side(reference: Span, blocked: Option<StatementId>, program: &Program) -> Val
         "procedure": id.map(|id| id.procedure),
         "mark": [reference.start.line, column(reference.start), reference.end.line, column(reference.end)],
         "chain": chain.iter().flat_map(|(calls, _)| calls).map(step).collect::<Value>(),
-        "slice": id.into_iter().flat_map(|id| program.slice(id)).map(|id| place(program[id].span)).collect::<Value>(),
+        "slice": id.into_iter().flat_map(|id| program.slice(id, blocked)).map(|id| place(program[id].span)).collect::<Value>(),
     });
     with(place(id.map_or(reference, |id| program[id].span.to(reference))), details)
 }

@@ -54,6 +54,7 @@ const nameOf = (place) => `${files[place.file].path.split("/").pop()}:${place.li
 const link = (place) => html("a", { href: `#source/${place.file}/${place.line}`, title: files[place.file].path }, nameOf(place));
 const threadName = (thread) => (run.ranks > 1 ? `rank ${thread.rank}, ` : "") + `thread ${thread.number}`;
 const isBlocked = (loop) => loop.advice != null;
+const canBeFreed = (loop) => !loop.advice.startsWith("no directive");
 const badge = (kind, text = kind) => html(`span.badge.${kind}`, text);
 const badges = (loop) => loop.verdicts.map((it) => badge(it === "serial" && isBlocked(loop) ? "blocked" : it));
 const key = (tint, ...text) => html("span.key", html("i", { style: `background:${tint}` }), text);

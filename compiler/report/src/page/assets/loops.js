@@ -72,7 +72,7 @@ function verdictCard(loop) {
     html("div.row", html("h2", nameOf(loop)), html("span", badges(loop)), html("span.faint", facts.filter(Boolean).join("; "))),
     html("p", sentence(loop.reason)),
     prices.length > 0 && note(`Estimated cycles: ${prices.join(", ")}.`),
-    loop.advice && html("p.advice", html("b", "To free it: "), prose(`${loop.advice}.`)),
+    loop.advice && html("p.advice", canBeFreed(loop) && html("b", "To free it: "), canBeFreed(loop) ? prose(`${loop.advice}.`) : sentence(loop.advice)),
     loop.verdicts.includes("threaded") && loop.busy?.length > 1 && sum(loop.busy) > 0 && balance(loop),
     html("div.pair", loop.conflict.map((side, at) => conflictSide(side, sides[at]))));
 }

@@ -23,7 +23,7 @@ function amdahlCard() {
     svg("text", { x: x(count), y: y(speedUp(count)) - 10, "text-anchor": "middle" }, `${speedUp(count).toFixed(1)}×`),
     svg("text.faint", { x: x(count), y: 166, "text-anchor": "middle" }, String(count)),
   ];
-  const limit = share > 0.999 ? "over 1000×" : `${speedUp(Infinity).toFixed(1)}×`;
+  const limit = share > 0.999 ? "over 1000×" : `${speedUp(Infinity).toFixed(share > 0.95 ? 0 : 1)}×`;
   return card(
     "", "What Amdahl's law leaves",
     note(`${percent(share)} of the work is in parallel regions, so no number of threads can gain more than ${limit} over one.`),
@@ -50,9 +50,8 @@ function activityCard() {
 
 function blockedCard() {
   const blocked = loops.map((loop, at) => ({ ...loop, at })).filter(isBlocked);
-  const canHelp = (loop) => Number(!loop.advice.startsWith("no directive"));
   const gain = (loop) => (run && loop.serial >= run.seconds / 100 ? loop.serial : 0);
-  blocked.sort((a, b) => gain(b) - gain(a) || canHelp(b) - canHelp(a));
+  blocked.sort((a, b) => gain(b) - gain(a) || canBeFreed(b) - canBeFreed(a));
   const row = (loop) => [
     html("a", { href: `#loops/${loop.at}` }, nameOf(loop)),
     html("code", shorten(textAt(loop), 28)),
