@@ -67,6 +67,7 @@ pub fn explain(program: &Program, times: Option<&Times>) -> Vec<LoopReport> {
     let sources = &program.sources;
     let mut reports = merge_remarks(&[&program.remarks[..], &absorbed(program)].concat(), sources);
     let advice = program.advice.iter().sorted().into_group_map_by(|advice| (advice.span.file, advice.span.start));
+    let time = |report: &LoopReport| times?.statements.get(&program.statement_of(report.span)?);
     for report in &mut reports {
         let is_parallel = |verdict| matches!(verdict, "threaded" | "vectorized" | "distributed");
         let is_serial = report.verdicts.contains(&"serial") && !report.verdicts.iter().copied().any(is_parallel);
@@ -79,11 +80,11 @@ pub fn explain(program: &Program, times: Option<&Times>) -> Vec<LoopReport> {
             report.conflict_places = report.conflict.iter().filter_map(|&span| Place::of(span, sources)).collect();
             report.advice = Some(fill_in(advice, sources));
         }
-        report.seconds = times.filter(|times| times.profile.seconds > 0.0).map(|times| {
-            let time = program.statement_of(report.span).and_then(|id| times.statements.get(&id));
-            (time.map_or(0.0, |time| time.seconds()) * 1e3).round() / 1e3
+        report.seconds = times.filter(|times| times.profile.seconds > 0.0).map(|_| {
+            (time(report).map_or(0.0, |time| time.seconds()) * 1e3).round() / 1e3
         });
     }
+    reports.sort_by_key(|report| time(report).map(|time| time.depth));
     reports.sort_by(|a, b| b.seconds.unwrap_or_default().total_cmp(&a.seconds.unwrap_or_default()));
     reports
 }

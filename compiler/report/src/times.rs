@@ -31,6 +31,8 @@ pub(crate) struct Time {
     pub own: f64,
     /// The seconds of all threads in which it computed outside any parallel region.
     pub serial: f64,
+    /// How many others lie around it on some stack.
+    pub depth: usize,
 }
 
 impl Time {
@@ -66,8 +68,10 @@ impl<'a> Times<'a> {
             for (stack, seconds) in thread.samples.iter().copied().into_grouping_map().sum() {
                 let (path, activity) = (&times.paths[stack], profile.activity(stack, thread));
                 let add = |time: &mut Time, is_last| time.add(at, profile.threads.len(), activity, seconds, is_last);
-                for id in path.statements.iter().unique() {
-                    add(times.statements.entry(*id).or_default(), path.statements.last() == Some(id));
+                for (depth, id) in path.statements.iter().unique().enumerate() {
+                    let time = times.statements.entry(*id).or_default();
+                    time.depth = time.depth.max(depth);
+                    add(time, path.statements.last() == Some(id));
                 }
                 for id in path.procedures.iter().unique() {
                     add(times.procedures.entry(*id).or_default(), path.procedures.last() == Some(id));
@@ -95,7 +99,9 @@ impl<'a> Times<'a> {
             let caller = previous.filter(|previous| previous.procedure != id.procedure);
             let chain = caller.and_then(|caller| {
                 let known = chains.entry((caller, id.procedure));
-                known.or_insert_with(|| program.chain(program.within(caller), id.procedure)).as_ref()
+                // Fusion may have moved the call in from another loop.
+                let elsewhere = || program.chain(program.statements(caller.procedure), id.procedure);
+                known.or_insert_with(|| program.chain(program.within(caller), id.procedure).or_else(elsewhere)).as_ref()
             });
             let (calls, is_only) = chain.map_or((&[][..], false), |(calls, is_only)| (&calls[..], *is_only));
             path.procedures.extend(calls.iter().chain([&id]).map(|id| id.procedure));

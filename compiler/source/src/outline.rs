@@ -67,6 +67,8 @@ pub enum Role {
     Loop,
     /// A trace counts how often it is reached, and how often its condition holds.
     Branch,
+    /// It makes an array, of this name, that ranks may share out.
+    Array(String),
     Access {
         array: String,
         writes: bool,

@@ -14,6 +14,10 @@ pub const CODE_MAP: &str = "farro.profile.code";
 entry_points! {
     /// Starts to sample where the threads are.
     Ordered fn profile_object(notes: *const u8, bytes: i64, sites: i64, code_map: *const u64);
+    /// Says where a cluster program is, before a call that may communicate.
+    Ordered fn profile_visit(notes: *const u8, site: i64);
+    /// Says which site has made the array that starts at this address.
+    Ordered fn profile_array(notes: *const u8, site: i64, start: i64);
     /// Starts a trace. `counts` holds two numbers for each site: how often its loop began, and its iterations in all.
     Ordered fn trace_object(notes: *const u8, bytes: i64, sites: i64, counts: *const i64);
     /// Begins one sample of a trace, and says how many statements are to run before the next.

@@ -6,10 +6,9 @@ mod cluster;
 mod sampler;
 mod trace;
 
-pub use cluster::{Axis, Exchange, Pattern, distribution, exchange, join_cluster, sent};
+pub use cluster::{Axis, Exchange, Pattern, distribution, exchange, is_on, join_cluster, wish};
 pub use sampler::enter_thread;
 
-use std::fmt::Write;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicPtr, Ordering};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
@@ -45,6 +44,11 @@ static LAST_OBJECT: AtomicPtr<Object> = AtomicPtr::new(std::ptr::null_mut());
 fn objects() -> impl Iterator<Item = &'static Object> {
     // SAFETY: only `add` stores the pointer, and it leaks what that points to.
     std::iter::successors(unsafe { LAST_OBJECT.load(Ordering::Acquire).as_ref() }, |object| object.previous)
+}
+
+/// The number in the profile of a site of the object that has these notes.
+fn site_number(notes: *const u8, site: i64) -> i64 {
+    objects().find(|object| object.notes.as_ptr() == notes).map_or(0, |object| object.first_site.into()) + site
 }
 
 impl Object {
@@ -107,16 +111,4 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 /// A JSON array of arrays of numbers.
 fn table<const N: usize>(rows: impl IntoIterator<Item = [i64; N]>) -> String {
     format!("{:?}", rows.into_iter().collect::<Vec<_>>()).replace(' ', "")
-}
-
-/// A JSON string.
-fn quoted(text: &str) -> String {
-    let mut json = String::from('"');
-    for character in text.chars() {
-        match character {
-            '"' | '\\' | ..' ' => _ = write!(json, "\\u{:04x}", character as u32),
-            _ => json.push(character),
-        }
-    }
-    json + "\""
 }

@@ -1,6 +1,6 @@
 //! Keeps a bounded sample of the array accesses that a traced program makes, spread evenly over its run.
 
-use super::{Object, lock, objects, table};
+use super::{Object, lock, objects, site_number, table};
 use farro_abi::implements;
 use std::fmt::Write;
 use std::sync::Mutex;
@@ -58,11 +58,9 @@ extern "C" fn farro_trace_access(
     second: i64,
     third: i64,
 ) {
-    if let Some(object) = objects().find(|object| object.notes.as_ptr() == notes) {
-        let mut trace = lock(&TRACE);
-        let access = [trace.samples, i64::from(object.first_site) + site, address, base, first, second, third];
-        trace.accesses.push(access);
-    }
+    let mut trace = lock(&TRACE);
+    let access = [trace.samples, site_number(notes, site), address, base, first, second, third];
+    trace.accesses.push(access);
 }
 
 pub(super) fn write(text: &mut String) {

@@ -2,6 +2,7 @@
 //!
 //! Each function takes `describe`, which turns the module's sites into its record for the profile file.
 
+mod cluster;
 mod trace;
 
 pub use trace::trace;
@@ -24,7 +25,7 @@ pub fn handover(call: &Call) -> Option<Handover> {
     };
     match entry.split('_').next()? {
         "io" => Some(Handover::Io),
-        "dist" => Some(Handover::Messages),
+        "dist" | "map" => Some(Handover::Messages),
         "await" => Some(Handover::Wait),
         "omp" if entry == "omp_parallel" => Some(Handover::Team),
         "team" | "stage" if call.effect == Effect::Anything => Some(Handover::Team),
@@ -33,7 +34,7 @@ pub fn handover(call: &Call) -> Option<Handover> {
     }
 }
 
-/// Gives each statement of an optimized module a site, for the sampler to find. It adds no instructions.
+/// Gives each statement of an optimized module a site, for the sampler to find. Only a cluster program gets more code.
 pub fn sample(module: &mut Module, describe: impl FnOnce(&[Site]) -> Vec<u8>) {
     let mut sites = IndexSet::new();
     for proc in &mut module.procs {
@@ -41,6 +42,7 @@ pub fn sample(module: &mut Module, describe: impl FnOnce(&[Site]) -> Vec<u8>) {
         let site = Site { at: proc.span, loops: Vec::new(), role: Role::Statement };
         proc.span = proc.span.with_site(sites.insert_full(site).0);
     }
+    cluster::mark(module, &mut sites);
     announce(module, profile_object::ENTRY, &Vec::from_iter(sites), describe, CODE_MAP);
 }
 

@@ -1,7 +1,9 @@
 //! Messages between ranks, the distributions of arrays, and advice on costly exchanges.
 
-use crate::profile::{Distribution, Exchange, Pattern, Profile};
+use super::place;
+use crate::profile::{Distribution, Exchange, Pattern, Profile, Spot};
 use crate::program::Program;
+use crate::times::Times;
 use itertools::Itertools;
 use serde_json::{Value, json};
 
@@ -13,51 +15,45 @@ const MANY_CALLS: u64 = 10_000;
 /// The phases shown of one array.
 const MOST_PHASES: usize = 8;
 
-pub fn cluster(profile: &Profile, program: &Program) -> Option<Value> {
-    if profile.exchanges.is_empty() && profile.distributions.is_empty() {
-        return None;
-    }
-    let exchanges = profile.exchanges.iter().sorted_by(|a, b| b.1.seconds.total_cmp(&a.1.seconds));
-    let exchanges = exchanges.map(|((place, array, pattern), exchange)| {
+pub fn cluster(program: &Program, times: &Times) -> Option<Value> {
+    let profile = Some(times.profile).filter(|profile| profile.ranks > 1)?;
+    let locate = |spot: Spot| times.statement_at(spot).map(|id| place(program[id].span));
+    let exchanges = profile.exchanges.iter().filter(|(_, exchange)| !exchange.sent.is_empty());
+    let exchanges = exchanges.sorted_by(|a, b| b.1.seconds.total_cmp(&a.1.seconds)).map(|(key, exchange)| {
+        let (spot, arrays, pattern) = key;
+        let sent = exchange.sent.iter().map(|((from, to), (messages, bytes))| json!([from, to, messages, bytes]));
         json!({
-            "at": locate(place, program), "place": place, "array": array, "pattern": pattern,
-            "calls": exchange.calls, "seconds": exchange.seconds,
-            "sent": exchange.sent.iter().map(|((from, to), (messages, bytes))| json!([from, to, messages, bytes])).collect::<Value>(),
-            "advice": advice(array, *pattern, exchange, profile),
+            "at": locate(*spot),
+            "arrays": arrays,
+            "pattern": pattern,
+            "calls": exchange.calls,
+            "seconds": exchange.seconds,
+            "sent": sent.collect::<Value>(),
+            "advice": advice(arrays, *pattern, exchange, profile),
         })
     });
     let by_array = profile.distributions.iter().into_group_map_by(|it| &it.array).into_iter().sorted_by_key(|it| it.0);
     let arrays = by_array.map(|(name, changes)| {
         let phase = |first: &&Distribution| {
-            let visits = changes.iter().filter(|it| (&it.place, &it.axes) == (&first.place, &first.axes)).count();
-            json!({ "at": locate(&first.place, program), "since": first.at, "axes": first.axes, "visits": visits })
+            let visits = changes.iter().filter(|it| (it.spot, &it.layout) == (first.spot, &first.layout)).count();
+            json!({ "at": locate(first.spot), "since": first.at, "layout": first.layout, "visits": visits })
         };
-        let phases = changes.iter().unique_by(|it| (&it.place, &it.axes)).take(MOST_PHASES).map(phase);
+        let phases = changes.iter().unique_by(|it| (it.spot, &it.layout)).take(MOST_PHASES).map(phase);
         json!({ "name": name, "phases": phases.collect::<Value>() })
     });
-    Some(
-        json!({ "ranks": profile.ranks, "exchanges": exchanges.collect::<Value>(), "arrays": arrays.collect::<Value>() }),
-    )
+    let (exchanges, arrays) = (exchanges.collect::<Value>(), arrays.collect::<Value>());
+    Some(json!({ "ranks": profile.ranks, "exchanges": exchanges, "arrays": arrays }))
 }
 
-/// The page's place for `file:line`.
-fn locate(place: &str, program: &Program) -> Option<Value> {
-    let (path, line) = place.rsplit_once(':')?;
-    let (path, line, files) = (std::path::Path::new(path), line.parse::<u32>().ok()?, program.sources.files());
-    let same = files.iter().position(|file| file.path.ends_with(path) || path.ends_with(&file.path));
-    let file = same.or_else(|| files.iter().position(|file| file.path.file_name() == path.file_name()))?;
-    Some(json!({ "file": file, "line": line, "last": line }))
-}
-
-fn advice(array: &str, pattern: Pattern, exchange: &Exchange, profile: &Profile) -> Option<String> {
+fn advice(arrays: &[String], pattern: Pattern, exchange: &Exchange, profile: &Profile) -> Option<String> {
     (exchange.seconds >= COSTLY_SHARE * profile.seconds).then_some(())?;
     let (ranks, pairs) = (profile.ranks, exchange.sent.keys().filter(|(from, to)| from != to).collect_vec());
     let (messages, bytes) =
         exchange.sent.values().fold((0, 0), |(all, total), (messages, bytes)| (all + messages, total + bytes));
     let offsets = pairs.iter().map(|(from, to)| (to + ranks - from) % ranks).unique().count();
-    let mut phases = profile.distributions.iter().filter(|it| it.array == array);
-    let is_cyclic = phases.any(|it| it.axes.iter().any(|&(extent, block, ranks)| block.saturating_mul(ranks) < extent));
-    let is_general = matches!(pattern, Pattern::General | Pattern::Irregular | Pattern::Gather);
+    let mut axes = profile.distributions.iter().filter(|it| arrays.contains(&it.array)).flat_map(|it| &it.layout.axes);
+    let is_cyclic = axes.any(|axis| !axis.runs.iter().map(|run| run.0).all_unique());
+    let (array, is_general) = (arrays.join(" and "), pattern == Pattern::General && !arrays.is_empty());
     Some(match pattern {
         _ if pairs.is_empty() => return None,
         _ if is_general && ranks > 2 && pairs.iter().map(|(from, _)| from).all_equal() => format!(
@@ -72,16 +68,13 @@ fn advice(array: &str, pattern: Pattern, exchange: &Exchange, profile: &Profile)
         _ if exchange.calls > MANY_CALLS && bytes < SHORT_MESSAGE_BYTES * messages => {
             "The messages are short and many. Work on whole sections, so that one exchange ahead of the loop can carry them all.".to_owned()
         }
-        Pattern::General => format!(
+        Pattern::General if is_general => format!(
             "{array} is not laid out like the array that is assigned. Align the two, so that only a shift is needed, or none."
         ),
-        Pattern::Irregular => format!(
-            "Data decides which elements of {array} move. Number them so that neighbours get nearby indices, and keep the index array unchanged between uses."
-        ),
         Pattern::Gather if exchange.calls > 1 => format!(
-            "All of {array} is collected each time. Use a reduction if only a summary is needed, or replicate it if it rarely changes."
+            "All of {array} is collected each time. If an index array causes that, use subscripts of the form index plus constant; if it rarely changes, replicate it."
         ),
-        Pattern::Transpose if exchange.calls > 1 => format!(
+        Pattern::Remap if exchange.calls > 1 => format!(
             "Nearly all of {array} moves each time. Distribute a dimension that both phases can work along, or keep a copy in each layout if it is only read."
         ),
         _ => return None,
@@ -98,7 +91,7 @@ mod tests {
         (profile.ranks, profile.seconds) = (4, 1.0);
         let advise = |seconds, pairs: &[(usize, usize)]| {
             let exchange = Exchange { calls: 9, seconds, sent: pairs.iter().map(|&pair| (pair, (9, 9000))).collect() };
-            advice("u", Pattern::General, &exchange, &profile).unwrap_or_default()
+            advice(&["u".to_owned()], Pattern::General, &exchange, &profile).unwrap_or_default()
         };
         assert!(advise(0.5, &[(0, 1), (1, 2), (2, 3), (1, 0)]).contains("one shift"));
         assert!(advise(0.5, &[(2, 0), (2, 1), (2, 3)]).contains("one broadcast"));

@@ -38,7 +38,7 @@ pub fn page(program: &Program, times: Option<&Times>) -> String {
         "loops": loops::loops(&reports, program, times),
         "procedures": graphs::procedures(&reports, program, times),
         "run": times.filter(|it| it.profile.seconds > 0.0).map(|times| timeline::run(&reports, program, times)),
-        "cluster": times.and_then(|times| cluster::cluster(times.profile, program)),
+        "cluster": times.and_then(|times| cluster::cluster(program, times)),
         "arrays": times.map(|times| accesses::arrays(program, times)).unwrap_or_default(),
     });
     // No `<` may stand in a script element's text, and in JSON it can only be part of a string.

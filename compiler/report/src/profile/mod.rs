@@ -70,8 +70,8 @@ pub struct Profile {
     /// In order of time.
     pub accesses: Vec<Access>,
     pub chosen_arrays: Vec<String>,
-    /// By `file:line`, array and pattern.
-    pub exchanges: BTreeMap<(String, String, Pattern), Exchange>,
+    /// By statement, the names of the arrays, and pattern.
+    pub exchanges: BTreeMap<(Spot, Vec<String>, Pattern), Exchange>,
     /// In order of time.
     pub distributions: Vec<Distribution>,
 }
@@ -110,10 +110,9 @@ pub enum Pattern {
     Shift,
     Broadcast,
     Reduction,
-    Transpose,
-    Gather,
-    Irregular,
     General,
+    Remap,
+    Gather,
 }
 
 #[derive(Debug, Default)]
@@ -125,14 +124,31 @@ pub struct Exchange {
     pub sent: BTreeMap<(usize, usize), (u64, u64)>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug)]
 pub struct Distribution {
-    pub place: String,
+    pub spot: Spot,
     pub array: String,
     /// Seconds into the run.
     pub at: f64,
-    /// Each dimension's extent, block size and number of ranks.
-    pub axes: Vec<(i64, i64, i64)>,
+    pub layout: Layout,
+}
+
+#[derive(Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Layout {
+    pub bytes: u64,
+    /// The rank to which each axis adds.
+    pub first: usize,
+    pub axes: Vec<Axis>,
+}
+
+/// A distributed dimension.
+#[derive(Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Axis {
+    /// The bytes from one position to the next.
+    pub unit: u64,
+    pub extent: u64,
+    /// From the first position on, and perhaps not to the last: what each adds to a rank's number, and for how long.
+    pub runs: Vec<(usize, u64)>,
 }
 
 /// What a thread is doing.

@@ -1,9 +1,9 @@
 //! Reads profile files, checks them, and merges the ranks of a run.
 
 use super::records::{self, FORMAT, Record, Run};
-use super::{Access, Exchange, Profile, Spot, Stack, Thread};
-use farro_source::outline::Site;
-use std::collections::HashMap;
+use super::{Access, Distribution, Exchange, Pattern, Profile, Spot, Stack, Thread};
+use farro_source::outline::{Role, Site};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt;
 use std::path::{Path, PathBuf};
 
@@ -50,7 +50,7 @@ impl Profile {
             } else if rank == 0 && has_times && !self.threads.is_empty() {
                 return Err("another file has given the times already; name one run".to_owned());
             }
-            let mut merger = Merger { profile: self, run, delay: run.start - first.start, sites: Vec::new() };
+            let mut merger = Merger { profile: self, run, delay: run.start - first.start, sites: Vec::new(), exchanges: BTreeMap::new() };
             let merged = records.into_iter().try_for_each(|record| merger.add(record));
             merged.map(|()| run).ok_or_else(|| "it is damaged: its records do not agree".to_owned())
         });
@@ -84,6 +84,8 @@ struct Merger<'a> {
     delay: f64,
     /// The profile's number for each of the file's sites.
     sites: Vec<usize>,
+    /// This rank's calls and seconds.
+    exchanges: BTreeMap<(Spot, Vec<String>, Pattern), (u64, f64)>,
 }
 
 impl Merger<'_> {
@@ -106,8 +108,8 @@ impl Merger<'_> {
                 }
             }
             Record::Exchange(exchange) => self.exchange(exchange)?,
-            Record::Distribution(distribution) => {
-                distribution.axes.iter().all(|&(_, block, ranks)| block > 0 && ranks > 0).then_some(())?;
+            Record::Distribution(records::Distribution { site, array, at, layout }) => {
+                let distribution = Distribution { spot: self.site(site)?.at, array: self.array(array)?, at, layout };
                 self.profile.distributions.push(distribution);
             }
             Record::Run(_) => return None,
@@ -164,14 +166,26 @@ impl Merger<'_> {
         None
     }
 
+    fn site(&self, number: usize) -> Option<&Site<Spot>> {
+        self.profile.sites.get_index(*self.sites.get(number)?)
+    }
+
+    fn array(&self, site: usize) -> Option<String> {
+        if let Role::Array(name) = &self.site(site)?.role { Some(name.clone()) } else { None }
+    }
+
     fn exchange(&mut self, record: records::Exchange) -> Option<()> {
-        let records::Exchange { place, array, pattern, calls, seconds, sent } = record;
-        let exchange: &mut Exchange = self.profile.exchanges.entry((place, array, pattern)).or_default();
-        exchange.calls = exchange.calls.max(calls);
-        exchange.seconds = exchange.seconds.max(seconds);
-        for (to, messages, bytes) in sent {
-            (to < self.run.ranks).then_some(())?;
-            let totals = exchange.sent.entry((self.run.rank, to)).or_default();
+        let records::Exchange { site, arrays, pattern, calls, seconds, received } = record;
+        let arrays: BTreeSet<_> = arrays.into_iter().map(|site| self.array(site)).collect::<Option<_>>()?;
+        let key = (self.site(site)?.at, Vec::from_iter(arrays), pattern);
+        // Several sites may stand for one statement.
+        let own = self.exchanges.entry(key.clone()).or_default();
+        *own = (own.0.checked_add(calls)?, own.1 + seconds);
+        let exchange: &mut Exchange = self.profile.exchanges.entry(key).or_default();
+        (exchange.calls, exchange.seconds) = (exchange.calls.max(own.0), exchange.seconds.max(own.1));
+        for (from, messages, bytes) in received {
+            (from < self.run.ranks).then_some(())?;
+            let totals = exchange.sent.entry((from, self.run.rank)).or_default();
             *totals = (totals.0.checked_add(messages)?, totals.1.checked_add(bytes)?);
         }
         Some(())

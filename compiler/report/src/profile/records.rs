@@ -1,6 +1,6 @@
 //! The lines of a profile file, as the runtime writes them.
 
-use super::{Distribution, Pattern, ProfiledFile, Spot};
+use super::{Layout, Pattern, ProfiledFile, Spot};
 use farro_source::outline::Site;
 use serde::{Deserialize, Serialize};
 
@@ -51,11 +51,20 @@ pub struct Thread {
 
 #[derive(Deserialize)]
 pub struct Exchange {
-    pub place: String,
-    pub array: String,
+    pub site: usize,
+    /// The sites that made them.
+    pub arrays: Vec<usize>,
     pub pattern: Pattern,
     pub calls: u64,
     pub seconds: f64,
-    /// A rank, with the messages and bytes that it was sent.
-    pub sent: Vec<(usize, u64, u64)>,
+    /// A rank, with the messages and bytes that came from it.
+    pub received: Vec<(usize, u64, u64)>,
+}
+
+#[derive(Deserialize)]
+pub struct Distribution {
+    pub site: usize,
+    pub array: usize,
+    pub at: f64,
+    pub layout: Layout,
 }

@@ -31,34 +31,46 @@ function trafficMatrix(sent, ranks) {
     label("to rank", middle, 14), label("from rank", -middle, 14, "rotate(-90)"));
 }
 
-function formatOf([extent, block, ranks]) {
-  return ranks === 1 ? "*" : block * ranks >= extent ? "BLOCK" : block === 1 ? "CYCLIC" : `CYCLIC(${block})`;
+function formatOf({ runs }) {
+  const owners = new Set(runs.map(([rank]) => rank)).size;
+  return owners < 2 ? "*" : owners === runs.length ? "BLOCK" : runs[1][1] === 1 ? "CYCLIC" : `CYCLIC(${runs[1][1]})`;
 }
 
-/** Two dimensions of an array, with each element in the colour of its rank. The first runs down. */
-function distributionPicture({ axes, at, since, visits }) {
-  const spread = range(axes.length).sort((a, b) => (axes[b][2] > 1) - (axes[a][2] > 1)).slice(0, 2).sort((a, b) => a - b);
-  const [down, across] = spread.length > 1 ? spread : [null, spread[0]];
-  const [height, width] = [down, across].map((axis) => Math.max(1, Math.min(axes[axis]?.[0] ?? 1, 160)));
-  const canvas = html("canvas.picture", { width, height, style: `width:160px;height:${down == null ? 32 : 160}px` });
-  const share = (axis, pixel, pixels) => {
-    if (axis == null) return 0;
-    const [extent, block, ranks] = axes[axis];
-    // Blocks thinner than a few pixels are drawn wider, or they would blur.
-    const blockPixels = Math.max((block * pixels) / Math.max(extent, 1), pixels < 160 ? 1 : 4);
-    return (Math.floor(pixel / blockPixels) % ranks) * axes.slice(0, axis).reduce((all, it) => all * it[2], 1);
-  };
-  const pen = canvas.getContext("2d");
-  for (const y of range(height)) {
-    for (const x of range(width)) {
-      pen.fillStyle = axes.every((it) => it[2] === 1) ? color("waiting") : rankColor(share(down, y, height) + share(across, x, width));
-      pen.fillRect(x, y, 1, 1);
-    }
+/** The distributed dimensions in order, with one that is not wherever the strides show some. */
+function dimensionsOf({ bytes, axes }) {
+  const LARGEST_ELEMENT = 16;
+  const [whole, dimensions] = [{ runs: [[0, 1]] }, []];
+  let reach = LARGEST_ELEMENT;
+  for (const axis of axes.toSorted((a, b) => a.unit - b.unit)) {
+    dimensions.push(...(axis.unit > reach ? [whole] : []), axis);
+    reach = axis.unit * axis.extent;
   }
-  return html("figure", canvas, html("figcaption",
-    html("code", `(${axes.map(formatOf).join(", ")})`),
-    html("div.faint", axes.map(([extent]) => extent).join(" × "), visits > 1 ? `, ${visits} times` : `, from ${duration(since)}`),
-    at && link(at)));
+  return reach < bytes ? [...dimensions, whole] : dimensions;
+}
+
+/** Two dimensions of an array, with each part in the colour of its rank. The first runs down. */
+function distributionPicture({ layout, at, since, visits }) {
+  const dimensions = dimensionsOf(layout);
+  const drawn = dimensions.length > 2 ? dimensions.filter((it, at) => it.unit || (at === 0 && layout.axes.length < 2)) : dimensions;
+  const [across, down] = drawn.slice(-2).reverse();
+  const [width, height] = [120, down ? 120 : 28];
+  const stripes = (axis, length) => {
+    const runs = axis?.runs ?? [[0, 1]];
+    const scale = length / sum(runs.map(([, count]) => count));
+    let end = 0;
+    return runs.map(([rank, count]) => ({ rank, start: end, size: count * scale, end: (end += count * scale) }));
+  };
+  const part = (row, column) => {
+    const rank = layout.first + row.rank + column.rank;
+    return svg("rect", { x: column.start, y: row.start, width: column.size, height: row.size, fill: rankColor(rank) }, svg("title", `rank ${rank}`));
+  };
+  return html("figure",
+    svg("svg.picture", { width, height, style: "margin:0", "shape-rendering": "crispEdges" },
+      stripes(down, height).map((row) => stripes(across, width).map((column) => part(row, column)))),
+    html("figcaption",
+      html("code", `(${dimensions.map(formatOf).join(", ")})`),
+      html("div.faint", size(layout.bytes), visits > 1 ? `, ${visits} times` : ` from ${duration(since)}`),
+      at && link(at)));
 }
 
 function clusterView(chosen) {
@@ -66,13 +78,13 @@ function clusterView(chosen) {
   const { ranks, exchanges, arrays } = report.cluster;
   const total = (exchange, field) => sum(exchange.sent.map((it) => it[field]));
   const row = (it, at) => [
-    it.at ? link(it.at) : it.place || "runtime",
+    it.at ? link(it.at) : "runtime",
     [it.at && html("div", html("code", shorten(textAt(it.at), 70))), it.advice && html("p.advice", it.advice)],
-    html("code", it.array), badge(it.advice ? "blocked" : "distributed", it.pattern),
+    html("code", it.arrays.join(", ") || "scalars"), badge(it.advice ? "blocked" : "distributed", it.pattern),
     it.calls.toLocaleString("en"), total(it, 2).toLocaleString("en"),
     html("a", { href: `#cluster/${at}`, title: "Show its traffic alone" }, size(total(it, 3))), duration(it.seconds),
   ];
-  const names = ["All sites", ...exchanges.map((it) => `${it.at ? nameOf(it.at) : "runtime"} ${it.array}, ${it.pattern}`)];
+  const names = ["All sites", ...exchanges.map((it) => `${it.at ? nameOf(it.at) : "runtime"} ${it.arrays.join(" ")} ${it.pattern}`)];
   const phases = (array) => html("div", html("h3", html("code", array.name)),
     html("div.row", array.phases.map((phase, at) => [at > 0 && html("span.faint", "→"), distributionPicture(phase)])));
   return sheet(
