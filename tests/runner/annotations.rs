@@ -1,18 +1,24 @@
 //! Tests whose expectations stand on the lines that earn them, as `!~ heading: part of the text`.
 
 use crate::programs::Case;
-use crate::sandbox::{Outcome, Sandbox};
+use crate::sandbox::{Outcome, Sandbox, read_text, succeed};
 use anyhow::{Result, ensure};
 use serde_json::Value;
 use std::path::Path;
 
-struct Annotation<'a> {
-    line: u64,
+pub struct Annotation<'a> {
+    pub line: u64,
     heading: &'a str,
     part: &'a str,
 }
 
-fn annotations(text: &str) -> Result<Vec<Annotation<'_>>> {
+impl Annotation<'_> {
+    pub fn text(&self) -> String {
+        if self.part.is_empty() { self.heading.to_owned() } else { format!("{}: {}", self.heading, self.part) }
+    }
+}
+
+pub fn annotations(text: &str) -> Result<Vec<Annotation<'_>>> {
     let mut found = Vec::new();
     for (line, text) in (1..).zip(text.lines()) {
         for note in text.split("!~").skip(1) {
@@ -67,9 +73,26 @@ pub fn check_remarks(path: &Path) -> Result<()> {
     let (case, sandbox) = (Case::read(path)?, Sandbox::new()?);
     // A fixed processor gives the same remarks on every host.
     let explained = case.build(&sandbox, &["--explain=json", "-march=x86-64-v3"])?.stdout;
+    compare_remarks(&case.text, &explained)?;
+    case.run_serial_and_parallel(&sandbox.path("program"))
+}
+
+/// Each DO statement must have an expectation, and each loop and array statement a reason.
+pub fn check_workload_remarks(workload: &farro_bench::Workload) -> Result<()> {
+    let (text, sandbox) = (read_text(&workload.source)?, Sandbox::new()?);
+    let flags = ["--explain=json", "-march=x86-64-v3", "--emit=high", "-o", "/dev/null"];
+    let explained = succeed(sandbox.farro().args(flags).arg(&workload.source))?.stdout;
+    ensure!(!explained.contains(r#""reason":"""#), "a verdict has no reason:\n{explained}");
+    let is_loop = |line: &&str| line.trim_start().to_lowercase().starts_with("do ");
+    let bare: Vec<_> = text.lines().filter(is_loop).filter(|line| !line.contains("!~")).collect();
+    ensure!(bare.is_empty(), "these loops have no expectation: {bare:?}");
+    compare_remarks(&text, &explained)
+}
+
+fn compare_remarks(text: &str, explained: &str) -> Result<()> {
     let reports: Vec<Value> = explained.lines().map(serde_json::from_str).collect::<Result<_, _>>()?;
     let mut problems = String::new();
-    for annotation in annotations(&case.text)? {
+    for annotation in annotations(text)? {
         let on_line: Vec<_> = reports.iter().filter(|report| report["line"] == annotation.line).collect();
         if !on_line.iter().any(|report| remark_matches(&annotation, report)) {
             let found: Vec<_> =
@@ -79,7 +102,7 @@ pub fn check_remarks(path: &Path) -> Result<()> {
         }
     }
     ensure!(problems.is_empty(), "{problems}");
-    case.run_serial_and_parallel(&sandbox.path("program"))
+    Ok(())
 }
 
 fn remark_matches(annotation: &Annotation, report: &Value) -> bool {
@@ -90,5 +113,7 @@ fn remark_matches(annotation: &Annotation, report: &Value) -> bool {
         .split(',')
         .map(str::trim)
         .all(|wanted| wanted.strip_prefix("not ").map_or(has(wanted), |verdict| !has(verdict)))
-        && report["reason"].as_str().is_some_and(|reason| reason.contains(annotation.part))
+        && ["reason", "advice"]
+            .iter()
+            .any(|key| report[key].as_str().is_some_and(|text| text.contains(annotation.part)))
 }

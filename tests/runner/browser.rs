@@ -21,11 +21,13 @@ pub struct Browser {
 
 impl Browser {
     pub fn open(sandbox: &Sandbox, page: &str) -> Result<Browser> {
-        let mut process = sandbox.command("sh").args(["-c", LAUNCH]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+        let mut process =
+            sandbox.command("sh").args(["-c", LAUNCH]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
         let answers = BufReader::new(process.stdout.take().context("no pipe")?);
         let mut browser = Browser { process, answers, session: Value::Null, calls: 0, has_loaded: false };
         let target = browser.call("Target.createTarget", json!({ "url": "about:blank" }))?;
-        let attached = browser.call("Target.attachToTarget", json!({ "targetId": target["targetId"], "flatten": true }))?;
+        let attached =
+            browser.call("Target.attachToTarget", json!({ "targetId": target["targetId"], "flatten": true }))?;
         browser.session = attached["sessionId"].clone();
         for domain in ["Runtime", "Log", "Page"] {
             browser.call(&format!("{domain}.enable"), json!({}))?;
@@ -62,7 +64,8 @@ impl Browser {
 
     /// Evaluates a script once the page has handled earlier events.
     pub fn evaluate(&mut self, script: &str) -> Result<Value> {
-        let expression = format!("new Promise((go) => requestAnimationFrame(() => setTimeout(go))).then(() => {script})");
+        let expression =
+            format!("new Promise((go) => requestAnimationFrame(() => setTimeout(go))).then(() => {script})");
         let params = json!({ "expression": expression, "awaitPromise": true, "returnByValue": true });
         Ok(self.call("Runtime.evaluate", params)?["result"]["value"].take())
     }

@@ -8,13 +8,16 @@ macro_rules! tests {
 }
 
 mod annotations;
+mod browser;
 mod build_systems;
 mod command_line;
 mod debugging;
 mod machines;
+mod openmp;
 mod plans;
 mod platform;
 mod programs;
+mod reports;
 mod sandbox;
 mod store;
 mod whole_program;
@@ -82,13 +85,22 @@ fn main() -> Result<()> {
     add("tests/run", programs::check_output);
     add("tests/errors", annotations::check_errors);
     add("tests/remarks", annotations::check_remarks);
+    add("tests/openmp", openmp::check_directives);
     add("examples", programs::check_output);
     trials.extend(workloads(None)?.chain(emulated_trials()?));
+    for (group, test) in
+        [("openmp", openmp::check_workload as fn(&_) -> _), ("remarks", annotations::check_workload_remarks)]
+    {
+        let workloads = farro_bench::Workload::all_in(&repository().join("bench/workloads"))?.into_iter();
+        trials.extend(workloads.map(|it| trial(format!("{group}/workloads/{}", it.name), move || test(&it))));
+    }
     for (group, tests) in [
         ("command_line", command_line::TESTS),
         ("build_systems", build_systems::TESTS),
         ("debugging", debugging::TESTS),
         ("machines", machines::TESTS),
+        ("openmp", openmp::TESTS),
+        ("reports", reports::TESTS),
         ("plans", plans::TESTS),
         ("store", store::TESTS),
         ("whole_program", whole_program::TESTS),

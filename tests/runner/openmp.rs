@@ -32,7 +32,8 @@ pub fn check_directives(path: &Path) -> Result<()> {
     let mut problems = String::new();
     for annotation in annotations(&source)? {
         let (wanted, found) = (annotation.text(), &before[annotation.line as usize - 1]);
-        if if wanted == "none" { !found.is_empty() } else { !found.replace(' ', "").contains(&wanted.replace(' ', "")) } {
+        if if wanted == "none" { !found.is_empty() } else { !found.replace(' ', "").contains(&wanted.replace(' ', "")) }
+        {
             problems += &format!("line {}: expected {wanted}, found `{found}`\n", annotation.line);
         }
     }
@@ -48,7 +49,8 @@ pub fn check_workload(workload: &Workload) -> Result<()> {
     let kept: String = text.split_inclusive('\n').filter(|line| !line.trim_start().starts_with("!$omp")).collect();
     same_text(&read_text(&source)?, &kept)?;
     let input = std::fs::File::open(workload.input(Size::Small))?;
-    workload.check(Size::Small, &succeed(sandbox.command("./parallel").stdin(input).env("OMP_NUM_THREADS", "2"))?.stdout)
+    workload
+        .check(Size::Small, &succeed(sandbox.command("./parallel").stdin(input).env("OMP_NUM_THREADS", "2"))?.stdout)
 }
 
 fn keeps_every_byte(sandbox: &Sandbox) -> Result<()> {

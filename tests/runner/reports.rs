@@ -20,7 +20,8 @@ fn tutorial(sandbox: &Sandbox) -> Result<()> {
     let sessions = text.split("```console\n").skip(1).filter_map(|rest| rest.split("```").next());
     let steps = sessions.flat_map(|session| session.strip_prefix("$ ").unwrap_or(session).split("\n$ ")).collect_vec();
     ensure!(steps.len() > 5, "the tutorial has lost its commands");
-    let without_times = |text: &str| text.split(" s: ").map(|part| part.rsplit_once(' ').map_or(part, |it| it.0)).join(" ");
+    let without_times =
+        |text: &str| text.split(" s: ").map(|part| part.rsplit_once(' ').map_or(part, |it| it.0)).join(" ");
     for step in steps {
         let (command, expected) = step.split_once('\n').unwrap_or((step, ""));
         let printed = sandbox.shell(command)?.with_status(0).context(command.to_owned())?.stdout;
@@ -48,7 +49,10 @@ fn page_shows_a_blocked_loop(sandbox: &Sandbox) -> Result<()> {
     page.shows(".advice", "set it at the top of the loop")?;
     page.shows(".conflict:first-child > .code", "loss = 1d-4 * surface")?;
     page.shows(".conflict:last-child > .code", "rod(i) = (rod(i - 1) + rod(i) + rod(i + 1)) / (3 + loss)")?;
-    page.shows(".conflict:first-child .chain", "rods.f90:16 call cool(heat(:, r), 150)conduction.f90:10 if (rod(1) > 0)")?;
+    page.shows(
+        ".conflict:first-child .chain",
+        "rods.f90:16 call cool(heat(:, r), 150)conduction.f90:10 if (rod(1) > 0)",
+    )?;
     page.shows(".conflict:last-child .chain", "conduction.f90:12 call relax(rod)")?;
     page.shows(".conflict:last-child > .code:last-child", "do i = 2, size(rod) - 1")?;
     let tops = page.evaluate("[...document.querySelectorAll('.conflict')].map((it) => it.offsetTop)")?;
@@ -114,7 +118,8 @@ end
 ";
 
 fn times_follow_calls(sandbox: &Sandbox) -> Result<()> {
-    let main = "do k = 1, 2 + command_argument_count()\nprint *, k\nend do\ndo k = 1, 2\ncall rest(k)\nend do\nstop 3\nend\n";
+    let main =
+        "do k = 1, 2 + command_argument_count()\nprint *, k\nend do\ndo k = 1, 2\ncall rest(k)\nend do\nstop 3\nend\n";
     sandbox.write_all(&[("main.f90", main), ("rest.f90", SLEEPER)])?;
     for flags in ["", "-O0", "-fno-whole-program"] {
         let script = format!(
@@ -123,15 +128,23 @@ fn times_follow_calls(sandbox: &Sandbox) -> Result<()> {
         );
         let printed = sandbox.shell(&script)?.with_status(0)?.stdout;
         let reports: Vec<Value> = printed.lines().map(serde_json::from_str).try_collect()?;
-        let places = reports.iter().map(|report| format!("{}:{}", report["file"].as_str().unwrap_or(""), report["line"]));
+        let places =
+            reports.iter().map(|report| format!("{}:{}", report["file"].as_str().unwrap_or(""), report["line"]));
         let is_slow = |report: &Value| report["seconds"].as_f64().is_some_and(|seconds| seconds >= 0.29);
-        ensure!(places.eq(["main.f90:4", "rest.f90:2", "main.f90:1"]) && reports[..2].iter().all(is_slow), "{flags}\n{printed}");
+        ensure!(
+            places.eq(["main.f90:4", "rest.f90:2", "main.f90:1"]) && reports[..2].iter().all(is_slow),
+            "{flags}\n{printed}"
+        );
     }
     Ok(())
 }
 
 fn unusable_profiles(sandbox: &Sandbox) -> Result<()> {
-    sandbox.write_all(&[("a.f90", "print *, 1\nend\n"), ("b.f90", "print *, 2\nend\n"), ("text.profile", "hello\n")])?;
+    sandbox.write_all(&[
+        ("a.f90", "print *, 1\nend\n"),
+        ("b.f90", "print *, 2\nend\n"),
+        ("text.profile", "hello\n"),
+    ])?;
     let script = "farro --profile a.f90; ./a.out; head -c -9 farro.profile > cut.profile; : > empty.profile
         sed 's/\"ranks\":1/\"ranks\":2/' farro.profile > ranks.profile; sed '2s/sites/sights/' farro.profile > bad.profile";
     sandbox.shell(script)?.with_status(0)?;

@@ -57,7 +57,8 @@ fn describe(module: &Module, sources: &SourceMap) -> String {
 
 fn carried(stmt: &Stmt, proc: &Proc, sources: &SourceMap) -> Vec<String> {
     let region = Region::of(std::slice::from_ref(stmt), &proc.objects);
-    let mut found: Vec<_> = region.exposed.keys().map(|&var| format!("{} carries a value", proc.var_name(var))).collect();
+    let mut found: Vec<_> =
+        region.exposed.keys().map(|&var| format!("{} carries a value", proc.var_name(var))).collect();
     let outlives_an_iteration = |access: &&Access| !region.is_temporary(access.object);
     for write in region.accesses.iter().filter(outlives_an_iteration).filter(|access| access.writes) {
         for other in region.accesses.iter().filter(|other| region.may_conflict(write, other)) {

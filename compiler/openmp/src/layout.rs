@@ -66,7 +66,9 @@ fn wrap(text: &str, indent: &str, form: Form) -> Vec<String> {
         let fits = later.len() + 1 + clause.len() <= width;
         let words = if fits { vec![clause] } else { clause.split(' ').collect() };
         // Even a word may be longer than a line.
-        for (position, piece) in words.into_iter().flat_map(|word| word.split_inclusive(|it| !fits && "(*:".contains(it)).enumerate()) {
+        for (position, piece) in
+            words.into_iter().flat_map(|word| word.split_inclusive(|it| !fits && "(*:".contains(it)).enumerate())
+        {
             let blank = if position == 0 { " " } else { "" };
             if row.len() + blank.len() + piece.len() > width {
                 rows.push(std::mem::replace(&mut row, format!("{later} {piece}")) + end);

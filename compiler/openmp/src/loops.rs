@@ -160,9 +160,9 @@ impl<'a> Proof<'a> {
                     return None;
                 }
                 true => self.copy("lastprivate(", object)?,
-                false if is_index => {
-                    (self.site.can_copy(name, variable) && !self.source.bounds.contains(&self.source.index)).then_some(())?
-                }
+                false if is_index => (self.site.can_copy(name, variable)
+                    && !self.source.bounds.contains(&self.source.index))
+                .then_some(())?,
                 false => self.copy("private(", object)?,
             }
         }
@@ -195,7 +195,8 @@ impl<'a> Proof<'a> {
         let has_alias =
             effects.reads.iter().chain(&effects.writes).any(|&it| it != object && objects.may_overlap(it, object));
         let is_named = !variable.is_foreign || is_static && self.subject.routine.spells(name);
-        let is_fit = self.site.can_copy(name, variable) && is_named && !self.source.bounds.iter().contains(&name.to_owned());
+        let is_fit =
+            self.site.can_copy(name, variable) && is_named && !self.source.bounds.iter().contains(&name.to_owned());
         (is_fit && !has_alias && !any_stmt(self.body, &reaches_original)).then(|| self.clauses.add(opening, name))
     }
 
@@ -277,8 +278,13 @@ impl<'a> Proof<'a> {
 
     fn region(mut self) -> Option<crate::Region> {
         let region = Region::of(std::slice::from_ref(&self.stmt), &self.view.proc.objects);
-        let pays =
-            self.phrases.pays(&self.stmt, &region, self.source.count.as_ref(), least_work(self.model), self.model.settings)?;
+        let pays = self.phrases.pays(
+            &self.stmt,
+            &region,
+            self.source.count.as_ref(),
+            least_work(self.model),
+            self.model.settings,
+        )?;
         if self.lp().count.as_int().is_some_and(|count| count < FEWEST_ITERATIONS) {
             return None;
         }

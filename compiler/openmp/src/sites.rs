@@ -305,7 +305,16 @@ impl<'a> File<'a> {
             _ => None,
         });
         let (span, last_line, indices) = (stmt.span, last.line, indices.collect());
-        (is_alone && is_settled).then_some(Site { span, last_line, can_be_closed, ends_alone, indices, associated: Vec::new(), follows, kind })
+        (is_alone && is_settled).then_some(Site {
+            span,
+            last_line,
+            can_be_closed,
+            ends_alone,
+            indices,
+            associated: Vec::new(),
+            follows,
+            kind,
+        })
     }
 
     fn counted(&self, control: &LoopControl, is_tight: bool) -> Option<Do> {

@@ -56,7 +56,13 @@ fn task(model: &Model, subject: &Subject, at: usize) -> Option<Task> {
     let alone = std::slice::from_ref(stmt);
     (is_fit && !view.irregular.any_in(alone)).then_some(())?;
     let region = farro_analysis::region::Region::of(alone, &view.proc.objects);
-    let tests = Phrases(values).pays(stmt, &region, None, model.settings.machine.costs.parallel_region / SLOWDOWN, model.settings)?;
+    let tests = Phrases(values).pays(
+        stmt,
+        &region,
+        None,
+        model.settings.machine.costs.parallel_region / SLOWDOWN,
+        model.settings,
+    )?;
     let scalars = subject.scalars(at, statements, model)?;
     let is_private = |id: &ObjectId| !scalars.exposed.contains(id) && !scalars.live_after.contains(id);
     let private: BTreeSet<_> = scalars.written.iter().copied().filter(is_private).collect();

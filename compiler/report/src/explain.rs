@@ -80,9 +80,9 @@ pub fn explain(program: &Program, times: Option<&Times>) -> Vec<LoopReport> {
             report.conflict_places = report.conflict.iter().filter_map(|&span| Place::of(span, sources)).collect();
             report.advice = Some(fill_in(advice, sources));
         }
-        report.seconds = times.filter(|times| times.profile.seconds > 0.0).map(|_| {
-            (time(report).map_or(0.0, |time| time.seconds()) * 1e3).round() / 1e3
-        });
+        report.seconds = times
+            .filter(|times| times.profile.seconds > 0.0)
+            .map(|_| (time(report).map_or(0.0, |time| time.seconds()) * 1e3).round() / 1e3);
     }
     reports.sort_by_key(|report| time(report).map(|time| time.depth));
     reports.sort_by(|a, b| b.seconds.unwrap_or_default().total_cmp(&a.seconds.unwrap_or_default()));

@@ -127,6 +127,7 @@ impl Blocks {
                 }
             });
         }
+        super::notes::distribution(block, &tract);
         let (tract, mut tracts) = (Rc::new(tract), block.tracts.borrow_mut());
         let at = tracts.partition_point(|other| other.span.start < tract.span.start);
         tracts.insert(at, tract.clone());

@@ -243,6 +243,7 @@ impl Job {
                 self.blocks.set_whole(&rest, tract.is_whole.get());
             }
         }
+        super::notes::wish(&moves, crate::profile::Pattern::Remap);
         self.exchange(moves, None);
         let new = self.blocks.add_tract(block, new, self.rank);
         self.blocks.set_whole(&new, false);

@@ -5,11 +5,13 @@ use super::block::{Block, Blocks};
 use super::deferral::{self, Thickness};
 use super::hpf::Mappings;
 use super::network::{Move, Network};
+use super::notes;
 use super::plan::{Plan, Runners, Touches};
 use super::section::Section;
 use super::set::{Range, length, overlap};
 use super::stream::Items;
 use super::tract::Tract;
+use crate::profile::Pattern;
 use farro_abi::dist::{EVERY_RANK, LEADER_MAY_EXIT, MOST_AXES, Nest};
 use farro_abi::io::Verb;
 use std::rc::Rc;
@@ -92,6 +94,7 @@ impl Job {
         }
         for fetch in plan.fetches.iter().filter(|fetch| !fetch.tract.has(&fetch.copies)) {
             fetch.tract.remember(fetch.copies.clone());
+            notes::fetch(fetch);
             moves.extend_from_slice(&fetch.moves);
             edges = edges
                 .zip(fetch.edges)
@@ -144,6 +147,7 @@ impl Job {
     pub fn end(&mut self, results: &mut [u8]) -> usize {
         let running = self.running.take().expect("a nest has begun");
         let plan = &running.plan;
+        notes::wish(&plan.returns, Pattern::General);
         self.exchange(plan.returns.clone(), None);
         for it in plan.uses.iter().filter(|it| !it.written.is_empty()) {
             self.blocks.set_whole(&it.tract, false);
@@ -218,7 +222,9 @@ impl Job {
     }
 
     fn gathering(&self, block: &Block, tract: &Tract) -> Vec<Rc<Move>> {
-        self.bring(block, tract, &tract.span, |all, _| Some(all.clone()))
+        let moves = self.bring(block, tract, &tract.span, |all, _| Some(all.clone()));
+        notes::wish(&moves, Pattern::Gather);
+        moves
     }
 
     fn make_whole(&mut self, block: &Block, tract: &Tract) {

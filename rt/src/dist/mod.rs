@@ -12,6 +12,7 @@ mod grid;
 mod hpf;
 mod job;
 mod network;
+mod notes;
 mod partition;
 mod plan;
 mod section;

@@ -1,5 +1,6 @@
 //! All that the runtime asks of MPI.
 
+use super::notes;
 use super::section::Section;
 use super::set::length;
 use mpi::environment::Universe;
@@ -51,12 +52,14 @@ impl Network {
         let (universe, _) = mpi::initialize_with_threading(mpi::Threading::Funneled)?;
         let world = universe.world();
         let (rank, ranks) = (world.rank() as usize, world.size() as usize);
+        crate::profile::join_cluster(rank, ranks);
         Some(Network { rank, ranks, world, _universe: universe })
     }
 
     /// What each rank gives, in order.
     pub fn gather<T: Equivalence + Copy>(&self, own: &[T]) -> Vec<T> {
         super::deferral::catch_up();
+        let _timed = notes::collective(self, None, size_of_val(own));
         let mut all = own.repeat(self.ranks);
         self.world.all_gather_into(own, &mut all[..]);
         all
@@ -64,6 +67,7 @@ impl Network {
 
     pub fn broadcast(&self, from: usize, bytes: &mut [u8]) {
         super::deferral::catch_up();
+        let _timed = notes::collective(self, Some(from), bytes.len());
         let root = self.world.process_at_rank(from as i32);
         bytes.chunks_mut(LONGEST_MESSAGE).for_each(|chunk| root.broadcast_into(chunk));
     }
@@ -80,6 +84,7 @@ pub unsafe fn exchange(moves: &mut [Rc<Move>]) {
     moves.sort_by_key(|it| (it.is_outgoing, it.peer));
     let messages: Vec<&[Rc<Move>]> =
         moves.chunk_by(|a, b| (a.is_outgoing, a.peer) == (b.is_outgoing, b.peer)).collect();
+    let _timed = notes::exchange(&messages);
     let in_place = |message: &[Rc<Move>]| message[0].section.only_run().filter(|_| message.len() == 1);
     let size = |message: &[Rc<Move>]| message.iter().map(|it| it.section.bytes() as usize).sum::<usize>();
     let packed: usize = messages.iter().filter(|it| in_place(it).is_none()).map(|it| size(it)).sum();

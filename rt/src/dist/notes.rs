@@ -40,7 +40,11 @@ pub fn exchange(messages: &[&[Rc<Move>]]) -> Option<Exchange> {
     profile::is_on().then(|| {
         let incoming = messages.iter().filter(|message| !message[0].is_outgoing);
         let received = incoming.map(|moves| (moves[0].peer, moves.iter().map(|it| it.section.bytes() as usize).sum()));
-        profile::exchange(Pattern::General, messages.iter().flat_map(|it| it.iter()).map(|it| it.address), received.collect())
+        profile::exchange(
+            Pattern::General,
+            messages.iter().flat_map(|it| it.iter()).map(|it| it.address),
+            received.collect(),
+        )
     })
 }
 
@@ -67,6 +71,11 @@ pub fn distribution(block: &Block, tract: &Tract) {
         Axis { unit: *unit, extent, runs }
     };
     if profile::is_on() {
-        profile::distribution(block.address, length(&tract.span), tract.owners.first_rank, tract.owners.deals.iter().map(axis));
+        profile::distribution(
+            block.address,
+            length(&tract.span),
+            tract.owners.first_rank,
+            tract.owners.deals.iter().map(axis),
+        );
     }
 }

@@ -51,10 +51,12 @@ fn start_of(storage: &Storage) -> Option<(farro_ir::Symbol, u64)> {
 
 /// The name of the array at `start`: that of the variable that keeps the address, or of what is reached through it.
 fn name_at<'a>(start: &Expr, proc: &'a Proc) -> Option<&'a str> {
-    let (mut copies, mut name) = (FxHashSet::from_iter([start.clone()]), addressed(start).and_then(|it| name_of(it, &proc.objects)));
+    let (mut copies, mut name) =
+        (FxHashSet::from_iter([start.clone()]), addressed(start).and_then(|it| name_of(it, &proc.objects)));
     walk(&proc.body, &mut |stmt| {
         let is_copy = |value: &Expr| {
-            copies.contains(value) || matches!(value, Expr::Op(Op::Select, _, args) if args.iter().any(|it| copies.contains(it)))
+            copies.contains(value)
+                || matches!(value, Expr::Op(Op::Select, _, args) if args.iter().any(|it| copies.contains(it)))
         };
         let mut reached = None;
         for expr in stmt.exprs() {

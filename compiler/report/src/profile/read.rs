@@ -50,7 +50,13 @@ impl Profile {
             } else if rank == 0 && has_times && !self.threads.is_empty() {
                 return Err("another file has given the times already; name one run".to_owned());
             }
-            let mut merger = Merger { profile: self, run, delay: run.start - first.start, sites: Vec::new(), exchanges: BTreeMap::new() };
+            let mut merger = Merger {
+                profile: self,
+                run,
+                delay: run.start - first.start,
+                sites: Vec::new(),
+                exchanges: BTreeMap::new(),
+            };
             let merged = records.into_iter().try_for_each(|record| merger.add(record));
             merged.map(|()| run).ok_or_else(|| "it is damaged: its records do not agree".to_owned())
         });
