@@ -49,6 +49,8 @@ entry_points! {
     /// `lock` is 8 bytes that start as zeros. A thread may enter again while it is inside.
     Anything fn omp_enter(lock: *mut i64);
     Anything fn omp_leave(lock: *mut i64);
+    /// If the integer of `bytes` at `address` is `old`, makes it `new`. Returns what it was.
+    Anything fn omp_exchange(address: *mut u8, bytes: i64, old: i64, new: i64) -> i64;
     /// Returns the `address` of the one thread that is the source. A barrier must follow its use.
     Anything fn omp_broadcast(address: *mut u8, is_source: i32) -> *mut u8;
     /// This thread's copy of a variable. `initial` leads to a count, and then that many of the variable's first bytes.

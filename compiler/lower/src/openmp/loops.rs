@@ -6,7 +6,7 @@ use crate::array::{linear_index, product};
 use crate::builder::non_negative;
 use crate::control::{Destination, Range};
 use farro_abi::openmp as abi;
-use farro_ir::high::{Expr, LoopKind, Ref};
+use farro_ir::high::{self, Expr, LoopKind, Ref};
 use farro_ir::{Cond, Op, Scalar};
 use farro_sema::typed::{self, Nest, Share, StmtKind};
 
@@ -23,6 +23,16 @@ impl Space {
     pub fn size(&self) -> Expr {
         product(&self.counts[..self.shared])
     }
+}
+
+/// Whether an array statement has become some numbers and then one nest, which carries none of them along.
+fn is_one_nest(block: &[high::Stmt]) -> bool {
+    let [numbers @ .., high::Stmt { kind: high::StmtKind::Loop(nest), .. }] = block else { return false };
+    let mut is_plain = numbers.iter().all(|stmt| matches!(stmt.kind, high::StmtKind::Assign(..)));
+    high::walk(&nest.body, &mut |inner| {
+        is_plain &= !numbers.iter().any(|stmt| stmt.assigned().iter().any(|var| inner.assigned().contains(var)))
+    });
+    is_plain
 }
 
 impl Lowerer<'_> {
@@ -48,13 +58,51 @@ impl Lowerer<'_> {
             self.run(abi::omp_begin_doacross::ENTRY, vec![size, product(&space.counts[space.shared..])]);
             self.frame.doacross = Some(space.clone());
         }
+        self.for_each_chunk(|l, start, end| l.iterations(&share.nest, &space, start, end));
+    }
+
+    /// Runs `body` on the start and end of each chunk that this thread gets of the loop being shared.
+    fn for_each_chunk(&mut self, body: impl FnOnce(&mut Self, Expr, Expr)) {
         let limits = self.scratch(16.into());
         self.repeat(|l, done| {
             let has_more = l.ask(abi::omp_next_chunk::ENTRY, vec![limits.clone().address()]);
             l.jump_if(has_more.compare(Cond::Eq, word(0)), done);
             let [start, end] = [0, 8].map(|offset| l.pin(limits.clone().field(offset).load(Scalar::I64)));
-            l.iterations(&share.nest, &space, start, end);
+            body(l, start, end);
         });
+    }
+
+    pub(super) fn workshare(&mut self, body: &[typed::Stmt]) {
+        for (position, stmt) in body.iter().enumerate() {
+            if position > 0 {
+                self.run(abi::omp_barrier::ENTRY, Vec::new());
+            }
+            let mut stmt = stmt.clone();
+            if let StmtKind::Assign { target, reallocate, .. } = &mut stmt.kind {
+                // OpenMP forbids an array to change its shape here.
+                *reallocate &= target.rank() == 0;
+            }
+            let (mut block, ()) = self.block(|l| l.statements(std::slice::from_ref(&stmt)));
+            let is_divisible =
+                matches!(stmt.kind, StmtKind::Assign { .. } | StmtKind::Where(_) | StmtKind::Forall { .. })
+                    && is_one_nest(&block);
+            let Some(high::StmtKind::Loop(mut nest)) = block.pop_if(|_| is_divisible).map(|last| last.kind) else {
+                let is_master = self.is_master();
+                self.when(is_master, |l| l.frame.block.append(&mut block));
+                continue;
+            };
+            self.frame.block.append(&mut block);
+            self.run(abi::omp_share::ENTRY, vec![nest.count.take(), word(abi::STATIC), 0.into(), word(0)]);
+            // The scalars must be read before any thread changes an element.
+            self.run(abi::omp_barrier::ENTRY, Vec::new());
+            self.frame.span = stmt.span;
+            self.for_each_chunk(|l, start, end| {
+                l.counted(nest.kind, end - start.clone(), |l, offset| {
+                    l.set(nest.index, start + offset);
+                    l.frame.block.append(&mut nest.body);
+                })
+            });
+        }
     }
 
     /// Runs those from `start` to just before `end`, of which there is at least one. The innermost collapsed loop stays

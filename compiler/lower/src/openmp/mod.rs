@@ -10,6 +10,7 @@ use crate::Lowerer;
 use crate::builder::Frame;
 
 use crate::descriptor::{HeldLength, Holder};
+use crate::value::scalar_type;
 use crate::variable::{Binding, Bound};
 use farro_abi::{Entry, openmp as abi};
 use farro_ir::high::{Arg, Call, Callee, Expr, Proc, Ref, StmtKind, walk, walk_mut};
@@ -60,6 +61,7 @@ pub fn expose_parameters(proc: &mut Proc) {
         abi::omp_next_chunk::ENTRY,
         abi::omp_ordered::ENTRY,
         abi::omp_await::ENTRY,
+        abi::omp_exchange::ENTRY,
         abi::omp_post::ENTRY,
         abi::omp_task::ENTRY,
         abi::omp_take_turn::ENTRY,
@@ -103,6 +105,8 @@ impl Lowerer<'_> {
             OpenMp::Share(share) => self.share(share),
             OpenMp::Barrier => self.run(abi::omp_barrier::ENTRY, Vec::new()),
             OpenMp::Flush => self.run(abi::omp_flush::ENTRY, Vec::new()),
+            OpenMp::Atomic { variable, copy, body } => self.atomic(variable, *copy, body),
+            OpenMp::Workshare(body) => self.workshare(body),
             OpenMp::Task(task) => self.task(task),
             OpenMp::TaskWait => self.run(abi::omp_wait_for_children::ENTRY, Vec::new()),
             OpenMp::TaskGroup(body) => {
@@ -130,6 +134,23 @@ impl Lowerer<'_> {
                 variables.iter().for_each(|&id| self.broadcast(id, is_source.clone()));
             }
         }
+    }
+
+    fn atomic(&mut self, variable: &typed::Expr, copy: VarId, body: &[Stmt]) {
+        let shared = self.place(variable).at;
+        let (shared, copy) = (self.pin_ref(shared), self.place(&self.program.variable_expr(copy, self.frame.span)).at);
+        let (ty, bits) = (scalar_type(variable.ty), scalar_type(typed::Type::Integer(variable.ty.kind().unwrap_or(8))));
+        let read = |at: &Ref| at.clone().load(ty).cast(Op::Bitcast, bits).convert(Scalar::I64);
+        // Only a first guess, which the exchange puts right.
+        let old = self.var_with(read(&shared));
+        self.repeat(|l, done| {
+            l.write(copy.clone(), Expr::from(old).convert(bits).cast(Op::Bitcast, ty));
+            l.statements(body);
+            let seen =
+                l.ask(abi::omp_exchange::ENTRY, vec![shared.address(), bits.bytes().into(), old.into(), read(&copy)]);
+            l.jump_if(seen.clone().compare(Cond::Eq, old), done);
+            l.set(old, seen);
+        });
     }
 
     fn is_master(&mut self) -> Expr {

@@ -2,6 +2,7 @@
 
 mod allocate;
 mod assign;
+mod atomic;
 mod construct;
 mod directive;
 mod io;

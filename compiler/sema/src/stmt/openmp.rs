@@ -89,7 +89,10 @@ impl<'a> Checker<'a> {
             [Construct::Taskgroup] => return wrap(OpenMp::TaskGroup(self.block(&directive.body))),
             [Construct::Ordered] if directive.clause("depend").is_some() => return self.doacross(directive, span),
             [Construct::Ordered] => return wrap(OpenMp::Ordered(self.block(&directive.body))),
-            [Construct::Atomic] => return wrap(OpenMp::Exclusive("atomic".into(), self.block(&directive.body))),
+            [Construct::Atomic] => {
+                let body = self.block(&directive.body);
+                return Ok(self.atomic(body, directive.clause("read").is_some(), span));
+            }
             [Construct::Critical] => {
                 let name = directive.clause("").and_then(|clause| named(argument(clause, 0)?)).unwrap_or_default();
                 return wrap(OpenMp::Exclusive(format!("critical.{name}"), self.block(&directive.body)));
@@ -172,7 +175,9 @@ impl<'a> Checker<'a> {
         if !last.is_empty() && directive.clause("firstprivate").is_some() {
             stmts.push(stmt(OpenMp::Barrier, span));
         }
-        if is_shared {
+        if has(Construct::Workshare) {
+            body = vec![stmt(OpenMp::Workshare(body), span)];
+        } else if is_shared {
             let is_ordered = directive.clause("ordered").is_some_and(|clause| clause.items.is_empty());
             let mut share = match has(Construct::Do) {
                 true => {
@@ -247,7 +252,7 @@ impl<'a> Checker<'a> {
         }
     }
 
-    fn own_variable(&mut self, variables: &mut Vec<VarId>, ty: Type, span: Span) -> Expr {
+    pub(super) fn own_variable(&mut self, variables: &mut Vec<VarId>, ty: Type, span: Span) -> Expr {
         variables.push(self.add_variable("part", span, Declaration::scalar(ty), Storage::Local));
         self.program.variable_expr(variables[variables.len() - 1], span)
     }

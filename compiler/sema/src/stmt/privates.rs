@@ -4,6 +4,7 @@ use super::each_statement;
 use crate::checker::{Checked, Checker, check_all};
 use crate::expr::Actual;
 use crate::fold;
+use crate::scope::Symbol;
 use crate::typed::*;
 use farro_source::Span;
 use farro_syntax::ast::{self, BinaryOp as Operator, ClauseItem};
@@ -288,7 +289,7 @@ impl Checker<'_> {
             }
             "map" | "linear" => {
                 for word in words {
-                    if let Ok(Some(crate::scope::Symbol::Variable(id))) = self.lookup(word) {
+                    if let Ok(Some(Symbol::Variable(id))) = self.lookup(word) {
                         self.share(level, id, word.span);
                     }
                 }
@@ -349,7 +350,10 @@ impl Checker<'_> {
             environment.combine.push(combine);
             return Ok(());
         }
-        let Some(&(_, combiner, whole)) = REDUCTIONS.iter().find(|(spelling, ..)| *spelling == operator.text) else {
+        // A USE statement may have renamed the intrinsic.
+        let name =
+            if let Some(Symbol::Intrinsic(name)) = self.lookup(operator)? { name } else { operator.text.clone() };
+        let Some(&(_, combiner, whole)) = REDUCTIONS.iter().find(|(spelling, ..)| *spelling == name) else {
             return self.fail(
                 operator.span,
                 format!(

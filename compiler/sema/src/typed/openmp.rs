@@ -23,6 +23,14 @@ pub enum OpenMp {
     Ordered(Vec<Stmt>),
     /// One thread at a time, among all that use this name.
     Exclusive(String, Vec<Stmt>),
+    /// Runs `body` on `copy`, which starts with the variable's value and then replaces it, as one step.
+    Atomic {
+        variable: Box<Expr>,
+        copy: VarId,
+        body: Vec<Stmt>,
+    },
+    /// Each statement is run once, by the whole team where it can be. A barrier lies between each two.
+    Workshare(Vec<Stmt>),
     /// Every thread, in the order of their numbers.
     InTurn(Vec<Stmt>),
     /// Every thread gets the values that these variables have where `is_source` holds, or else on the master.
@@ -98,6 +106,8 @@ impl OpenMp {
             | OpenMp::Ordered(body)
             | OpenMp::Exclusive(_, body)
             | OpenMp::TaskGroup(body)
+            | OpenMp::Workshare(body)
+            | OpenMp::Atomic { body, .. }
             | OpenMp::InTurn(body) => body,
             OpenMp::Share(share) => std::slice::from_ref(&share.nest.work),
             OpenMp::Task(task) => task.nest.as_ref().map_or(&task.body, |nest| std::slice::from_ref(&nest.work)),

@@ -1,10 +1,10 @@
-//! Locks that live in the program's own integers.
+//! Locks that live in the program's own integers, and the exchange that ATOMIC is made of.
 
 use super::PATIENCE;
 use crate::threads::bell::Bell;
 use std::cell::Cell;
 use std::sync::LazyLock;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed, Ordering::SeqCst};
+use std::sync::atomic::{AtomicI8, AtomicI16, AtomicI32, AtomicI64, AtomicU32, Ordering::Relaxed, Ordering::SeqCst};
 
 static RELEASED: LazyLock<Bell> = LazyLock::new(Bell::default);
 
@@ -79,7 +79,52 @@ impl NestedLock {
     }
 }
 
+/// # Safety
+/// `address` must lead to an integer of `bytes`.
+unsafe fn exchange(address: *mut u8, bytes: i64, old: i64, new: i64) -> i64 {
+    macro_rules! exchange_as {
+        ($atomic:ty, $integer:ty) => {{
+            // SAFETY: promised by the caller, and the address is aligned.
+            let (word, old, new) = (unsafe { <$atomic>::from_ptr(address.cast()) }, old as $integer, new as $integer);
+            let seen = if old == new {
+                word.load(SeqCst)
+            } else {
+                word.compare_exchange(old, new, SeqCst, SeqCst).unwrap_or_else(|seen| seen)
+            };
+            seen.into()
+        }};
+    }
+    match bytes {
+        _ if !address.addr().is_multiple_of(bytes as usize) => {
+            // Only a COMMON block that breaks the alignment rules leads here.
+            static UNALIGNED: Lock = Lock(AtomicU32::new(0));
+            UNALIGNED.take();
+            let mut aligned = 0_i64;
+            let copy = (&raw mut aligned).cast::<u8>();
+            // SAFETY: promised by the caller, and the copy is aligned.
+            let seen = unsafe {
+                copy.copy_from(address, bytes as usize);
+                let seen = exchange(copy, bytes, old, new);
+                address.copy_from(copy, bytes as usize);
+                seen
+            };
+            UNALIGNED.release();
+            seen
+        }
+        1 => exchange_as!(AtomicI8, i8),
+        2 => exchange_as!(AtomicI16, i16),
+        4 => exchange_as!(AtomicI32, i32),
+        _ => exchange_as!(AtomicI64, i64),
+    }
+}
+
 entries! {
+    fn omp_exchange(address: *mut u8, bytes: i64, old: i64, new: i64) -> i64 {
+        // SAFETY: compiled code passes such an integer.
+        unsafe { exchange(address, bytes, old, new) }
+    }
+
+
     fn omp_enter(lock: *mut i64) {
         // SAFETY: compiled code passes a lock.
         unsafe { &*lock.cast::<NestedLock>() }.take(true);
