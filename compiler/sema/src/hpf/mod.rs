@@ -26,9 +26,9 @@ fn entities(decls: &[ast::Decl]) -> impl Iterator<Item = &HpfEntity> {
 
 /// Why the variable `name`, of the COMMON block `block`, must keep Fortran's order in memory, if it must.
 fn sequential_reason(decls: &[ast::Decl], name: &str, block: Option<&str>) -> Option<&'static str> {
-    let is_it = |expr| leading_name(expr).is_some_and(|it| it.text == name);
-    let names_it = |item| match item {
-        &ClauseItem::Expr(ref expr) => is_it(expr),
+    let is_it = |expr: &ast::Expr| leading_name(expr).is_some_and(|it| it.text == name);
+    let names_it = |item: &ClauseItem| match item {
+        ClauseItem::Expr(expr) => is_it(expr),
         ClauseItem::Common(common) => Some(common.text.as_str()) == block,
     };
 
