@@ -23,6 +23,11 @@ pub const LEADER: i64 = 2;
 /// `Nest::runners`: as `LEADER`, and it may end the program.
 pub const LEADER_MAY_EXIT: i64 = 3;
 
+pub const READS: i64 = 0;
+pub const MAY_WRITE: i64 = 1;
+/// `Touch::mode`: every byte that it describes is written.
+pub const FILLS: i64 = 2;
+
 /// A statement, followed in memory by its [`Touch`]es. Every field of these records is 8 bytes.
 #[repr(C)]
 pub struct Nest {
@@ -35,6 +40,8 @@ pub struct Nest {
     pub result_bytes: i64,
     /// The iterations along each axis, which is a loop that may be cut. One for an axis not in use.
     pub counts: [i64; MOST_AXES],
+    /// Has a bit for each axis along which iterations may depend on earlier ones, though never on later ones.
+    pub ordered: i64,
     pub touches: i64,
 }
 
@@ -44,7 +51,8 @@ pub struct Touch {
     /// An address in the array.
     pub anchor: i64,
     pub offset: i64,
-    pub writes: i64,
+    /// `READS`, `MAY_WRITE` or `FILLS`.
+    pub mode: i64,
     /// Whether all of it surely exists, so that it need not lie in an enrolled block.
     pub is_exact: i64,
     /// The first and the last iteration of each axis that make the access.

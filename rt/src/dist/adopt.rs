@@ -1,7 +1,8 @@
 //! Automatic distribution: memory with no owners stays with the ranks that first write it in a shared nest.
 
 use super::grid::Grid;
-use super::partition::{MARGIN, Partition};
+use super::partition::MARGIN;
+use super::schedule::Partition;
 use super::set::{Line, overlap};
 use super::tract::{Course, Dimension, Tract};
 use super::view::{Dim, Piece};

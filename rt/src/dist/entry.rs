@@ -176,8 +176,7 @@ unsafe extern "C" fn farro_dist_begin(nest: *const Nest, words: i64) {
 implements!(dist::dist_next, farro_dist_next);
 #[unsafe(no_mangle)]
 unsafe extern "C" fn farro_dist_next(piece: *mut i64) -> i32 {
-    let found =
-        with_job(|job| job.next_piece().map(|runs| runs.each_ref().map(|run| [run.start, run.end - run.start])));
+    let found = with_job(|job| job.next_piece().map(|runs| runs.map(|run| [run.start, run.end - run.start])));
     // SAFETY: see the top of the file.
     found.map(|found| unsafe { piece.cast::<[[i64; 2]; _]>().write(found) }).is_some().into()
 }

@@ -6,11 +6,12 @@ use super::deferral::{self, Thickness};
 use super::hpf::Mappings;
 use super::network::{Move, Network};
 use super::notes;
-use super::plan::{Plan, Runners, Touches};
+use super::plan::{Plan, Runners, Step, Touches};
 use super::section::Section;
 use super::set::{Range, length, overlap};
 use super::stream::Items;
 use super::tract::Tract;
+use super::view::Iterations;
 use crate::profile::Pattern;
 use farro_abi::dist::{EVERY_RANK, LEADER_MAY_EXIT, MOST_AXES, Nest};
 use farro_abi::io::Verb;
@@ -31,6 +32,7 @@ struct Running {
     runners: i64,
     work: i64,
     result_bytes: usize,
+    step: usize,
     /// The piece that was handed out last.
     piece: Option<[Range; MOST_AXES]>,
 }
@@ -83,8 +85,19 @@ impl Job {
     }
 
     pub fn begin(&mut self, nest: &Nest, plan: Rc<Plan>) {
-        let (mut moves, mut edges) = (Vec::new(), Some(Thickness::default()));
-        for it in plan.uses.iter().filter(|it| it.is_gathered && !it.tract.is_whole.get()) {
+        self.fetch(&plan, 0);
+        let (runners, work, result_bytes) = (nest.runners, nest.work, nest.result_bytes as usize);
+        let running = Running { plan, runners, work, result_bytes, step: 0, piece: None };
+        match nest.runners {
+            EVERY_RANK => self.charge_rent(&running),
+            _ => self.running = Some(running),
+        }
+    }
+
+    fn fetch(&self, plan: &Plan, step: usize) {
+        let Step { uses, fetches, .. } = &plan.steps[step];
+        let (mut moves, mut edges) = (Vec::new(), (plan.steps.len() == 1).then(Thickness::default));
+        for it in uses.iter().filter(|it| it.is_gathered && !it.tract.is_whole.get()) {
             moves.extend(self.gathering(&it.block, &it.tract));
             edges = None;
             self.blocks.set_whole(&it.tract, true);
@@ -92,7 +105,7 @@ impl Job {
                 self.note_gathered(&it.block, &it.tract);
             }
         }
-        for fetch in plan.fetches.iter().filter(|fetch| !fetch.tract.has(&fetch.copies)) {
+        for fetch in fetches.iter().filter(|fetch| !fetch.tract.has(&fetch.copies)) {
             fetch.tract.remember(fetch.copies.clone());
             notes::fetch(fetch);
             moves.extend_from_slice(&fetch.moves);
@@ -101,37 +114,30 @@ impl Job {
                 .map(|(a, b)| Thickness { bytes: a.bytes + b.bytes, share: a.share.max(b.share) });
         }
         self.exchange(moves, edges);
-        let running = Running {
-            plan,
-            runners: nest.runners,
-            work: nest.work,
-            result_bytes: nest.result_bytes as usize,
-            piece: None,
-        };
-        match nest.runners {
-            EVERY_RANK => self.charge_rent(&running),
-            _ => self.running = Some(running),
+    }
+
+    fn hand_on(&self, step: &Step) {
+        notes::wish(&step.returns, Pattern::General);
+        self.exchange(step.returns.clone(), None);
+        for it in step.uses.iter().filter(|it| !it.written.is_empty()) {
+            self.blocks.set_whole(&it.tract, false);
+            it.written.iter().for_each(|span| it.tract.spoil(span));
         }
     }
 
-    /// The first axis changes slowest.
-    pub fn next_piece(&mut self) -> Option<&[Range; MOST_AXES]> {
-        let running = self.running.as_mut()?;
-        let own = running.plan.own.as_ref()?;
-        let first = |axis: usize| own[axis].next_run(0).unwrap_or(0..0);
-        running.piece = Some(match &running.piece {
-            None => std::array::from_fn(first),
-            Some(last) => {
-                let (moved, run) =
-                    (0..MOST_AXES).rev().find_map(|axis| Some((axis, own[axis].next_run(last[axis].end)?)))?;
-                std::array::from_fn(|axis| match axis.cmp(&moved) {
-                    std::cmp::Ordering::Less => last[axis].clone(),
-                    std::cmp::Ordering::Equal => run.clone(),
-                    std::cmp::Ordering::Greater => first(axis),
-                })
+    pub fn next_piece(&mut self) -> Option<[Range; MOST_AXES]> {
+        loop {
+            let running = self.running.as_mut()?;
+            let own = running.plan.steps[running.step].own.as_ref();
+            running.piece = own.and_then(|own| piece_after(running.piece.take(), own));
+            if running.piece.is_some() || running.step + 1 == running.plan.steps.len() {
+                return running.piece.clone();
             }
-        });
-        running.piece.as_ref()
+            running.step += 1;
+            let (plan, step) = (running.plan.clone(), running.step);
+            self.hand_on(&plan.steps[step - 1]);
+            self.fetch(&plan, step);
+        }
     }
 
     pub fn result_bytes(&self) -> usize {
@@ -147,11 +153,9 @@ impl Job {
     pub fn end(&mut self, results: &mut [u8]) -> usize {
         let running = self.running.take().expect("a nest has begun");
         let plan = &running.plan;
-        notes::wish(&plan.returns, Pattern::General);
-        self.exchange(plan.returns.clone(), None);
-        for it in plan.uses.iter().filter(|it| !it.written.is_empty()) {
-            self.blocks.set_whole(&it.tract, false);
-            it.written.iter().for_each(|span| it.tract.spoil(span));
+        let last = &plan.steps[running.step];
+        self.hand_on(last);
+        for it in last.uses.iter().filter(|it| !it.written.is_empty()) {
             it.tract
                 .savings
                 .set(it.tract.savings.get().saturating_add(running.work - running.work / self.ranks as i64));
@@ -183,8 +187,8 @@ impl Job {
 
     /// Each small nest loses time to a distribution. Once the losses match the cost of gathering, that is done, and
     /// such nests then run on every rank with no further ado.
-    fn charge_rent(&mut self, running: &Running) {
-        for it in running.plan.uses.iter().filter(|it| !it.tract.is_whole.get()) {
+    fn charge_rent(&self, running: &Running) {
+        for it in running.plan.steps[0].uses.iter().filter(|it| !it.tract.is_whole.get()) {
             let is_small = running.work < self.costs.message;
             let is_large = running.work >= self.costs.least_work && running.plan.runners != Runners::All;
             let rent = if is_large { 0 } else { it.tract.rent.get() + i64::from(is_small) * self.costs.message };
@@ -198,7 +202,7 @@ impl Job {
     }
 
     /// Gives up a distribution that keeps costing more than it saves.
-    fn note_gathered(&mut self, block: &Block, tract: &Rc<Tract>) {
+    fn note_gathered(&self, block: &Block, tract: &Rc<Tract>) {
         tract.rent.set(0);
         let has_lost = tract.savings.take() < self.costs.of_message(length(&tract.span));
         block.losses.set(if has_lost { block.losses.get() + 1 } else { 0 });
@@ -227,19 +231,19 @@ impl Job {
         moves
     }
 
-    fn make_whole(&mut self, block: &Block, tract: &Tract) {
+    fn make_whole(&self, block: &Block, tract: &Tract) {
         if !tract.is_whole.get() {
             self.exchange(self.gathering(block, tract), None);
             self.blocks.set_whole(tract, true);
         }
     }
 
-    pub fn dissolve(&mut self, block: &Block, tract: &Rc<Tract>) {
+    pub fn dissolve(&self, block: &Block, tract: &Rc<Tract>) {
         self.make_whole(block, tract);
         self.blocks.remove_tract(block, tract);
     }
 
-    pub fn gather_class(&mut self, class: i64) {
+    pub fn gather_class(&self, class: i64) {
         let blocks: Vec<Rc<Block>> = self.blocks.distributed().iter().filter(|it| it.class == class).cloned().collect();
         for block in blocks {
             let scattered: Vec<_> = block.tracts.borrow().iter().filter(|it| !it.is_whole.get()).cloned().collect();
@@ -249,4 +253,18 @@ impl Job {
             }
         }
     }
+}
+
+/// The runs of `own` that follow `last`. The first axis changes slowest.
+fn piece_after(last: Option<[Range; MOST_AXES]>, own: &Iterations) -> Option<[Range; MOST_AXES]> {
+    let first = |axis: usize| own[axis].next_run(0).unwrap_or(0..0);
+    let Some(mut piece) = last else { return Some([first(0), first(1), first(2)]) };
+    for axis in (0..MOST_AXES).rev() {
+        if let Some(run) = own[axis].next_run(piece[axis].end) {
+            piece[axis] = run;
+            return Some(piece);
+        }
+        piece[axis] = first(axis);
+    }
+    None
 }

@@ -15,6 +15,7 @@ mod network;
 mod notes;
 mod partition;
 mod plan;
+mod schedule;
 mod section;
 mod set;
 mod stream;

@@ -3,6 +3,7 @@
 use super::notes;
 use super::section::Section;
 use super::set::length;
+use mpi::datatype::{DynBufferMut, UserDatatype};
 use mpi::environment::Universe;
 use mpi::request::multiple_scope;
 use mpi::topology::SimpleCommunicator;
@@ -15,8 +16,21 @@ const LONGEST_MESSAGE: usize = 1 << 30;
 /// Buffers up to this size are kept for the next exchange.
 const LARGEST_KEPT: usize = 64 << 20;
 /// Every launcher sets one of these. Without one, starting MPI would only cost time.
-const LAUNCHER_VARIABLES: [&str; 7] =
-    ["OMPI_COMM_WORLD_SIZE", "PMIX_RANK", "PMI_RANK", "PMI_FD", "PMI_PORT", "PALS_RANKID", "ALPS_APP_PE"];
+const LAUNCHER_VARIABLES: [&str; 8] = [
+    "OMPI_COMM_WORLD_SIZE",
+    "PMIX_NAMESPACE",
+    "PMIX_RANK",
+    "PMI_RANK",
+    "PMI_FD",
+    "PMI_PORT",
+    "PALS_RANKID",
+    "ALPS_APP_PE",
+];
+
+/// Tells a program that a rank starts that the place in the job which it inherits is taken.
+const TAKEN: &str = "FARRO_RANK_TAKEN";
+/// MPI gathers a message itself, which saves a copy at each end, if it and its runs are this long.
+const SHORTEST_UNPACKED: (usize, usize) = (128 << 10, 1 << 10);
 
 thread_local! {
     static BUFFER: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
@@ -48,7 +62,12 @@ unsafe fn memory<'a>(address: i64, bytes: i64) -> &'a mut [u8] {
 
 impl Network {
     pub fn join() -> Option<Network> {
-        LAUNCHER_VARIABLES.iter().find_map(std::env::var_os)?;
+        let identity = LAUNCHER_VARIABLES.iter().filter_map(std::env::var_os).collect::<Vec<_>>().join(" ".as_ref());
+        if identity.is_empty() || std::env::var_os(TAKEN).is_some_and(|taken| taken == identity) {
+            return None;
+        }
+        // SAFETY: the program has not started, so there is no other thread.
+        unsafe { std::env::set_var(TAKEN, identity) };
         let (universe, _) = mpi::initialize_with_threading(mpi::Threading::Funneled)?;
         let world = universe.world();
         let (rank, ranks) = (world.rank() as usize, world.size() as usize);
@@ -73,68 +92,124 @@ impl Network {
     }
 }
 
-/// Makes `moves`, with one message each way for each peer.
-///
-/// # Safety
-/// The sections exist, and none that comes in overlaps one that goes out.
-pub unsafe fn exchange(moves: &mut [Rc<Move>]) {
-    if moves.is_empty() {
-        return;
-    }
-    moves.sort_by_key(|it| (it.is_outgoing, it.peer));
-    let messages: Vec<&[Rc<Move>]> =
-        moves.chunk_by(|a, b| (a.is_outgoing, a.peer) == (b.is_outgoing, b.peer)).collect();
-    let _timed = notes::exchange(&messages);
-    let in_place = |message: &[Rc<Move>]| message[0].section.only_run().filter(|_| message.len() == 1);
-    let size = |message: &[Rc<Move>]| message.iter().map(|it| it.section.bytes() as usize).sum::<usize>();
-    let packed: usize = messages.iter().filter(|it| in_place(it).is_none()).map(|it| size(it)).sum();
-    let (world, mut kept) = (SimpleCommunicator::world(), BUFFER.take());
-    kept.resize(kept.len().max(packed), 0);
+/// Where the bytes of a message lie.
+enum Body<'a> {
+    InPlace(&'a mut [u8]),
+    /// The datatype lists the runs from the address of the slice on.
+    Scattered(&'a mut [u8], UserDatatype),
+    Packed(usize),
+}
 
-    let (mut rest, mut buffers) = (&mut kept[..], Vec::new());
-    for &message in &messages {
-        buffers.push(match in_place(message) {
-            // SAFETY: promised by the caller. Sections that go to several peers are only read.
-            Some(run) => unsafe { memory(message[0].address + run.start, length(&run)) },
-            None => rest.split_off_mut(..size(message)).expect("the buffer holds all messages"),
-        });
+/// Visits the address and the length of each run.
+fn for_each_run(message: &[Rc<Move>], mut visit: impl FnMut(i64, i64)) {
+    message.iter().for_each(|it| it.section.for_each_run(&mut |run| visit(it.address + run.start, length(&run))));
+}
+
+/// # Safety
+/// The sections exist.
+unsafe fn body<'a>(message: &[Rc<Move>]) -> Body<'a> {
+    if let [only] = message
+        && let Some(run) = only.section.only_run()
+    {
+        // SAFETY: promised by the caller. Sections that go to several peers are only read.
+        return Body::InPlace(unsafe { memory(only.address + run.start, length(&run)) });
     }
-    let copy = |is_outgoing: bool, buffers: &mut [&mut [u8]]| {
-        for (&message, buffer) in messages.iter().zip(buffers) {
-            if message[0].is_outgoing == is_outgoing && in_place(message).is_none() {
-                // SAFETY: promised by the caller.
-                unsafe { pack_or_unpack(message, buffer) };
-            }
-        }
-    };
-    copy(true, &mut buffers);
-    multiple_scope(messages.len(), |scope, requests| {
-        for (message, buffer) in messages.iter().zip(&mut buffers) {
-            let peer = world.process_at_rank(message[0].peer as i32);
-            for chunk in buffer.chunks_mut(LONGEST_MESSAGE) {
-                requests.add(match message[0].is_outgoing {
-                    true => peer.immediate_send(scope, &*chunk),
-                    false => peer.immediate_receive_into(scope, chunk),
-                });
-            }
-        }
-        requests.wait_all(&mut Vec::new());
+    let bytes = message.iter().map(|it| it.section.bytes() as usize).sum::<usize>();
+    let is_long = |it: &Rc<Move>| it.section.run_length() as usize >= SHORTEST_UNPACKED.1;
+    // MPI may not receive into overlapping runs.
+    let mut pairs = message.iter().enumerate().flat_map(|(at, a)| message[..at].iter().map(move |b| (a, b)));
+    if !(SHORTEST_UNPACKED.0..=LONGEST_MESSAGE).contains(&bytes)
+        || !message.iter().all(is_long)
+        || !pairs.all(|(a, b)| a.address != b.address || a.section.is_apart_from(&b.section))
+    {
+        return Body::Packed(bytes);
+    }
+    let (mut starts, mut lengths) = (Vec::new(), Vec::new());
+    for_each_run(message, |start, bytes| {
+        starts.push(start);
+        lengths.push(bytes as i32);
     });
-    copy(false, &mut buffers);
-    if kept.len() <= LARGEST_KEPT {
-        BUFFER.set(kept);
-    }
+    let first = starts[0];
+    let offsets: Vec<mpi::Address> = starts.into_iter().map(|start| (start - first) as _).collect();
+    // SAFETY: promised by the caller.
+    Body::Scattered(
+        unsafe { memory(first, 1) },
+        UserDatatype::heterogeneous_indexed(&lengths, &offsets, &u8::equivalent_datatype()),
+    )
 }
 
 /// # Safety
 /// The sections exist.
 unsafe fn pack_or_unpack(message: &[Rc<Move>], mut buffer: &mut [u8]) {
-    for it in message {
-        it.section.for_each_run(&mut |run| {
+    for_each_run(message, |start, bytes| {
+        // SAFETY: promised by the caller.
+        let data = unsafe { memory(start, bytes) };
+        let slot = buffer.split_off_mut(..data.len()).expect("the buffer holds the message");
+        if message[0].is_outgoing { slot.copy_from_slice(data) } else { data.copy_from_slice(slot) }
+    });
+}
+
+/// Makes `moves`, with one message each way for each peer.
+///
+/// # Safety
+/// The sections exist, and none that comes in overlaps one that goes out.
+pub unsafe fn exchange(moves: &mut [Rc<Move>]) {
+    moves.sort_by_key(|it| (it.is_outgoing, it.peer));
+    let messages: Vec<_> = moves.chunk_by(|a, b| (a.is_outgoing, a.peer) == (b.is_outgoing, b.peer)).collect();
+    let _timed = notes::exchange(&messages);
+    // SAFETY: promised by the caller.
+    let mut messages: Vec<(&[Rc<Move>], Body)> =
+        messages.into_iter().map(|message| (message, unsafe { body(message) })).collect();
+    let packed = messages.iter().map(|(_, body)| if let Body::Packed(bytes) = body { *bytes } else { 0 }).sum();
+    let (world, mut kept) = (SimpleCommunicator::world(), BUFFER.take());
+    kept.resize(kept.len().max(packed), 0);
+
+    let (mut rest, mut views) = (&mut kept[..], Vec::new());
+    for (message, body) in &mut messages {
+        let mut add = |data: &mut [u8], count: usize, datatype| {
+            // SAFETY: `count` of the datatype, from there on, are the bytes of this part of the message.
+            views.push((&message[0], unsafe { DynBufferMut::from_raw(data.as_mut_ptr(), count as i32, datatype) }));
+        };
+        let bytes = match body {
+            Body::Scattered(start, runs) => {
+                add(start, 1, runs.as_ref());
+                continue;
+            }
+            Body::InPlace(bytes) => &mut **bytes,
+            Body::Packed(bytes) => {
+                let buffer = rest.split_off_mut(..*bytes).expect("the buffer holds all messages");
+                if message[0].is_outgoing {
+                    // SAFETY: promised by the caller.
+                    unsafe { pack_or_unpack(message, buffer) };
+                }
+                buffer
+            }
+        };
+        for chunk in bytes.chunks_mut(LONGEST_MESSAGE) {
+            let count = chunk.len();
+            add(chunk, count, u8::equivalent_datatype());
+        }
+    }
+    multiple_scope(views.len(), |scope, requests| {
+        for (first, view) in &mut views {
+            let peer = world.process_at_rank(first.peer as i32);
+            requests.add(if first.is_outgoing {
+                peer.immediate_send(scope, &*view)
+            } else {
+                peer.immediate_receive_into(scope, view)
+            });
+        }
+        requests.wait_all(&mut Vec::new());
+    });
+    // Those that come in lie first.
+    let mut rest = &mut kept[..];
+    for (message, body) in messages.iter().filter(|(message, _)| !message[0].is_outgoing) {
+        if let Body::Packed(bytes) = body {
             // SAFETY: promised by the caller.
-            let data = unsafe { memory(it.address + run.start, length(&run)) };
-            let slot = buffer.split_off_mut(..data.len()).expect("the buffer holds the message");
-            if it.is_outgoing { slot.copy_from_slice(data) } else { data.copy_from_slice(slot) }
-        });
+            unsafe { pack_or_unpack(message, rest.split_off_mut(..*bytes).expect("the buffer holds all messages")) };
+        }
+    }
+    if kept.len() <= LARGEST_KEPT {
+        BUFFER.set(kept);
     }
 }

@@ -4,30 +4,19 @@
 //! array in use suggests a partition, and so do equal blocks and running everything everywhere; the cheapest wins.
 
 use super::Costs;
+use super::adopt::may_adopt;
 use super::grid::{Deal, Grid};
+use super::schedule::{Partition, Schedule, is_ordered};
 use super::set::{Line, Range, length};
 use super::view::{Dim, Iterations, Piece};
-use farro_abi::dist::{MOST_AXES, Nest};
+use farro_abi::dist::Nest;
 
 /// An array counts as wholly swept by a loop that leaves out no more positions than these.
 pub const MARGIN: i64 = 8;
 /// How many of the partitions that arrays suggest are priced.
 const MOST_GUIDES: usize = 3;
-
-/// Deals out axes. With `None`, every rank runs all iterations.
-pub type Partition = Option<Grid<usize>>;
-
-/// By rank.
-pub fn iterations(partition: &Partition, counts: &[i64; MOST_AXES], ranks: usize) -> Vec<Option<Iterations>> {
-    let of_rank = |rank| {
-        let mut own: Iterations = counts.map(|count| (0..count).into());
-        if let Some(grid) = partition {
-            grid.shares(rank)?.for_each(|(&axis, share)| own[axis] = own[axis].meet(share));
-        }
-        Some(own).filter(|own| own.iter().all(|set| !set.is_empty()))
-    };
-    (0..ranks).map(of_rank).collect()
-}
+/// Arrays stay aligned unless something else is clearly better.
+const PRICE_OF_CHANGE: f64 = 1.1;
 
 pub struct Chooser<'a> {
     pub nest: &'a Nest,
@@ -47,9 +36,18 @@ impl Chooser<'_> {
     pub fn choose(&self) -> Partition {
         let mut guides: Vec<&Piece> = self.pieces.iter().filter(|it| it.owners.is_some() && !it.is_blurred).collect();
         guides.sort_by_key(|piece| (!piece.view.writes, -piece.hull.bytes()));
+        // A new array would take on the shift of one that it is computed from, and a few rows would travel for ever.
+        let is_automatic = |piece: &&Piece| !piece.view.writes && piece.tract.as_ref().is_some_and(|it| !it.is_mapped);
+        let fresh = self.afresh(false);
+        let orphans = self.pieces.iter().filter(|piece| guides.iter().all(is_automatic) && may_adopt(piece, &fresh));
+        let slack = orphans.map(|piece| piece.hull.bytes() / self.costs.speeds.len() as i64 / MARGIN).max();
+        let slack = slack.filter(|_| !guides.is_empty()).unwrap_or(0);
         let mut candidates = Vec::new();
         for piece in guides {
-            let Some(grid) = self.follow(piece) else { continue };
+            let is_fit = |grid: &Grid<usize>| {
+                self.nest.ordered == 0 || Schedule::of(&Some(grid.clone()), self.nest, self.costs).is_some()
+            };
+            let Some(grid) = self.follow(piece).filter(is_fit) else { continue };
             if piece.view.writes && piece.tract.as_ref().is_some_and(|tract| tract.is_mapped) {
                 return Some(grid);
             }
@@ -57,14 +55,14 @@ impl Chooser<'_> {
                 candidates.push(Some(grid));
             }
         }
-        // Arrays stay aligned unless something else is clearly better.
-        let guided = candidates.len();
-        candidates.extend([Some(self.afresh()), None]);
-        let priced = candidates
-            .into_iter()
-            .enumerate()
-            .map(|(at, it)| (self.price(&it) * if at < guided { 1.0 } else { 1.1 }, it));
-        priced.min_by(|a, b| a.0.total_cmp(&b.0))?.1
+        let mut priced: Vec<(f64, Partition)> = candidates.into_iter().map(|it| (self.price(&it), it)).collect();
+        if slack > 0 {
+            priced.push((self.price(&fresh) - self.costs.of_message(slack) as f64, fresh.clone()));
+        }
+        let pipeline = (self.nest.ordered != 0).then(|| self.afresh(true)).flatten();
+        let others = [fresh.filter(|_| slack == 0), pipeline].into_iter().flatten().map(Some).chain([None]);
+        priced.extend(others.map(|it| (self.price(&it) * PRICE_OF_CHANGE, it)));
+        priced.into_iter().min_by(|a, b| a.0.total_cmp(&b.0))?.1
     }
 
     /// Gives each iteration to the owner of what it touches through `piece`.
@@ -79,23 +77,27 @@ impl Chooser<'_> {
     }
 
     /// Deals out the axis that moves farthest through an array, preferably one that is written.
-    fn afresh(&self) -> Grid<usize> {
+    fn afresh(&self, among_ordered: bool) -> Option<Grid<usize>> {
+        let is_open = |axis: usize| is_ordered(self.nest, axis) == among_ordered && self.nest.counts[axis] > 1;
         let ranks = self.costs.speeds.len();
         let dims = self.pieces.iter().flat_map(|piece| piece.view.dims.iter().enumerate().map(move |dim| (piece, dim)));
-        let widest = dims.filter(|(piece, (_, dim))| dim.middle().is_some() && !piece.is_blurred).max_by_key(
-            |(piece, (_, dim))| {
+        let widest = dims
+            .filter(|(piece, (_, dim))| dim.middle().is_some() && is_open(dim.axis) && !piece.is_blurred)
+            .max_by_key(|(piece, (_, dim))| {
                 (self.nest.counts[dim.axis] >= ranks as i64, piece.view.writes, piece.hull.bytes().ilog2(), dim.stride)
-            },
-        );
-        let axis = widest.map_or(0, |(_, (_, dim))| dim.axis);
+            });
+        let axis = widest.map(|(_, (_, dim))| dim.axis).or((is_open(0) && !among_ordered).then_some(0))?;
         let count = self.nest.counts[axis];
-        let turn = widest.and_then(|(piece, _)| piece.view.block.as_ref()).map_or(0, |block| block.turn);
+        let turn = widest
+            .and_then(|(piece, _)| piece.view.block.as_ref())
+            .filter(|_| !among_ordered)
+            .map_or(0, |block| block.turn);
         let range = widest.and_then(|(piece, (at, _))| whole_dimension(piece, at, count)).unwrap_or(0..count);
         let deal = match turn.min(count / (8 * ranks as i64)) {
             ..=0 => Deal::weighted(&range, &self.costs.speeds),
             turn => Deal::cyclic(range.start, turn, ranks, 1),
         };
-        Grid { first_rank: 0, deals: vec![(axis, deal)] }
+        Some(Grid { first_rank: 0, deals: vec![(axis, deal)] })
     }
 
     /// The cycles that the slowest rank takes.
@@ -103,26 +105,32 @@ impl Chooser<'_> {
         let Chooser { nest, pieces, costs } = *self;
         let ranks = costs.speeds.len();
         let all: f64 = nest.counts.iter().map(|&count| count as f64).product();
-        let of_rank = |(rank, own): (usize, Option<Iterations>)| {
-            let share = own.as_ref().map_or(0.0, |own| own.iter().map(|set| set.len() as f64).product::<f64>() / all);
+        let Some(schedule) = Schedule::of(partition, nest, costs) else { return f64::INFINITY };
+        let waiting = schedule.steps as f64 / schedule.strips as f64;
+        let of_rank = |(rank, own): (usize, &Option<(Iterations, i64)>)| {
+            let own = own.as_ref().map(|(own, _)| own);
+            let share = own.map_or(0.0, |own| own.iter().map(|set| set.len() as f64).product::<f64>() / all);
             let mut bytes = if partition.is_some() { nest.result_bytes * ranks as i64 } else { 0 };
             for piece in pieces {
-                let section = piece.section(own.as_ref());
+                let section = piece.section(own);
                 let is_handed_on = piece.view.writes && partition.is_some();
                 bytes += match &piece.tract {
                     Some(tract) => {
-                        let is_fetched = !tract.is_whole.get() && (is_handed_on || !piece.view.writes);
+                        let is_fetched =
+                            !tract.is_whole.get() && (is_handed_on && !piece.view.fills || !piece.view.writes);
                         let trips = i64::from(is_fetched) + i64::from(is_handed_on);
                         section.map_or(0, |section| trips * piece.foreign_bytes(&section, rank))
                     }
-                    None if !is_handed_on || super::adopt::may_adopt(piece, partition) => 0,
+                    None if !is_handed_on || may_adopt(piece, partition) => 0,
                     None => piece.hull.bytes() - section.map_or(0, |section| section.bytes()),
                 };
             }
-            share * nest.work as f64 / costs.speeds[rank] + costs.of_message(bytes) as f64
+            waiting * share * nest.work as f64 / costs.speeds[rank] + costs.of_message(bytes) as f64
         };
         let planning = if partition.is_some() { costs.message as f64 / 4.0 } else { 0.0 };
-        iterations(partition, &nest.counts, ranks).into_iter().enumerate().map(of_rank).fold(0.0, f64::max) + planning
+        schedule.shares.iter().enumerate().map(of_rank).fold(0.0, f64::max)
+            + planning
+            + ((schedule.steps - 1) * costs.message) as f64
     }
 }
 

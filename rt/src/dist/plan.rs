@@ -6,7 +6,8 @@ use super::deferral::Thickness;
 use super::grid::Grid;
 use super::job::Job;
 use super::network::Move;
-use super::partition::{self, Chooser, Partition};
+use super::partition::Chooser;
+use super::schedule::{self, Partition, Schedule};
 use super::section::Section;
 use super::set::{Range, length};
 use super::tract::{Copies, Dimension, Tract};
@@ -29,7 +30,6 @@ pub struct Fetch {
 pub struct Use {
     pub block: Rc<Block>,
     pub tract: Rc<Tract>,
-    pub was_whole: bool,
     /// Every rank needs most of it.
     pub is_gathered: bool,
     /// What not every rank writes of it.
@@ -43,13 +43,21 @@ pub enum Runners {
     Several,
 }
 
-pub struct Plan {
-    pub runners: Runners,
+/// What the ranks do at one time.
+#[derive(Default)]
+pub struct Step {
     pub own: Option<Iterations>,
     pub uses: Vec<Use>,
     pub fetches: Vec<Fetch>,
     /// Take writes to their owners, or to everyone.
     pub returns: Vec<Rc<Move>>,
+}
+
+pub struct Plan {
+    pub runners: Runners,
+    pub steps: Vec<Step>,
+    /// Each tract, and whether it was whole.
+    states: Vec<(Rc<Tract>, bool)>,
     /// Each block, and its version when planning began.
     versions: Vec<(Rc<Block>, u64)>,
     /// The anchors that lay in no block.
@@ -60,7 +68,7 @@ impl Plan {
     /// Whether planning the same nest now would give this plan.
     pub fn still_holds(&self, job: &Job) -> bool {
         self.versions.iter().all(|(block, version)| block.version.get() == *version)
-            && self.uses.iter().all(|it| it.tract.is_whole.get() == it.was_whole)
+            && self.states.iter().all(|(tract, was_whole)| tract.is_whole.get() == *was_whole)
             && self.strays.iter().all(|&anchor| job.blocks.find(anchor).is_none())
     }
 }
@@ -73,8 +81,7 @@ fn cut(views: &[Rc<View>]) -> Vec<Piece> {
 
 impl Job {
     pub fn plan(&mut self, nest: &Nest, touches: &Touches) -> Plan {
-        // A loop that is empty may lie inside one that is not.
-        let counts = nest.counts.map(|count| count.max(1));
+        let counts = schedule::counts(nest);
         let view = |&(touch, subscripts): &(&Touch, &[Subscript])| View::new(touch, subscripts, &counts, &self.blocks);
         let mut views: Vec<Rc<View>> = touches.iter().filter_map(view).map(Rc::new).collect();
         let versions =
@@ -90,7 +97,7 @@ impl Job {
             self.dissolve(misfit.view.block.as_ref().expect("it is in a tract"), misfit.tract.as_ref().expect("it is"));
             pieces = cut(&views);
         }
-        let mut partition = match nest.runners {
+        let partition = match nest.runners {
             _ if !is_shared => None,
             ANY_RANK => Chooser { nest, pieces: &pieces, costs: &self.costs }.choose(),
             _ => Some(Grid::on_rank(0)),
@@ -98,23 +105,35 @@ impl Job {
         while self.adopt_one(&pieces, &partition, nest) {
             pieces = cut(&views);
         }
-        let mut shares = partition::iterations(&partition, &counts, self.ranks);
-        if partition.is_some() && !writes_are_apart(&pieces, &shares) {
-            partition = None;
-            shares = partition::iterations(&partition, &counts, self.ranks);
-        }
-        let busy: Vec<usize> = (0..self.ranks).filter(|&rank| shares[rank].is_some()).collect();
-        let (runners, own) = match busy[..] {
-            _ if partition.is_none() => (Runners::All, Some(nest.counts.map(|count| (0..count).into()))),
-            [only] => (Runners::One(only), shares[self.rank].clone()),
-            _ => (Runners::Several, shares[self.rank].clone()),
+        let schedule = |partition: &Partition| {
+            let schedule = Schedule::of(partition, nest, &self.costs)?;
+            Some((0..schedule.steps).map(|step| schedule.at(step)).collect::<Vec<_>>())
         };
-        let mut plan =
-            Plan { runners, own, uses: Vec::new(), fetches: Vec::new(), returns: Vec::new(), versions, strays };
-        for piece in pieces.iter().filter(|piece| partition.is_some() || !piece.view.writes) {
-            self.provide(piece, &shares, &mut plan);
-        }
-        plan
+        let is_safe =
+            |steps: &Vec<Vec<_>>| partition.is_some() && steps.iter().all(|shares| writes_are_apart(&pieces, shares));
+        let shared = schedule(&partition).filter(is_safe);
+        let busy = |steps: &[Vec<Option<_>>]| -> Vec<usize> {
+            (0..self.ranks).filter(|&rank| steps.iter().any(|shares| shares[rank].is_some())).collect()
+        };
+        let runners = match shared.as_deref().map(busy).as_deref() {
+            None => Runners::All,
+            Some(&[only]) => Runners::One(only),
+            Some(_) => Runners::Several,
+        };
+        let states =
+            pieces.iter().filter_map(|piece| piece.tract.clone()).map(|it| (it.clone(), it.is_whole.get())).collect();
+        pieces.retain(|piece| runners != Runners::All || !piece.view.writes);
+        let step = |shares: Vec<Option<Iterations>>| {
+            let all = || Some(nest.counts.map(|count| (0..count).into()));
+            let mut step = Step {
+                own: if runners == Runners::All { all() } else { shares[self.rank].clone() },
+                ..Step::default()
+            };
+            pieces.iter().for_each(|piece| self.provide(piece, &shares, runners, &mut step));
+            step
+        };
+        let steps = shared.or_else(|| schedule(&None)).into_iter().flatten().map(step).collect();
+        Plan { runners, steps, states, versions, strays }
     }
 
     fn adopt_one(&mut self, pieces: &[Piece], partition: &Partition, nest: &Nest) -> bool {
@@ -126,8 +145,8 @@ impl Job {
         found.map(|(block, tract)| self.blocks.add_tract(block, tract, self.rank)).is_some()
     }
 
-    /// Adds the moves that `piece` needs. A write need not happen, so its old value is fetched too.
-    fn provide(&self, piece: &Piece, shares: &[Option<Iterations>], plan: &mut Plan) {
+    /// Adds the moves that `piece` needs. Where a write need not happen, the old value is fetched too.
+    fn provide(&self, piece: &Piece, shares: &[Option<Iterations>], runners: Runners, step: &mut Step) {
         let sections: Vec<Option<Section>> = shares.iter().map(|own| piece.section(own.as_ref())).collect();
         let address = piece.view.address;
         let (Some(block), Some(tract), Some(owners)) = (&piece.view.block, &piece.tract, &piece.owners) else {
@@ -136,18 +155,19 @@ impl Job {
                 let moves = ways.map(|(is_outgoing, section)| {
                     section.clone().map(|section| Move { peer, is_outgoing, address, section })
                 });
-                plan.returns.extend(moves.into_iter().flatten().map(Rc::new));
+                step.returns.extend(moves.into_iter().flatten().map(Rc::new));
             }
             return;
         };
-        let at = plan.uses.iter().position(|it| Rc::ptr_eq(&it.tract, tract)).unwrap_or_else(|| {
-            let (block, tract, was_whole) = (block.clone(), tract.clone(), tract.is_whole.get());
-            plan.uses.push(Use { block, tract, was_whole, is_gathered: false, written: Vec::new() });
-            plan.uses.len() - 1
+        let at = step.uses.iter().position(|it| Rc::ptr_eq(&it.tract, tract)).unwrap_or_else(|| {
+            let (block, tract) = (block.clone(), tract.clone());
+            step.uses.push(Use { block, tract, is_gathered: false, written: Vec::new() });
+            step.uses.len() - 1
         });
-        let most = length(&tract.span) / 8 * if plan.runners == Runners::All { 4 } else { 7 };
-        plan.uses[at].is_gathered |= sections.iter().all(|it| it.as_ref().is_some_and(|it| it.bytes() > most));
-        plan.uses[at].written.extend(piece.view.writes.then(|| piece.hull.span()));
+        let most = length(&tract.span) / 8 * if runners == Runners::All { 4 } else { 7 };
+        step.uses[at].is_gathered |=
+            !piece.view.fills && sections.iter().all(|it| it.as_ref().is_some_and(|it| it.bytes() > most));
+        step.uses[at].written.extend(piece.view.writes.then(|| piece.hull.span()));
         let lacks = |(rank, it): (usize, &Option<Section>)| Some(piece.foreign_bytes(it.as_ref()?, rank));
         let bytes = sections.iter().enumerate().filter_map(lacks).max().unwrap_or(0);
         if bytes == 0 {
@@ -157,14 +177,17 @@ impl Job {
         if piece.view.writes {
             let back =
                 |it: &Rc<Move>| Rc::new(Move { is_outgoing: !it.is_outgoing, section: it.section.clone(), ..**it });
-            plan.returns.extend(moves.iter().map(back));
+            step.returns.extend(moves.iter().map(back));
+        }
+        if piece.view.fills {
+            return;
         }
         let (span, is_dense) = (piece.hull.span(), piece.hull.bytes() >= length(&piece.hull.span()) / 4);
         let is_sliced = matches!(tract.owners.deals[..], [(Dimension { period: None, .. }, _)]);
         let share = (bytes * self.ranks as i64) as f64 / length(&tract.span) as f64;
         let (copies, edges) =
             (Rc::new(Copies { sections, span, is_dense }), is_sliced.then_some(Thickness { bytes, share }));
-        plan.fetches.push(Fetch { tract: tract.clone(), copies, moves, edges });
+        step.fetches.push(Fetch { tract: tract.clone(), copies, moves, edges });
     }
 
     /// This rank's part in bringing each rank its section from the `owners`. All data moves through here.

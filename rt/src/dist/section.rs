@@ -111,6 +111,14 @@ impl Section {
         (run, self.dims.len())
     }
 
+    /// About how long its runs are.
+    pub fn run_length(&self) -> i64 {
+        let (run, taken) = self.first_run();
+        let next =
+            self.dims.get(taken).filter(|(stride, _)| *stride == length(&run)).and_then(|(_, set)| set.runs().next());
+        length(&run) * next.map_or(1, |steps| length(&steps))
+    }
+
     pub fn only_run(&self) -> Option<Range> {
         let (run, taken) = self.first_run();
         (taken == self.dims.len()).then_some(run)

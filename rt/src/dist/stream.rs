@@ -1,7 +1,7 @@
 //! Input and output on the leader. Distributed arrays pass through it a bounded part at a time.
 
 use super::with_job;
-use farro_abi::dist::{FAR, LEADER, MOST_AXES, Nest, Subscript, Touch};
+use farro_abi::dist::{FAR, LEADER, MAY_WRITE, MOST_AXES, Nest, READS, Subscript, Touch};
 use std::rc::Rc;
 
 const CHUNK_BYTES: i64 = 1 << 20;
@@ -35,10 +35,17 @@ impl Items {
         if !writes && !self.is_distributed() {
             return if is_leader { transfer() } else { 0 };
         }
-        let nest = Nest { site: 0, runners: LEADER, work: 0, result_bytes: 0, counts: [1; MOST_AXES], touches: 1 };
+        let nest =
+            Nest { site: 0, runners: LEADER, work: 0, result_bytes: 0, counts: [1; MOST_AXES], ordered: 0, touches: 1 };
         let active = [[0, FAR]; MOST_AXES];
-        let touch =
-            Touch { anchor: self.address, offset: 0, writes: writes.into(), is_exact: 1, active, subscripts: 2 };
+        let touch = Touch {
+            anchor: self.address,
+            offset: 0,
+            mode: if writes { MAY_WRITE } else { READS },
+            is_exact: 1,
+            active,
+            subscripts: 2,
+        };
         let subscripts = [(1, self.bytes), (self.stride, self.count)].map(|(stride, count)| Subscript {
             stride,
             axis: 0,
@@ -54,9 +61,9 @@ impl Items {
         let status = if is_leader { transfer() } else { 0 };
         with_job(|job| {
             job.end(&mut []);
-            plan.fetches.iter().for_each(|fetch| fetch.tract.spoil(&fetch.copies.span));
+            plan.steps[0].fetches.iter().for_each(|fetch| fetch.tract.spoil(&fetch.copies.span));
             let places = if self.count * self.bytes >= CHUNK_BYTES / 2 { 1 } else { 16 };
-            plan.uses.iter().for_each(|it| job.tidy(&it.block, &it.tract, places));
+            plan.steps[0].uses.iter().for_each(|it| job.tidy(&it.block, &it.tract, places));
         });
         status
     }

@@ -5,7 +5,7 @@ use super::grid::Grid;
 use super::section::Section;
 use super::set::{EVERYTHING, Line, Range, Set, length, overlap};
 use super::tract::Tract;
-use farro_abi::dist::{MOST_AXES, Subscript, Touch};
+use farro_abi::dist::{FILLS, MOST_AXES, READS, Subscript, Touch};
 use std::rc::Rc;
 
 /// A set for each axis.
@@ -30,6 +30,8 @@ pub struct View {
     /// Of the block, or else of the anchor.
     pub address: i64,
     pub writes: bool,
+    /// It writes every byte of its sections, so their old values do not matter.
+    pub fills: bool,
     /// Whether it is known to lie in memory that exists.
     pub is_bounded: bool,
     start: i64,
@@ -107,13 +109,14 @@ impl View {
         }
         dims.sort_by_key(|dim| dim.stride);
         let merge = |alike: &[Dim]| if let [only] = alike { only.clone() } else { Dim::sum(alike, alike[0].stride) };
+        let fills = touch.mode == FILLS && dims.is_sorted_by(|a, b| a.stride < b.stride);
         let dims = dims.chunk_by(|a, b| a.stride == b.stride).map(merge).collect();
         let block = blocks.find(touch.anchor).cloned();
         let address = block.as_ref().map_or(touch.anchor, |block| block.address);
         let (start, is_bounded) = (touch.anchor - address + touch.offset, block.is_some() || touch.is_exact != 0);
-        let mut view = View { block, address, writes: touch.writes != 0, is_bounded, start, active, dims };
+        let mut view = View { block, address, writes: touch.mode != READS, fills, is_bounded, start, active, dims };
         if !view.hull().is_nested() {
-            view.dims = vec![Dim::sum(&view.dims, 1)];
+            (view.dims, view.fills) = (vec![Dim::sum(&view.dims, 1)], false);
         }
         Some(view)
     }

@@ -127,11 +127,19 @@ impl Emitter<'_> {
         let site = self.sites.replace(self.sites.get() + 1);
         let mut words = vec![site.into(), nest.runners.into(), nest.work.clone(), nest.result_bytes.clone()];
         words.extend((0..MOST_AXES).map(|axis| nest.counts.get(axis).cloned().unwrap_or(1.into())));
+        words.push((0..).zip(nest.axes).map(|(at, axis)| i64::from(axis.is_ordered) << at).sum::<i64>().into());
         words.push((nest.touches.len() as i64).into());
         debug_assert_eq!(words.len() * 8, size_of::<dist::Nest>());
         for touch in &nest.touches {
             words.extend([&touch.anchor, &touch.offset].map(without_traps));
-            words.extend([touch.writes, touch.is_exact].map(|flag| Expr::from(i64::from(flag))));
+            let mode = if touch.fills {
+                dist::FILLS
+            } else if touch.writes {
+                dist::MAY_WRITE
+            } else {
+                dist::READS
+            };
+            words.extend([mode, touch.is_exact.into()].map(Expr::from));
             words.extend((0..MOST_AXES).flat_map(|axis| active(&touch.facts, nest.axes, axis)));
             words.push((touch.subscripts.len() as i64).into());
             for it in &touch.subscripts {

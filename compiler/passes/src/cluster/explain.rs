@@ -4,7 +4,7 @@ use super::classes::Class;
 use super::emit::Emitter;
 use super::needs::Needs;
 use super::nests::Nest;
-use super::touches::{Subscript, Touch};
+use super::touches::{Axis, Subscript, Touch};
 use crate::loops::as_loop;
 use farro_ir::ObjectId;
 use farro_ir::high::Stmt;
@@ -80,7 +80,17 @@ pub fn shared(stmt: &Stmt, nest: &Nest, emitter: Emitter) -> Option<Remark> {
         .collect_vec();
     let has_results = !nest.parallel.reductions.is_empty() || !nest.parallel.array_reductions.is_empty();
     let results = has_results.then(|| "partial results are combined in the order of the ranks".to_owned());
-    let reason = [rule].into_iter().chain(exchanges).chain(gathers(&nest.needs, emitter)).chain(results).join("; ");
+    let order = match nest.axes[..] {
+        [Axis { is_ordered: true, .. }] => {
+            Some("the ranks take turns, since iterations depend on earlier ones".to_owned())
+        }
+        [Axis { is_ordered: true, .. }, ..] => {
+            Some("where the ranks depend on each other, they form a pipeline".to_owned())
+        }
+        _ => None,
+    };
+    let reason =
+        [rule].into_iter().chain(order).chain(exchanges).chain(gathers(&nest.needs, emitter)).chain(results).join("; ");
     is_reported(stmt).then(|| Remark::new(stmt.span, Verdict::Distributed, reason))
 }
 

@@ -8,6 +8,7 @@ use crate::Settings;
 use crate::loops::{as_loop, has_inner_loop, substitute};
 use crate::normalize::tree::{any_stmt, assigned_vars, is_cycle};
 use farro_abi::dist::MOST_AXES;
+use farro_analysis::condition::Condition;
 use farro_analysis::cost::Pricer;
 use farro_analysis::jumps::IrregularLabels;
 use farro_analysis::liveness::Liveness;
@@ -17,6 +18,7 @@ use farro_analysis::readers::may_read_outside;
 use farro_analysis::region::{Access, Agent, Region, ScopeId};
 use farro_ir::high::{Block, Expr, Loop, LoopKind, Proc, Stmt, StmtKind, Var, walk, walk_mut};
 use farro_ir::{ObjectId, Scalar};
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 /// A loop with a smaller constant count is not cut.
@@ -110,6 +112,10 @@ fn one_iteration(nest: &[Stmt], loops: &[(Var, Var)]) -> Block {
     copy
 }
 
+fn has_enough(count: &Poly, fewest: i64) -> bool {
+    count.as_constant().is_none_or(|count| count >= fewest)
+}
+
 fn is_plain(parallel: &Parallel) -> bool {
     let is_searching = parallel.picks.iter().any(|(order, _)| order.is_some());
     !is_searching && parallel.array_reductions.is_empty() && parallel.scratch.is_empty()
@@ -119,15 +125,24 @@ impl Finder<'_> {
     fn block(&mut self, block: &[Stmt], in_loop: bool, outer: &[Var]) {
         for stmt in block {
             let lp = as_loop(stmt);
-            if let Some((lp, mut nest)) = lp.and_then(|lp| Some((lp, self.nest(stmt, lp)?))) {
-                nest.is_substantial |= in_loop;
+            let mut nest = lp.and_then(|lp| self.nest(stmt, lp, false));
+            if nest.is_none() {
+                let (before, outer) =
+                    (self.found.len(), outer.iter().copied().chain(lp.map(|lp| lp.index)).collect::<Vec<_>>());
+                stmt.blocks().into_iter().for_each(|inner| self.block(inner, in_loop || is_cycle(stmt), &outer));
+                // Ranks that take turns gain no time, but they need not gather the arrays.
+                let is_sweep =
+                    |nest: &Nest| nest.needs.touches.iter().any(|touch| touch.subscripts.iter().any(|it| it.moves()));
+                nest =
+                    lp.filter(|_| self.found.len() == before).and_then(|lp| self.nest(stmt, lp, true)).filter(is_sweep);
+            }
+            if let Some((lp, mut nest)) = lp.zip(nest) {
+                nest.is_substantial =
+                    (nest.is_substantial || in_loop) && !matches!(nest.axes[..], [Axis { is_ordered: true, .. }]);
                 nest.is_triangular |=
                     has_inner_loop(lp) && outer.iter().any(|&index| nest.axes[0].count.mentions(index));
                 self.found.insert(lp.index, nest);
-                continue;
             }
-            let outer: Vec<Var> = outer.iter().copied().chain(lp.map(|lp| lp.index)).collect();
-            stmt.blocks().into_iter().for_each(|inner| self.block(inner, in_loop || is_cycle(stmt), &outer));
         }
     }
 
@@ -135,7 +150,8 @@ impl Finder<'_> {
         parallel::analyze(region, lp, &Around(self, index)).ok().filter(|parallel| parallel.lockstep.is_none())
     }
 
-    fn nest(&self, stmt: &Stmt, lp: &Loop) -> Option<Nest> {
+    /// With `in_turn`, the outer loop need not be parallel even where no other is.
+    fn nest(&self, stmt: &Stmt, lp: &Loop, in_turn: bool) -> Option<Nest> {
         let alone = std::slice::from_ref(stmt);
         let is_unfit = |stmt: &Stmt| match &stmt.kind {
             StmtKind::Call(call) => {
@@ -150,25 +166,11 @@ impl Finder<'_> {
         if region.ordered.is_some() || region.exit.is_some() {
             return None;
         }
-        let has_enough = |count: &Poly, fewest| count.as_constant().is_none_or(|count| count >= fewest);
-        let (mut axes, count) = (Vec::new(), Poly::of(&lp.count));
-        let mut parallel = self.analyze(&region, lp, lp.index).filter(|_| has_enough(&count, FEWEST_ITERATIONS));
-        axes.extend(parallel.is_some().then(|| Axis { iteration: self.spare[0], count, loops: vec![lp.index] }));
-        let groups = if parallel.as_ref().is_none_or(is_plain) { inner_groups(&region) } else { Vec::new() };
-        for (count, loops) in groups.into_iter().filter(|(count, _)| has_enough(count, FEWEST_ITERATIONS)) {
-            let is_free = axes.len() < MOST_AXES
-                && axes.iter().all(|axis: &Axis| axis.loops.iter().all(|it| !loops.contains(it)));
-            if let Some(own) = is_free.then(|| self.inner_axis(stmt, lp, &region, &count, &loops)).flatten() {
-                axes.push(Axis { iteration: self.spare[axes.len()], count, loops });
-                match &mut parallel {
-                    Some(parallel) => parallel.independence.and_all(own.independence),
-                    None => parallel = Some(own),
-                }
-            }
-        }
+        let (axes, parallel) = self.axes(stmt, lp, &region, in_turn)?;
         let has_calls = !region.calls.is_empty();
-        let is_short = axes.iter().all(|axis| !has_enough(&axis.count, FEWEST_AROUND_LOOPS));
-        let parallel = parallel.filter(|_| !is_short || !has_inner_loop(lp) && !has_calls)?;
+        let is_best = |axis: &&Axis| !axis.is_ordered || axes.iter().all(|it| it.is_ordered);
+        let is_short = axes.iter().filter(is_best).all(|axis| !has_enough(&axis.count, FEWEST_AROUND_LOOPS));
+        (!is_short || !has_inner_loop(lp) && !has_calls).then_some(())?;
         let speedup = |inner: &Loop| if has_inner_loop(inner) { 1.0 } else { LANES_SPEEDUP };
         let work = Pricer::scalar(&self.settings.machine.costs).work(&region, alone, &speedup) + region.work_of_calls();
         let (needs, anchors) = self.describe(alone, &axes, &parallel)?;
@@ -188,24 +190,51 @@ impl Finder<'_> {
         })
     }
 
-    /// Tests the inner `loops` as if they were one loop around the nest, which they then may be.
-    fn inner_axis(&self, stmt: &Stmt, lp: &Loop, region: &Region, count: &Poly, loops: &[Var]) -> Option<Parallel> {
-        let (index, alone) = (self.spare[MOST_AXES], std::slice::from_ref(stmt));
-        let pairs: Vec<(Var, Var)> = loops.iter().map(|&inner| (inner, index)).collect();
-        let around = Loop::new(LoopKind::Generated, index, count.to_expr(), one_iteration(alone, &pairs));
-        let whole = [StmtKind::Loop(around.clone()).at(stmt.span)];
-        let mut parallel = self.analyze(&Region::of(&whole, region.objects), &around, lp.index).filter(is_plain)?;
-        if !parallel.independence.is_true() && parallel.independence.to_expr().any(|node| *node == index.into()) {
-            return None;
+    fn axes(&self, stmt: &Stmt, lp: &Loop, region: &Region, in_turn: bool) -> Option<(Vec<Axis>, Parallel)> {
+        let (count, independent) = (Poly::of(&lp.count), self.analyze(region, lp, lp.index));
+        let is_ordered = independent.is_none();
+        // Only memory and reductions pass from rank to rank.
+        let mut parallel =
+            independent.or_else(|| parallel::classify_variables(region, lp, &Around(self, lp.index)).ok())?;
+        let mut axes = vec![Axis { iteration: self.spare[0], count, loops: vec![lp.index], is_ordered }];
+        let mut groups = if is_plain(&parallel) && !in_turn { inner_groups(region) } else { Vec::new() };
+        groups.retain(|(count, loops)| {
+            has_enough(count, FEWEST_ITERATIONS) && self.is_sealed(stmt, region, loops, &parallel)
+        });
+        for (count, loops) in &groups {
+            let is_free =
+                axes.len() < MOST_AXES && axes.iter().all(|axis| axis.loops.iter().all(|it| !loops.contains(it)));
+            if let Some(independence) = is_free.then(|| self.inner_axis(stmt, lp, region, count, loops)).flatten() {
+                axes.push(Axis {
+                    iteration: self.spare[axes.len()],
+                    count: count.clone(),
+                    loops: loops.clone(),
+                    is_ordered: false,
+                });
+                parallel.independence.and_all(independence);
+            }
         }
-        // Only reductions pass between those loops and the statements around them, which every rank runs in full.
-        let (mut is_sealed, mut outside) = (true, alone.to_vec());
+        // A wavefront: no dependence leads back along the loops directly inside.
+        let is_forward = |(_, loops): &(Poly, Vec<Var>)| {
+            let rows: Vec<ScopeId> = loops.iter().filter_map(|&index| region.scope_of(index)).sorted().collect();
+            rows.iter().all(|&row| region.scopes[row].parent == LOOP) && region.lean(&rows) == Some(0)
+        };
+        if is_ordered && axes.len() == 1 && !in_turn {
+            let (count, loops) = groups.into_iter().find(is_forward)?;
+            axes.push(Axis { iteration: self.spare[1], count, loops, is_ordered });
+        }
+        Some((axes, parallel))
+    }
+
+    /// Whether only reductions pass between the inner `loops` and the statements around them, which every rank that
+    /// has a piece runs in full.
+    fn is_sealed(&self, stmt: &Stmt, region: &Region, loops: &[Var], parallel: &Parallel) -> bool {
+        let (mut is_sealed, mut outside) = (true, vec![stmt.clone()]);
         let is_reduced = |var: &Var| parallel.reductions.iter().any(|reduction| reduction.var == *var);
-        walk(alone, &mut |inner| {
-            if let Some(inner_loop) = as_loop(inner).filter(|it| loops.contains(&it.index)) {
+        walk(&outside, &mut |inner| {
+            if let Some(lp) = as_loop(inner).filter(|it| loops.contains(&it.index)) {
                 let own = Region::of(std::slice::from_ref(inner), region.objects);
-                let escapes =
-                    |var: &Var| own.exposed.contains_key(var) || self.liveness.is_live_after(inner_loop.index, *var);
+                let escapes = |var: &Var| own.exposed.contains_key(var) || self.liveness.is_live_after(lp.index, *var);
                 is_sealed &= own.exit.is_none() && own.assigned.keys().all(|var| is_reduced(var) || !escapes(var));
             }
         });
@@ -214,12 +243,21 @@ impl Finder<'_> {
             _ => {}
         });
         let rest = Region::of(&outside, region.objects);
-        let assigned = assigned_vars(&outside);
-        let reads_result = |access: &Access| region.effects.may_write(access.object, region.objects);
-        is_sealed &=
-            !assigned.iter().any(is_reduced) && !rest.accesses.iter().any(reads_result) && rest.calls.is_empty();
-        parallel.picks.retain(|(_, vars)| assigned.contains(&vars[0]));
-        is_sealed.then_some(parallel)
+        let uses_result = |access: &Access| region.effects.may_write(access.object, region.objects);
+        is_sealed
+            && !assigned_vars(&outside).iter().any(is_reduced)
+            && !rest.accesses.iter().any(uses_result)
+            && rest.calls.is_empty()
+    }
+
+    /// Tests the inner `loops` as if they were one loop around the nest. Returns what must hold for them to be that.
+    fn inner_axis(&self, stmt: &Stmt, lp: &Loop, region: &Region, count: &Poly, loops: &[Var]) -> Option<Condition> {
+        let index = self.spare[MOST_AXES];
+        let pairs: Vec<(Var, Var)> = loops.iter().map(|&inner| (inner, index)).collect();
+        let around =
+            Loop::new(LoopKind::Generated, index, count.to_expr(), one_iteration(std::slice::from_ref(stmt), &pairs));
+        let whole = [StmtKind::Loop(around.clone()).at(stmt.span)];
+        Some(self.analyze(&Region::of(&whole, region.objects), &around, lp.index).filter(is_plain)?.independence)
     }
 
     fn describe(
@@ -263,7 +301,9 @@ impl Finder<'_> {
         // Writes through an index array would have to be told apart element by element.
         let stays =
             |touch: &Touch| touch.writes && touch.facts.is_empty() && !touch.subscripts.iter().any(|it| it.moves());
-        (is_safe && !needs.touches.iter().any(stays)).then_some((needs, anchors))
+        // What is gathered beforehand misses the writes of earlier ranks.
+        let is_stale = axes[0].is_ordered && needs.written().any(|class| needs.gathers.contains(&class));
+        (is_safe && !is_stale && !needs.touches.iter().any(stays)).then_some((needs, anchors))
     }
 }
 

@@ -64,6 +64,8 @@ fn outcomes(choice: &Expr) -> Vec<(Option<Expr>, Vec<Poly>)> {
     };
     match op {
         _ if !matches!(ty, Scalar::I32 | Scalar::I64) => Vec::new(),
+        // Subscripts are taken not to overflow.
+        Op::Convert if args[0].ty() == Scalar::I64 => vec![(Some(args[0].clone().cast(Op::Narrow, *ty)), Vec::new())],
         Op::Select => either(&args[0], &args[1], &args[2]),
         Op::Min => either(&args[0].clone().compare(Cond::Le, args[1].clone()), &args[0], &args[1]),
         Op::Max => either(&args[0].clone().compare(Cond::Ge, args[1].clone()), &args[0], &args[1]),

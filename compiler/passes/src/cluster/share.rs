@@ -88,8 +88,9 @@ impl Emitter<'_> {
         let ranges =
             counts.iter().map(|count| [0.into(), count.clone()].map(|value| writer.variable(value))).collect_vec();
         let has_piece = writer.variable(true.into());
+        let between_steps = if nest.axes.iter().any(|axis| axis.is_ordered) { &reaches[..] } else { &[] };
         let next = |writer: &mut Writer| {
-            let found = call(writer, dist::dist_next::ENTRY, vec![Ref::start(piece).address()], &[]);
+            let found = call(writer, dist::dist_next::ENTRY, vec![Ref::start(piece).address()], between_steps);
             writer.assign(has_piece, found.compare(Cond::Ne, Expr::int(Scalar::I32, 0)));
             (0..)
                 .zip(ranges.as_flattened())
@@ -157,8 +158,13 @@ impl<'a> Results<'a> {
         let partials = Partials { picks: picks.collect(), reductions: nest.parallel.reductions.clone() };
         let mut results = Results { bytes: shares::bytes(&partials).into(), partials, arrays: Vec::new() };
         for array in arrays {
-            let (known, copy) = (Known::of(array, writer).expect("it has an extent"), writer.proc.new_local(None));
-            privatize::redirect(&mut lp.body, array.object, &known.start, copy, writer.proc);
+            let (known, extent) = Known::of(array, writer).zip(array.extent.as_ref()).expect("it has an extent");
+            let copy = writer.proc.new_local(known.bytes.as_int().map(|bytes| bytes.max(0) as u64));
+            writer.proc.objects[copy].name = writer.proc.objects[array.object].name.clone();
+            // Where the start is an address alone, it then cancels out.
+            let start =
+                Some(extent.least.to_expr()).filter(crate::normalize::tree::is_leaf).unwrap_or(known.start.clone());
+            privatize::redirect(&mut lp.body, array.object, &start, copy, writer.proc);
             let end = writer.fix(results.bytes.clone() + ((known.bytes.clone() + 15) & -16));
             results.arrays.push((known, copy, std::mem::replace(&mut results.bytes, end)));
         }

@@ -6,7 +6,7 @@ use farro_abi::dist::FAR;
 use farro_analysis::bounds::Interval;
 use farro_analysis::footprint::without_traps;
 use farro_analysis::poly::Poly;
-use farro_analysis::region::{Access, Place, Region, cannot_trap};
+use farro_analysis::region::{Access, Agent, Place, Region, cannot_trap};
 use farro_ir::high::{Expr, Var};
 use farro_ir::{ObjectId, Op};
 
@@ -21,6 +21,8 @@ pub struct Axis {
     pub count: Poly,
     /// The indices of the loops.
     pub loops: Vec<Var>,
+    /// Iterations may depend on earlier ones, though never on later ones.
+    pub is_ordered: bool,
 }
 
 /// `start + iteration * step`.
@@ -31,7 +33,7 @@ pub struct Bound {
 }
 
 /// As in `farro_abi::dist`.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Subscript {
     pub stride: Poly,
     pub axis: usize,
@@ -48,6 +50,8 @@ pub struct Touch {
     pub anchor: Poly,
     pub offset: Poly,
     pub writes: bool,
+    /// It writes every byte that it describes.
+    pub fills: bool,
     pub is_exact: bool,
     /// It happens only where none of these is negative. Each is linear in at most one axis.
     pub facts: Vec<Poly>,
@@ -80,7 +84,17 @@ impl Touch {
     /// `bytes` from `anchor` on.
     pub fn run(object: ObjectId, class: Class, anchor: Poly, bytes: Poly, writes: bool) -> Touch {
         let subscripts = vec![Subscript::fixed(1.into(), 0.into(), bytes - 1)];
-        Touch { object, class, anchor, offset: 0.into(), writes, is_exact: false, facts: Vec::new(), subscripts }
+        Touch {
+            object,
+            class,
+            anchor,
+            offset: 0.into(),
+            writes,
+            fills: false,
+            is_exact: false,
+            facts: Vec::new(),
+            subscripts,
+        }
     }
 
     fn joined(&self, other: &Touch) -> Option<Vec<Subscript>> {
@@ -93,7 +107,10 @@ impl Touch {
 
     pub fn add_to(self, touches: &mut Vec<Touch>) {
         match touches.iter_mut().find_map(|old| Some((old.joined(&self)?, old))) {
-            Some((subscripts, old)) => old.subscripts = subscripts,
+            Some((subscripts, old)) => {
+                old.fills = old.fills && old.subscripts == subscripts || self.fills && self.subscripts == subscripts;
+                old.subscripts = subscripts;
+            }
             None => touches.push(self),
         }
     }
@@ -152,6 +169,7 @@ impl Describer<'_> {
         let iterations: Vec<Var> = self.axes.iter().map(|axis| axis.iteration).collect();
         let all = cases(Case { bounds, facts }, &iterations);
         let is_split = all.len() > 1;
+        let fills = !is_split && self.fills(access, place, dims.len());
         let touch = |Case { bounds, mut facts }| {
             facts.retain(|fact| self.is_known(fact) && self.is_simple_fact(fact));
             let subscripts =
@@ -163,12 +181,38 @@ impl Describer<'_> {
                 anchor: anchor.clone(),
                 offset: offset.clone(),
                 writes,
+                fills,
                 is_exact: false,
                 facts,
                 subscripts,
             }
         };
         Some(all.into_iter().map(touch).collect())
+    }
+
+    /// Whether `access` is a store that runs on every iteration, and steps through a box by ones.
+    fn fills(&self, access: &Access, place: &Place, dims: usize) -> bool {
+        let region = self.region;
+        let scopes = region.enclosing(access.scope).map(|scope| &region.scopes[scope]);
+        let loops: Option<Vec<_>> =
+            scopes.map(|scope| scope.counted().filter(|(_, count)| !scope.has_exit && self.is_fixed(count))).collect();
+        let Some(loops) =
+            loops.filter(|_| access.writes && access.agent == Agent::Statement && dims == place.indices.len() + 1)
+        else {
+            return false;
+        };
+        let inner = loops.into_iter().filter(|(_, count)| **count != 1.into()).map(|(index, _)| index);
+        let (mut rests, indices) =
+            (place.indices.clone(), inner.chain(self.axes.iter().map(|axis| axis.iteration)).collect::<Vec<_>>());
+        let mut is_taken = vec![false; rests.len()];
+        let steps_alone = |&index: &Var| {
+            let at = rests.iter().position(|rest| rest.mentions(index))?;
+            let (step, rest) = rests[at].linear_in(index)?;
+            rests[at] = rest;
+            (step.as_constant()?.abs() == 1 && !std::mem::replace(&mut is_taken[at], true)).then_some(())
+        };
+        indices.iter().map(steps_alone).all(|it| it.is_some())
+            && rests.iter().chain(&place.strides).chain([&place.bytes]).all(|it| self.is_fixed(it))
     }
 
     fn is_simple_fact(&self, fact: &Poly) -> bool {
