@@ -1,5 +1,6 @@
 //! What gdb and a crash show of a program.
 
+use crate::platform::{AARCH64, Platform};
 use crate::sandbox::Sandbox;
 use anyhow::{Result, ensure};
 
@@ -21,23 +22,38 @@ print *, sum(a)
 end
 ";
 
-fn gdb_shows(sandbox: &Sandbox, flags: &str, commands: &[&str], parts: &[&str]) -> Result<()> {
+/// `script` builds the program, and starts a gdb that reads the file `commands`.
+fn gdb_shows(sandbox: &Sandbox, script: &str, commands: &[&str], parts: &[&str]) -> Result<()> {
     sandbox.write_all(&[("a.f90", PROGRAM), ("commands", &commands.join("\n"))])?;
-    let outcome = sandbox.shell(&format!("farro -g {flags} a.f90; gdb -nx -batch -x commands a.out"))?;
+    let outcome = sandbox.shell(script)?;
     parts.iter().try_for_each(|part| {
         ensure!(outcome.stdout.contains(part), "gdb did not show `{part}`:\n{}{}", outcome.stdout, outcome.stderr);
         Ok(())
     })
 }
 
-fn variables_at_o0(sandbox: &Sandbox) -> Result<()> {
-    let commands = ["break a.f90:13", "run", "print n", "print a", "up", "print grid(2, 3)", "print word", "print p"];
+fn gdb_shows_variables(sandbox: &Sandbox, script: &str, start: &str) -> Result<()> {
+    let commands = ["break a.f90:13", start, "print n", "print a", "up", "print grid(2, 3)", "print word", "print p"];
     let parts = ["$1 = 6", "$2 = (1, 2, 3, 4, 5, 6)", "a.f90:8", "$3 = 6", "$4 = 'hello'", "$5 = ( x = 1.5, y = 2.5 )"];
-    gdb_shows(sandbox, "-O0", &commands, &parts)
+    gdb_shows(sandbox, script, &commands, &parts)
+}
+
+fn variables_at_o0(sandbox: &Sandbox) -> Result<()> {
+    gdb_shows_variables(sandbox, "farro -g -O0 a.f90; gdb -nx -batch -x commands a.out", "run")
+}
+
+pub fn variables_on_aarch64(sandbox: &Sandbox) -> Result<()> {
+    let flags = Platform { ranks: Vec::new(), emulated: Some(&AARCH64) }.flags()?.join(" ");
+    let script = format!(
+        "farro {flags} -static -g -O0 a.f90; qemu-aarch64 -g socket a.out >/dev/null &
+         until [ -S socket ]; do sleep 0.1; done; gdb-multiarch -nx -batch -ex 'target remote socket' -x commands a.out"
+    );
+    gdb_shows_variables(sandbox, &script, "continue")
 }
 
 fn lines_when_optimized(sandbox: &Sandbox) -> Result<()> {
-    gdb_shows(sandbox, "", &["break a.f90:9", "run", "backtrace"], &["Breakpoint 1, ", "at a.f90:9"])
+    let script = "farro -g a.f90; gdb -nx -batch -x commands a.out";
+    gdb_shows(sandbox, script, &["break a.f90:9", "run", "backtrace"], &["Breakpoint 1, ", "at a.f90:9"])
 }
 
 fn crash_under_run(sandbox: &Sandbox) -> Result<()> {

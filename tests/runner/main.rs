@@ -74,6 +74,7 @@ fn emulated_trials() -> Result<Vec<Trial>> {
             trials.push(trial(format!("aarch64/{name}"), move || programs::check_output_on(&case, Some(&AARCH64))));
         }
     }
+    trials.push(trial("aarch64/debugging".into(), || debugging::variables_on_aarch64(&sandbox::Sandbox::new()?)));
     Ok(trials.into_iter().map(|trial| trial.with_ignored_flag(true)).collect())
 }
 

@@ -94,8 +94,9 @@ const OPTIMIZATION: &[Flag] = &[
 #[rustfmt::skip]
 const MACHINES: &[Flag] = &[
     flag("--target=<triple>", "x86_64-linux-gnu or aarch64-linux-gnu", Parse(target)),
-    flag("-march=<cpu> -mcpu=<cpu>", "the oldest processor to run on, or a .toml file; default x86-64-v3",
+    flag("-march=<cpu>", "the oldest processor to run on, or a .toml file; default x86-64-v3",
         Take(|o, name| o.processor.name = Some(name.into()))),
+    flag("-mcpu=<cpu>", "", Take(|o, name| o.processor.tune_for(name))),
     flag("--list-machines", "print the names that -march takes", Set(|o| o.query = Some(Query::Machines))),
     flag("--measure-machine", "describe this machine, to -o or standard output", Set(|o| o.query = Some(Query::Measure))),
     flag("--print-machine", "print the description of the chosen processor", Set(|o| o.query = Some(Query::Machine))),

@@ -11,6 +11,13 @@ pub struct Request {
 }
 
 impl Request {
+    /// Arm builds name their core with `-mcpu=`. Any other name only tunes, and is ignored.
+    pub fn tune_for(&mut self, name: &str) {
+        if Machine::named(without_extensions(name)).is_some_and(|machine| machine.arch == Arch::Aarch64) {
+            self.name = Some(name.into());
+        }
+    }
+
     pub fn machine(&self) -> Result<&'static Machine> {
         let Some(name) = &self.name else { return Ok(default_machine(self.arch.unwrap_or(Arch::HOST))) };
         let machine = machine_named(name).with_context(|| format!("-march={name}"))?;
@@ -38,12 +45,16 @@ fn user_folder() -> Option<PathBuf> {
     Some(crate::store::xdg_folder("XDG_CONFIG_HOME", ".config")?.join("targets"))
 }
 
+/// Arm's names may list extensions, which farro does not use.
+fn without_extensions(name: &str) -> &str {
+    name.split('+').next().unwrap_or(name)
+}
+
 fn machine_named(name: &str) -> Result<&'static Machine> {
     if name.ends_with(".toml") {
         return read(Path::new(name));
     }
-    // Arm's names may list extensions, which farro does not use.
-    let name = name.split('+').next().unwrap_or(name);
+    let name = without_extensions(name);
     match user_folder().map(|folder| folder.join(format!("{name}.toml"))).filter(|path| path.exists()) {
         Some(path) => read(&path).with_context(|| path.display().to_string()),
         None if name == "native" => Ok(Machine::for_level(host_level())),
