@@ -24,7 +24,7 @@ const MOST_LOSSES: u32 = 3;
 /// Small nests may lose at least this many messages' time to a tract before it is gathered.
 const LEAST_RENT: i64 = 200;
 /// In how many places copies must have come and gone before their pages are given back.
-const LITTERED_PLACES: usize = 32;
+const LITTERED_PLACES: usize = 4;
 
 /// A nest between `begin` and `end`.
 struct Running {

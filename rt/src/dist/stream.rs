@@ -62,8 +62,7 @@ impl Items {
         with_job(|job| {
             job.end(&mut []);
             plan.steps[0].fetches.iter().for_each(|fetch| fetch.tract.spoil(&fetch.copies.span));
-            let places = if self.count * self.bytes >= CHUNK_BYTES / 2 { 1 } else { 16 };
-            plan.steps[0].uses.iter().for_each(|it| job.tidy(&it.block, &it.tract, places));
+            plan.steps[0].uses.iter().for_each(|it| job.tidy(&it.block, &it.tract, 1));
         });
         status
     }

@@ -11,7 +11,9 @@ use std::rc::Rc;
 /// How many sets of copies a tract remembers.
 const MOST_COPIES: usize = 12;
 /// Shorter copies hardly fill a page.
-const SMALLEST_LITTER: i64 = 512;
+const SMALLEST_LITTER: i64 = 2048;
+/// The fewest bytes that are worth giving back.
+const LEAST_LITTER: i64 = 512 << 10;
 
 /// A distributed dimension. The byte at `offset` has position `(offset - origin) % period / unit` along it.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -145,7 +147,8 @@ impl Tract {
 
     fn note_litter(&self, copies: &Copies) {
         let mut litter = self.litter.borrow_mut();
-        if copies.is_dense && length(&copies.span) >= SMALLEST_LITTER && !litter.contains(&copies.span) {
+        let is_new = litter.iter().all(|old| length(&overlap(old, &copies.span)) < length(&copies.span) / 2);
+        if copies.is_dense && length(&copies.span) >= SMALLEST_LITTER && is_new {
             litter.push(copies.span.clone());
         }
     }
@@ -153,7 +156,8 @@ impl Tract {
     /// Once copies have come and gone in many places, forgets all there, and says where. Those that come back to the
     /// same place, as overlaps do, keep their pages.
     pub fn take_litter(&self, places: usize) -> Option<Range> {
-        let litter = Some(&self.litter).filter(|it| it.borrow().len() >= places && !self.is_whole.get())?.take();
+        let is_plenty = |it: &[Range]| it.len() >= places && it.iter().map(length).sum::<i64>() >= LEAST_LITTER;
+        let litter = Some(&self.litter).filter(|it| is_plenty(&it.borrow()) && !self.is_whole.get())?.take();
         let span = litter.into_iter().reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))?;
         self.copies.borrow_mut().retain(|held| overlap(&held.span, &span).is_empty());
         Some(overlap(&span, &self.span))

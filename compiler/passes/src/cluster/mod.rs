@@ -9,6 +9,7 @@ mod emit;
 mod explain;
 mod needs;
 mod nests;
+pub(crate) mod panel;
 mod pieces;
 mod program;
 mod roles;
@@ -43,10 +44,11 @@ fn least_work(settings: &Settings) -> i64 {
     (settings.machine.costs.message * MESSAGES_FOR_SHARING) as i64
 }
 
-/// Returns what became of each loop. Unless the module is optimized, only the leader runs it.
-pub fn spread(module: &mut Module, settings: &Settings) -> Vec<Remark> {
-    let spares: Vec<_> = module.procs.iter_mut().map(nests::spare_variables).collect();
-    let (program, mut remarks) = (Program::of(module), Vec::new());
+/// The twins are made from `prepared`, a copy of `module`. Returns what became of each loop. Unless the module is
+/// optimized, only the leader runs it.
+pub fn spread(module: &mut Module, mut prepared: Module, settings: &Settings) -> Vec<Remark> {
+    let spares: Vec<_> = prepared.procs.iter_mut().map(nests::spare_variables).collect();
+    let (program, mut remarks) = (Program::of(&prepared), Vec::new());
     let mut passes_messages = None;
     for proc in &module.procs {
         program::for_each_call(&proc.body, |call, span| {

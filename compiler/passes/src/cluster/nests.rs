@@ -1,6 +1,7 @@
 //! Finds the loop nests whose iterations may run on different ranks, and the loops along which they may be cut.
 
 use super::needs::Needs;
+use super::panel::as_mark;
 use super::program::Program;
 use super::roles::Role;
 use super::touches::{Axis, Describer, Touch};
@@ -123,7 +124,10 @@ fn is_plain(parallel: &Parallel) -> bool {
 
 impl Finder<'_> {
     fn block(&mut self, block: &[Stmt], in_loop: bool, outer: &[Var]) {
-        for stmt in block {
+        for (at, stmt) in block.iter().enumerate() {
+            if block[..at].last().and_then(as_mark).is_some() {
+                continue;
+            }
             let lp = as_loop(stmt);
             let mut nest = lp.and_then(|lp| self.nest(stmt, lp, false));
             if nest.is_none() {

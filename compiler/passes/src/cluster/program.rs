@@ -194,7 +194,7 @@ impl<'a> Program<'a> {
     /// Keeps the `candidates` that pay by themselves, and those that use memory which any kept one distributes.
     pub fn decide(&self, mut candidates: Vec<FxHashMap<Var, Nest>>, least_work: i64) -> Decisions {
         let (mut enrolled, large) = (BTreeMap::<Class, Enrolled>::new(), self.large_classes());
-        let mut scattered = BTreeSet::new();
+        let (mut scattered, mut factorized) = (BTreeSet::new(), BTreeSet::new());
         for (at, proc) in self.module.procs.iter().enumerate() {
             for_each_call(&proc.body, |call, _| match self.roles.of(call) {
                 Role::Mapping if is_array_mapping(call) => {
@@ -203,6 +203,7 @@ impl<'a> Program<'a> {
                     mapped.inspect(|&class| enrolled.entry(class).or_default().is_mapped = true);
                     scattered.extend(mapped);
                 }
+                Role::Panel => factorized.extend(self.classes.of_value(at, &call.args[0].value)),
                 Role::Leader { .. } => {
                     let unsized_writes =
                         self.given(call, &proc.objects, at).into_iter().filter(|it| it.writes && it.bytes.is_none());
@@ -222,7 +223,8 @@ impl<'a> Program<'a> {
                 let kept: Vec<(Var, Nest)> = candidates.extract_if(|_, nest| is_wanted(nest)).collect();
                 for (index, nest) in kept {
                     for class in nest.needs.written() {
-                        enrolled.entry(class).or_default().turn |= if nest.is_triangular { TURN } else { 0 };
+                        enrolled.entry(class).or_default().turn |=
+                            if nest.is_triangular || factorized.contains(&class) { TURN } else { 0 };
                         scattered.extend(large.get(&class));
                     }
                     nest.anchors.keys().for_each(|&it| _ = enrolled.entry(self.classes.of_object(at, it)).or_default());
@@ -276,7 +278,7 @@ impl<'a> Program<'a> {
             self.classes.of_value(at, &arg.value).is_some_and(|it| decisions.is_scattered(it))
         };
         match self.roles.of(call) {
-            Role::Mapping | Role::Indirect => true,
+            Role::Mapping | Role::Panel | Role::Indirect => true,
             Role::Leader { .. } | Role::Replaced(_) => call.args.iter().any(is_scattered),
             _ => false,
         }

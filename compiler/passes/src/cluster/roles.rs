@@ -19,6 +19,8 @@ pub enum Role {
     Allocate,
     Free,
     Mapping,
+    /// No call at all, but the mark of a panel.
+    Panel,
     /// Every rank calls this entry point instead.
     Replaced(&'static Entry),
     /// Only the leader makes it. `is_foreign` if the callee is not farro's.
@@ -125,6 +127,7 @@ impl Roles {
             _ if is(memory::free::ENTRY) => Role::Free,
             _ if is(program::allocation_error::ENTRY) => Role::Fail,
             _ if is(closure::open_closure::ENTRY) || is(closure::closure_frame::ENTRY) => Role::Closure,
+            _ if super::panel::is_mark(call) => Role::Panel,
             _ if is_mapping(call) => Role::Mapping,
             _ if COPIES.iter().copied().any(is) => Role::Copies,
             _ if starts("farro_profile_") || EVERYWHERE.iter().copied().any(is) => Role::Everywhere,

@@ -3,6 +3,7 @@
 //! Each statement is shared out, run by the leader alone, or run by every rank once all have what it reads.
 
 use super::emit::{Described, Emitter, call};
+use super::panel::as_mark;
 use super::roles::Role;
 use super::touches::Touch;
 use super::{explain, twin_name};
@@ -17,7 +18,7 @@ use farro_analysis::effects::addressed;
 use farro_analysis::footprint::without_traps;
 use farro_analysis::jumps::IrregularLabels;
 use farro_analysis::poly::Poly;
-use farro_analysis::region::{Agent, Region};
+use farro_analysis::region::{Access, Agent, Region};
 use farro_ir::high::{Block, Call, Callee, Expr, Proc, Ref, Stmt, StmtKind, Var, walk};
 use farro_ir::{Cond, Effect, Linkage, ObjectId, Scalar, Storage, Symbol};
 use farro_source::Remark;
@@ -79,9 +80,21 @@ impl Twin<'_> {
 
     /// With `is_fetched`, every rank already has all that the statements themselves read.
     fn block(&mut self, block: Block, is_fetched: bool, writer: &mut Writer) {
+        let mut panels = Vec::new();
         for stmt in block {
             writer.span = stmt.span;
-            self.stmt(stmt, is_fetched, writer);
+            if let Some((place, bytes)) = as_mark(&stmt) {
+                self.emitter.fetch_loads(stmt.exprs(), writer);
+                self.emitter.fetch_place(place, bytes.clone(), writer);
+                panels.push(place.object);
+            } else if panels.is_empty() || self.moves_data(&stmt) {
+                panels.clear();
+                self.stmt(stmt, is_fetched, writer);
+            } else {
+                self.fetch_ahead(&stmt, |access| !panels.contains(&access.object), writer);
+                self.stmt(stmt, true, writer);
+                panels.clear();
+            }
         }
     }
 
@@ -105,17 +118,16 @@ impl Twin<'_> {
         }
     }
 
-    /// Gives every rank what `stmt` reads, or with `only_callees` what its callees do.
-    fn fetch_ahead(&mut self, stmt: &Stmt, only_callees: bool, writer: &mut Writer) {
+    /// Gives every rank what the `wanted` accesses of `stmt` read.
+    fn fetch_ahead(&mut self, stmt: &Stmt, wanted: impl Fn(&Access) -> bool, writer: &mut Writer) {
         let Emitter { program, decisions, at, .. } = self.emitter;
         let (alone, objects) = (std::slice::from_ref(stmt), &program.module.procs[at].objects);
         let region = Region::of(alone, objects);
         let is_active = |stmt: &Stmt| matches!(&stmt.kind, StmtKind::Call(call) if !self.is_passive(call));
         // The region does not say which callee makes an access, and active ones see to their own.
         let has_active = any_stmt(alone, &is_active);
-        let wanted = |agent| if agent == Agent::Statement { !only_callees } else { !has_active };
-        let mut needs =
-            program.needs(if has_active { &[] } else { alone }, &region, &[], at, |access| wanted(access.agent));
+        let wanted = |access: &Access| wanted(access) && (access.agent == Agent::Statement || !has_active);
+        let mut needs = program.needs(if has_active { &[] } else { alone }, &region, &[], at, wanted);
         super::program::for_each_call(alone, |call, _| match program.roles.of(call) {
             _ if !has_active || !self.is_passive(call) => {}
             Role::Own(callee) => needs.gathers.extend(&program.reads[callee]),
@@ -140,7 +152,7 @@ impl Twin<'_> {
             let (original, StmtKind::Loop(lp)) = (stmt.clone(), stmt.kind) else { unreachable!("a nest is a loop") };
             return emitter.share(lp, nest, super::least_work(self.settings), writer, |copy, writer| {
                 let remarks = self.remarks.len();
-                self.fetch_ahead(&original, false, writer);
+                self.fetch_ahead(&original, |_| true, writer);
                 self.remarks.truncate(remarks);
                 writer.push(StmtKind::Loop(copy));
             });
@@ -150,7 +162,7 @@ impl Twin<'_> {
             && !self.irregular.any_in(std::slice::from_ref(&stmt))
             && !self.moves_data(&stmt)
         {
-            self.fetch_ahead(&stmt, false, writer);
+            self.fetch_ahead(&stmt, |_| true, writer);
             is_fetched = true;
         }
         if !is_fetched {
@@ -162,7 +174,9 @@ impl Twin<'_> {
             emitter.fetch_loads(stmt.exprs().into_iter().take(evaluated), writer);
             match &stmt.kind {
                 StmtKind::Copy { from, bytes, .. } => emitter.fetch_place(from, bytes.clone(), writer),
-                StmtKind::Call(call) if self.is_passive(call) => self.fetch_ahead(&stmt, true, writer),
+                StmtKind::Call(call) if self.is_passive(call) => {
+                    self.fetch_ahead(&stmt, |access| access.agent != Agent::Statement, writer)
+                }
                 _ => {}
             }
         }

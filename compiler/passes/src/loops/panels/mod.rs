@@ -11,7 +11,7 @@ mod update;
 use super::products::VERDICTS;
 use super::{Writer, as_loop, divide_up, restrict, rewrite_loops, tidy_subscripts};
 use crate::normalize::tree::{any_stmt, assigned_vars, defined_labels, loop_depth, rewrite_upwards};
-use crate::{Context, HighAnalysis, HighFacts, Pass};
+use crate::{Context, HighAnalysis, HighFacts, Pass, cluster};
 use farro_analysis::region::Region;
 use farro_ir::high::{Block, Expr, Label, Loop, LoopKind, Proc, StmtKind, Var};
 use farro_ir::{Cond, Op, Scalar};
@@ -34,8 +34,11 @@ pub const PASS: Pass<Proc> = Pass {
     needs: &[HighAnalysis::Liveness],
     invalidates: &[HighAnalysis::Liveness],
     after: &["contract"],
-    run,
+    run: |proc, facts, context| run(proc, facts, context, false),
 };
+
+/// Also marks each panel for the pass that shares loops among ranks.
+pub const FOR_RANKS: Pass<Proc> = Pass { run: |proc, facts, context| run(proc, facts, context, true), ..PASS };
 
 struct Blocker {
     shape: Factorization,
@@ -44,7 +47,7 @@ struct Blocker {
     entries: Vec<Entry>,
 }
 
-fn run(proc: &mut Proc, facts: &HighFacts, context: &mut Context) -> bool {
+fn run(proc: &mut Proc, facts: &HighFacts, context: &mut Context, is_marked: bool) -> bool {
     let remarks = context.remarks.len();
     let is_live = |index, var| facts.liveness().is_live_after(index, var);
     rewrite_loops(proc, |lp, writer| {
@@ -61,7 +64,7 @@ fn run(proc: &mut Proc, facts: &HighFacts, context: &mut Context) -> bool {
         let update = Update::of(&lp, &shape, &region, variables);
         let reason = "it is part of a factorization, so most columns take a panel of pivots at a time";
         context.remarks.extend(shape.sweeps.iter().map(|sweep| Remark::new(sweep.stmt.span, Verdict::Tiled, reason)));
-        write(lp, shape, update, writer);
+        write(lp, shape, update, is_marked, writer);
     });
     context.remarks.len() > remarks
 }
@@ -79,7 +82,7 @@ fn has_plain_exits(lp: &Loop) -> bool {
     })
 }
 
-fn write(mut lp: Loop, shape: Factorization, update: Option<Update>, writer: &mut Writer) {
+fn write(mut lp: Loop, shape: Factorization, update: Option<Update>, is_marked: bool, writer: &mut Writer) {
     let count = writer.fix(lp.count.take());
     let width = (count.clone() / FEWEST_PANELS).binary(Op::Max, PANEL_WIDTHS[0]).binary(Op::Min, PANEL_WIDTHS[1]);
     let fewest =
@@ -105,6 +108,15 @@ fn write(mut lp: Loop, shape: Factorization, update: Option<Update>, writer: &mu
         blocker.update.iter().for_each(|update| update.start_panel(log, writer));
         restrict(&mut lp, &first_pivot.into(), (count - first_pivot).binary(Op::Min, width));
         tidy_subscripts(&mut lp.body);
+        for (start, stride) in blocker.shape.columns.iter().filter(|_| is_marked) {
+            let [first, end] = [first_column, end_column]
+                .map(|it| Expr::from(it).binary(Op::Max, 0).binary(Op::Min, i64::from(i32::MAX)));
+            cluster::panel::mark(
+                start.clone().at(first.clone(), stride.clone()),
+                (end - first) * stride.clone(),
+                writer,
+            );
+        }
         writer.push(StmtKind::Loop(lp));
         writer.push(StmtKind::Label(replay));
         writer.when(is_kept, |writer| blocker.replay(writer));

@@ -8,6 +8,7 @@ use farro_analysis::poly::Poly;
 use farro_analysis::region::{Access, Region, ScopeId, ScopeKind};
 use farro_ir::high::{Expr, Loop, Ref, Stmt, StmtKind, Var};
 use farro_ir::{ObjectId, Objects, Op};
+use itertools::Itertools;
 use rustc_hash::FxHashSet;
 
 /// Polynomials are in the indices of the nest and in what holds before it. An array's last subscript is its column.
@@ -17,6 +18,8 @@ pub struct Factorization {
     pub sweeps: Vec<Sweep>,
     /// The arrays that sweeps write.
     pub arrays: FxHashSet<ObjectId>,
+    /// The first column of each, and how far apart its columns lie.
+    pub columns: Vec<(Ref, Expr)>,
 }
 
 /// A parallel loop whose iterations each write one column of the arrays.
@@ -93,7 +96,12 @@ pub fn of(lp: &Loop, region: &Region, is_live: &dyn Fn(Var, Var) -> bool) -> Opt
     let (step, start) = pivot.linear_in(lp.index)?;
     let reuses_columns = sweeps.iter().flat_map(|sweep| sweep.shared.iter().flatten()).any(|shared| shared.is_long);
     let is_fit = step == 1.into() && region.is_known_at_entry(&start) && reuses_columns;
-    is_fit.then_some(Factorization { pivot, sweeps, arrays })
+    let layout = |&array: &ObjectId| {
+        let model = region.accesses.iter().find(|access| access.object == array)?.place.as_ref()?;
+        Some((Ref::new(array, model.base.to_expr()), model.strides.last()?.to_expr()))
+    };
+    let columns = arrays.iter().sorted().map(layout).collect::<Option<_>>()?;
+    is_fit.then_some(Factorization { pivot, sweeps, arrays, columns })
 }
 
 /// The loops of `block` that lie in no other.
@@ -122,17 +130,21 @@ fn follows_from_pivot(poly: &Poly, region: &Region) -> bool {
 /// Where each iteration of the loop `scope` writes only the next column: the first column, and the arrays.
 fn columns_written(scope: ScopeId, region: &Region) -> Option<(Poly, Vec<ObjectId>)> {
     let (index, _) = region.scopes[scope].counted()?;
-    let (mut first, mut written, mut has_matrix) = (None, Vec::new(), false);
+    let (mut first, mut written) = (None, Vec::new());
     for write in region.accesses.iter().filter(|access| access.writes && region.is_within(access.scope, scope)) {
         let subscripts = &write.place.as_ref()?.indices;
         let (step, start) = subscripts.last()?.linear_in(index)?;
         (step == 1.into() && follows_from_pivot(&start, region)).then_some(())?;
         (*first.get_or_insert(start.clone()) == start).then_some(())?;
         written.push(write.object);
-        has_matrix |= subscripts.len() > 1;
     }
-    // A loop that only fills a vector works on the pivot.
-    Some((first.filter(|_| has_matrix)?, written))
+    // A loop that only fills a vector works on the pivot, unless it fills it from a row.
+    let first = first?;
+    let is_row = |subscripts: &[Poly]| subscripts.len() > 1 && subscripts.last() == Some(&(&first + Poly::from(index)));
+    let mut inside = region.accesses.iter().filter(|access| region.is_within(access.scope, scope));
+    inside
+        .any(|access| access.place.as_ref().is_some_and(|place| is_row(&place.indices)))
+        .then(|| (first.clone(), written))
 }
 
 /// What `access` reads in one run of its sweep, where all of that is safe to read beforehand.
