@@ -10,9 +10,11 @@ macro_rules! tests {
 mod annotations;
 mod browser;
 mod build_systems;
+mod cluster;
 mod command_line;
 mod debugging;
 mod machines;
+mod mappings;
 mod openmp;
 mod plans;
 mod platform;
@@ -96,6 +98,7 @@ fn main() -> Result<()> {
         trials.extend(workloads.map(|it| trial(format!("{group}/workloads/{}", it.name), move || test(&it))));
     }
     for (group, tests) in [
+        ("cluster", cluster::TESTS),
         ("command_line", command_line::TESTS),
         ("build_systems", build_systems::TESTS),
         ("debugging", debugging::TESTS),

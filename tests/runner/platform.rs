@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::Command;
 
 /// Lets Open MPI run more ranks than there are cores, on this machine only, and as root.
-const ONE_MACHINE: &str = "-q --allow-run-as-root --oversubscribe --bind-to none --mca pml ob1 --mca btl self,vader \
+pub const ONE_MACHINE: &str = "-q --allow-run-as-root --oversubscribe --bind-to none --mca pml ob1 --mca btl self,vader \
     --mca btl_vader_single_copy_mechanism none --mca oob_tcp_if_include lo --mca mpi_yield_when_idle 1";
 
 /// The numbers in a list such as `1 2 4` or `1,2,4`.

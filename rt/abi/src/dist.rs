@@ -88,6 +88,8 @@ entry_points! {
     /// Whether there are several ranks, and all are at this statement.
     Ordered fn dist_is_in_step() -> i32;
     Ordered fn dist_is_leader() -> i32;
+    /// Stands in for `vector_level` where the program itself chooses by it: the lowest of any rank.
+    None fn dist_vector_level() -> i32;
 
     /// Makes a block of memory known. `class` numbers those that the compiler cannot tell apart. If `turn` is not
     /// zero, an automatic distribution deals it cyclically, that many positions at a time.

@@ -5,8 +5,8 @@ use super::hpf::{Axis, Bounds, Layout, Shape};
 use super::job::Job;
 use super::network::Network;
 use super::stream::Items;
-use super::{Costs, JOB, with_job};
-use crate::program::{Place, fail_at};
+use super::{Costs, JOB, agreement, with_job};
+use crate::program::{Place, fail, fail_at};
 use farro_abi::dist::{Nest, Subscript, Touch};
 use farro_abi::implements;
 use farro_abi::intrinsics::SEED_SIZE;
@@ -19,6 +19,8 @@ use std::time::Duration;
 const HEAD_START: Duration = Duration::from_secs(2);
 
 static RANKS: AtomicI32 = AtomicI32::new(1);
+/// The lowest of any rank.
+static VECTOR_LEVEL: AtomicI32 = AtomicI32::new(i32::MAX);
 
 unsafe extern "C" {
     fn farro_io_begin(
@@ -46,6 +48,8 @@ unsafe extern "C" {
     fn farro_random_get(seed: *mut u8, kind: i32);
     fn farro_random_put(seed: *const u8, kind: i32);
     safe fn farro_random_init(repeatable: i32);
+    safe fn farro_team_size() -> i64;
+    safe fn farro_vector_level() -> i32;
 }
 implements!(io::io_begin, farro_io_begin);
 implements!(io::io_write, farro_io_write);
@@ -56,6 +60,8 @@ implements!(intrinsics::random_fill, farro_random_fill);
 implements!(intrinsics::random_get, farro_random_get);
 implements!(intrinsics::random_put, farro_random_put);
 implements!(intrinsics::random_init, farro_random_init);
+implements!(threads::team_size, farro_team_size);
+implements!(threads::vector_level, farro_vector_level);
 
 fn agree_on_seed() {
     let mut seed = [0u8; SEED_SIZE as usize * 4];
@@ -80,8 +86,16 @@ implements!(dist::dist_start, farro_dist_start);
 extern "C" fn farro_dist_start(message: i64, kilobyte: i64, least_work: i64) -> i32 {
     let Some(network) = Network::join().filter(|network| network.ranks > 1) else { return 1 };
     RANKS.store(network.ranks as i32, Ordering::Relaxed);
-    let costs = Costs { message, kilobyte, least_work, speeds: vec![1.0; network.ranks] };
+    VECTOR_LEVEL.store(network.gather(&[farro_vector_level()]).into_iter().fold(i32::MAX, i32::min), Ordering::Relaxed);
+    let (is_alike, speeds) = (agreement::computes_alike(&network), agreement::speeds(&network, farro_team_size()));
+    let costs = Costs { message, kilobyte, least_work, speeds: speeds.clone().unwrap_or_default() };
     JOB.with(|job| job.replace(Some(Job::new(network, costs))));
+    if !is_alike || speeds.is_err() {
+        farro_dist_finish();
+        speeds.unwrap_or_else(|message| fail(message));
+        eprintln!("warning: the ranks' math libraries round differently, so only the first rank runs the program");
+        return 1;
+    }
     agree_on_seed();
     // SAFETY: the handler is a plain function.
     unsafe { libc::atexit(at_exit) };
@@ -108,6 +122,12 @@ implements!(dist::dist_is_in_step, farro_dist_is_in_step);
 #[unsafe(no_mangle)]
 extern "C" fn farro_dist_is_in_step() -> i32 {
     JOB.with(|job| job.borrow().is_some()).into()
+}
+
+implements!(dist::dist_vector_level, farro_dist_vector_level);
+#[unsafe(no_mangle)]
+extern "C" fn farro_dist_vector_level() -> i32 {
+    farro_vector_level().min(VECTOR_LEVEL.load(Ordering::Relaxed))
 }
 
 implements!(dist::dist_is_leader, farro_dist_is_leader);

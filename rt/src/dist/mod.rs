@@ -5,6 +5,7 @@
 //! owns a stretch of a `block`, a `view` is one reference of a nest, and a `plan` holds all that a nest needs.
 
 mod adopt;
+mod agreement;
 mod block;
 mod deferral;
 mod entry;

@@ -26,8 +26,9 @@ use crate::loops::Writer;
 use crate::normalize::tree::{rewrite_upwards, walk_exprs_mut};
 use emit::{Emitter, call};
 use farro_abi::dist;
+use farro_abi::threads::vector_level;
 use farro_analysis::call_graph::CallGraph;
-use farro_ir::high::{Arg, Call, Callee, Expr, Module, Proc, Ref, StmtKind};
+use farro_ir::high::{Arg, Call, Callee, Expr, Module, Proc, Ref, StmtKind, walk_mut};
 use farro_ir::{Cond, Effect, Linkage, Object, Scalar, Storage, Symbol};
 use farro_source::{Remark, Verdict};
 use program::Program;
@@ -81,6 +82,7 @@ pub fn spread(module: &mut Module, mut prepared: Module, settings: &Settings) ->
         }),
     );
 
+    module.procs.iter_mut().chain(twins.iter_mut().map(|(.., twin)| twin)).for_each(agree_on_processor);
     for proc in &mut module.procs {
         rewrite_upwards(&mut proc.body, &mut |stmt, out| match &stmt.kind {
             StmtKind::Call(call) if roles::is_mapping(call) => {}
@@ -96,6 +98,18 @@ pub fn spread(module: &mut Module, mut prepared: Module, settings: &Settings) ->
         start(module, main, enrolment, settings);
     }
     remarks
+}
+
+/// All ranks must pick the same one of the user's alternative routines, since those may differ in their results.
+fn agree_on_processor(proc: &mut Proc) {
+    walk_mut(&mut proc.body, &mut |stmt| match &mut stmt.kind {
+        StmtKind::Call(Call { callee: Callee::Direct(symbol), .. })
+            if symbol.as_str() == vector_level::ENTRY.symbol =>
+        {
+            *symbol = Symbol::new(dist::dist_vector_level::ENTRY.symbol);
+        }
+        _ => {}
+    });
 }
 
 /// A procedure that makes the static blocks known.
