@@ -3,11 +3,12 @@
 use crate::Lowerer;
 use crate::argument::{Actual, Passed, Supplied, by_value};
 use crate::array::Array;
-use crate::builder::non_negative;
+use crate::builder::{non_negative, zero};
 use crate::descriptor::{HeldLength, Holder};
 use crate::destination::Destination;
 use crate::section::Section;
 use crate::signature::{Dummy, HiddenLength, Passing, Returning, Signature, memory_results, registers, returns_text};
+use crate::stacked;
 use crate::value::{Element, Value};
 use farro_ir::high::{Arg, Call, Callee, Expr, StmtKind, Var};
 use farro_ir::{Effect, Scalar, Symbol};
@@ -87,7 +88,7 @@ impl Lowerer<'_> {
         }
     }
 
-    /// C functions expect a large structure on the stack, where the IR cannot put it.
+    /// What `stacked` cannot pass would go by address, where C does not look for it.
     fn check_interoperable(&mut self, call: &typed::Call, signature: &Signature) {
         let procedure = &self.program[call.interface];
         let is_foreign = procedure.is_bind_c && procedure.kind == ProcedureKind::External;
@@ -98,7 +99,7 @@ impl Lowerer<'_> {
             && dummies.any(|(&id, dummy)| self.program[id].is_value && dummy.passing == Passing::Address)
             && !is_defined_here()
         {
-            self.unsupported("passing more than 16 bytes by value to a C function");
+            self.unsupported("passing an argument this large, or this strictly aligned, by value to a C function");
         }
     }
 
@@ -368,6 +369,9 @@ impl Lowerer<'_> {
             Callee::Indirect(_) => Vec::new(),
         };
         let mut args = [passed.values, passed.flags, passed.lengths, captured].concat();
+        if let Some(order) = stacked::order(self.program, &self.program[prepared.interface], &prepared.signature) {
+            args = stacked::arranged(&args, &order, |ty| by_value(zero(ty)));
+        }
         for (holder, present) in passed.undefined {
             for arg in &mut args {
                 match &mut arg.value {

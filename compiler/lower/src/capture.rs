@@ -6,7 +6,7 @@
 
 use crate::Lowerer;
 use crate::descriptor::HeldLength;
-use crate::signature::{HiddenLength, Passing, Returning, Signature};
+use crate::signature::{HiddenLength, Passing, Signature};
 use crate::value::Value;
 use crate::variable::{Binding, Bound};
 use farro_abi::closure;
@@ -229,8 +229,10 @@ impl<'a> Lowerer<'a> {
         let (callee, results) = (Callee::Direct(target.name.clone()), target.results.clone());
         let params: Vec<_> = target.params.iter().map(|param| param.ty).collect();
         let proc = Proc::new(self.thunk_symbol(body.procedure), Linkage::Internal, target.span);
-        let (own, captured) =
-            params.split_at(parameter_count(&Signature::of(self.program, &self.program[body.procedure])));
+        let signature = Signature::of(self.program, &self.program[body.procedure]);
+        let order = crate::stacked::order(self.program, &self.program[body.procedure], &signature).unwrap_or_default();
+        let padding = order.iter().filter(|slot| matches!(slot, crate::stacked::Slot::Padding(_))).count();
+        let (own, captured) = params.split_at(parameter_count(&signature) + padding);
         self.define(proc, |l| {
             let frame = if l.needs_closure(body) {
                 let object = l.frame.proc.objects.push(Object::new("", Storage::Pointee));
@@ -261,6 +263,6 @@ fn parameter_count(signature: &Signature) -> usize {
         let values = if let Passing::Value(registers) = &dummy.passing { registers.len() } else { 1 };
         values + usize::from(dummy.has_presence_flag()) + length(dummy.length)
     });
-    let has_hidden_result = matches!(signature.returning, Returning::Memory | Returning::Holder);
-    dummies.sum::<usize>() + usize::from(has_hidden_result) + length(signature.result_length)
+
+    dummies.sum::<usize>() + usize::from(signature.has_hidden_result()) + length(signature.result_length)
 }

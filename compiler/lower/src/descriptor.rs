@@ -150,20 +150,6 @@ pub fn holder_bytes(ty: Type, rank: Option<usize>) -> i64 {
         }
 }
 
-fn type_code(ty: Type) -> i64 {
-    match ty {
-        Type::Integer(_) => 1,
-        Type::Logical(_) => 2,
-        Type::Real(_) => 3,
-        Type::Complex(_) => 4,
-        Type::Derived(_) | Type::Class(_) => 5,
-        Type::Character(_) => 6,
-        Type::ClassAny => 7,
-        Type::Procedure(_) => 8,
-        Type::Assumed | Type::Typeless => 11,
-    }
-}
-
 impl Lowerer<'_> {
     /// The object that `holder` leads to. `name` is used if this is its first mention.
     pub fn held_object(&mut self, holder: &Holder, name: &str) -> ObjectId {
@@ -295,7 +281,7 @@ impl Lowerer<'_> {
 
     fn describe_codes(&mut self, holder: &Holder, element: &Element, rank: usize) {
         let exact = if holder.ty == Type::Assumed { self.c_type(element.ty).into() } else { 0_i64 };
-        let codes = type_code(element.ty) << TYPE_SHIFT | exact << (8 * (ATTRIBUTE - VERSION));
+        let codes = element.ty.descriptor_code() << TYPE_SHIFT | exact << (8 * (ATTRIBUTE - VERSION));
         let codes = element.codes.clone().unwrap_or(codes.into());
         self.write(holder.word(VERSION), codes | Expr::from((rank as i64) << (8 * (RANK - VERSION))));
     }

@@ -33,6 +33,7 @@ mod procedure;
 mod promises;
 mod section;
 mod signature;
+mod stacked;
 mod statics;
 mod stmt;
 mod tape;

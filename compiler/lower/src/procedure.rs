@@ -9,6 +9,7 @@ use crate::control::Destination;
 use crate::descriptor::{HeldLength, Holder, MAX_RANK, holder_bytes};
 use crate::section::Section;
 use crate::signature::{Dummy, HiddenLength, Passing, Returning, Signature};
+use crate::stacked;
 use crate::value::{Element, Place};
 use crate::variable::{Binding, Bound, Life};
 use farro_abi::{program, threads};
@@ -140,10 +141,25 @@ impl<'a> Lowerer<'a> {
             }
             l.results(procedure, &signature, hidden_result.as_ref())
         });
+        if let Some(order) = stacked::order(self.program, procedure, &signature) {
+            self.reorder_parameters(&order);
+        }
         self.frame.proc.results = results.iter().map(Expr::ty).collect();
         if !results.is_empty() {
             self.emit(StmtKind::Return(results));
         }
+    }
+
+    fn reorder_parameters(&mut self, order: &[stacked::Slot]) {
+        let natural = std::mem::take(&mut self.frame.proc.params);
+        let params = stacked::arranged(&natural, order, |ty| self.var(ty));
+        for object in self.frame.proc.objects.values_mut() {
+            if let Storage::Param(position) = &mut object.storage {
+                let moved = params.iter().position(|&param| param == natural[*position as usize]);
+                *position = moved.expect("every parameter is kept") as u32;
+            }
+        }
+        self.frame.proc.params = params;
     }
 
     fn receive_values(&mut self, name: &str, registers: &[Scalar]) -> Received {
@@ -166,7 +182,8 @@ impl<'a> Lowerer<'a> {
         procedure: &typed::Procedure,
         signature: &Signature,
     ) -> (Option<HiddenResult>, FxHashMap<VarId, (Dummy, Received)>) {
-        let result = matches!(signature.returning, Returning::Memory | Returning::Holder)
+        let result = signature
+            .has_hidden_result()
             .then(|| (self.pointer_parameter(&procedure.name), self.receive_length(signature.result_length)));
         let mut dummies = Vec::new();
         for (&id, dummy) in procedure.dummies.iter().flatten().zip(&signature.dummies) {

@@ -87,7 +87,8 @@ impl Dummy {
         let decl = &variable.decl;
         let has_descriptor = matches!(decl.dims, Dimensions::AssumedShape(_) | Dimensions::AssumedRank)
             || (is_bind_c && decl.length == Some(Length::Assumed));
-        let registers = registers_for(program, decl).filter(|_| variable.is_value);
+        let words = || crate::stacked::words(program, decl.ty).filter(|_| is_bind_c && decl.dims == Dimensions::Scalar);
+        let registers = registers_for(program, decl).or_else(words).filter(|_| variable.is_value);
         let passing = match registers {
             _ if variable.is_unchecked => Passing::Address,
             _ if decl.is_indirect() => Passing::Holder,
@@ -133,6 +134,9 @@ impl Dummy {
 }
 
 impl Signature {
+    pub fn has_hidden_result(&self) -> bool {
+        matches!(self.returning, Returning::Memory | Returning::Holder)
+    }
     pub fn of(program: &Program, procedure: &Procedure) -> Signature {
         let dummies =
             procedure.dummies.iter().flatten().map(|&id| Dummy::of(program, &program[id], procedure.is_bind_c));

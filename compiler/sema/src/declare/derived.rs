@@ -135,6 +135,9 @@ impl<'a> Checker<'a> {
         if decl.length == Some(Length::Deferred) && matches!(default, Some(Constant::Address(_))) {
             return self.unsupported(name.span, "an initial target for a component of deferred length");
         }
+        if decl.is_pointer && matches!(default, Some(Constant::Structure(_))) {
+            return self.unsupported(name.span, "an array as the initial target of a component");
+        }
         let pass = match decl.ty {
             Type::Procedure(interface) => self.passed_dummy(interface, attributes)?,
             _ => None,

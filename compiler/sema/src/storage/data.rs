@@ -40,6 +40,17 @@ impl Checker<'_> {
                         "a substring or component as the initial target of a pointer of deferred length",
                     );
                 }
+                if target.rank() > 0
+                    && target.kind != ExprKind::Null
+                    && (decl.ty.is_polymorphic() || decl.length == Some(Length::Deferred))
+                {
+                    return self.unsupported(
+                        target.span,
+                        "an array as the initial target of a polymorphic pointer or one of deferred length",
+                    );
+                } else if target.root_variable().is_some() && target.rank() != decl.rank() {
+                    return self.expected(format!("a target of rank {}", decl.rank()), &target);
+                }
                 self.initial_target(&target)
             }
             ast::Initializer::Data(values) => {
@@ -60,11 +71,50 @@ impl Checker<'_> {
         match target.kind {
             ExprKind::Null => Ok(Constant::Null),
             ExprKind::Procedure(id) => Ok(Constant::Address(Address::Procedure(id))),
-            _ if target.rank() > 0 => self.unsupported(target.span, "an array as the initial target of a pointer"),
+            _ if target.rank() > 0 => self.initial_descriptor(target),
             _ => self.static_address(target).ok_or_else(|| {
                 self.error(target.span, "an initial target must be NULL(), a procedure or a saved TARGET")
             }),
         }
+    }
+
+    /// The address of the target's first element, and then the other words of a descriptor of it.
+    fn initial_descriptor(&self, target: &Expr) -> Checked<Constant> {
+        let described = || {
+            let (whole, subscripts) = match &target.kind {
+                ExprKind::Index(whole, subscripts) => (&**whole, Some(subscripts)),
+                _ => (target, None),
+            };
+            let decl =
+                self.program.declaration_of(whole).filter(|_| whole.base().is_none_or(|base| base.rank() == 0))?;
+            let (mut dimensions, mut units, mut skipped) = (Vec::new(), 1, 0);
+            for (dim, (lower, extent)) in
+                decl.constant_lower_bounds()?.into_iter().zip(decl.constant_extents()?).enumerate()
+            {
+                match subscripts.map(|subscripts| &subscripts[dim]) {
+                    None => dimensions.push([units, lower, lower + extent - 1]),
+                    Some(Subscript::Element(index)) => skipped += units * (index.as_int()? - lower),
+                    Some(range) => {
+                        let (first, last, step) = crate::fold::constant_range(decl, dim, range)?;
+                        skipped += units * (first - lower);
+                        dimensions.push([units * step, 1, crate::fold::trip_count(first, last, step)?]);
+                    }
+                }
+                units *= extent;
+            }
+            let bytes = self.program.element_size(decl)? as i64;
+            let first = Expr { shape: Vec::new(), ..whole.clone() };
+            let Constant::Address(Address::Variable(id, start)) = self.static_address(&first)? else { return None };
+            let offset = -dimensions.iter().map(|[stride, lower, _]| stride * lower).sum::<i64>();
+            // The rank follows a version of 4 bytes, and the type follows the rank.
+            let header = [offset, bytes, (dimensions.len() as i64) << 32 | target.ty.descriptor_code() << 40, bytes];
+            let words = header.into_iter().chain(dimensions.concat()).map(|word| Constant::Integer(word.into()));
+            let address = Constant::Address(Address::Variable(id, start.checked_add_signed(skipped * bytes)?));
+            Some(Constant::Structure([address].into_iter().chain(words).collect()))
+        };
+        described().ok_or_else(|| {
+            self.error(target.span, "an initial target must be all or a constant section of a saved TARGET array")
+        })
     }
 
     /// The address of a scalar that is all or part of a variable with static storage.

@@ -65,6 +65,12 @@ impl Program {
             let (element, size) = self.image_of(value, decl.ty);
             return image.repeat(&element, size, offset, element_count(decl));
         }
+        if let (Constant::Structure(descriptor), true) = (value, decl.is_pointer) {
+            return (offset..)
+                .step_by(8)
+                .zip(descriptor.iter())
+                .for_each(|(at, word)| _ = self.write_constant(image, at, word, Type::Integer(8)));
+        }
         self.write_constant(image, offset, value, decl.ty);
         if let (Constant::Address(Address::Variable(target, _)), true) = (value, decl.ty.is_polymorphic()) {
             image.addresses.push((offset + 8, Address::Table(self[*target].decl.ty)));

@@ -50,6 +50,21 @@ impl Type {
         }
     }
 
+    /// What gfortran's descriptor records.
+    pub fn descriptor_code(self) -> i64 {
+        match self {
+            Type::Integer(_) => 1,
+            Type::Logical(_) => 2,
+            Type::Real(_) => 3,
+            Type::Complex(_) => 4,
+            Type::Derived(_) | Type::Class(_) => 5,
+            Type::Character(_) => 6,
+            Type::ClassAny => 7,
+            Type::Procedure(_) => 8,
+            Type::Assumed | Type::Typeless => 11,
+        }
+    }
+
     pub fn is_integer(self) -> bool {
         matches!(self, Type::Integer(_))
     }
