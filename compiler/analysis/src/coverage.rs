@@ -34,6 +34,8 @@ pub struct Scratch {
     pub is_always_covered: bool,
     /// Whether each copy must start with the array's contents, for reads of elements that no iteration writes.
     pub is_copied_in: bool,
+    /// All of the array, where that is known.
+    pub whole: Option<Interval>,
 }
 
 /// The accesses to one array.
@@ -60,7 +62,7 @@ impl Region<'_> {
         let is_within = |limit: i64| coverage.bytes.as_ref().and_then(Poly::as_constant).is_some_and(|it| it <= limit);
         let (is_tiny, is_small) = (is_within(LARGEST_COPY_IN), is_within(LARGEST_COPY));
         let Some(mut condition) = coverage.covers_reads(lp) else {
-            let (extent, condition) = (whole.filter(|_| is_tiny)?, coverage.is_filled_first(lp)?);
+            let (extent, condition) = (whole.clone().filter(|_| is_tiny)?, coverage.is_filled_first(lp)?);
             let last_iteration_wins = Some(Condition::default());
             return Some(Scratch {
                 object,
@@ -69,6 +71,7 @@ impl Region<'_> {
                 condition,
                 is_always_covered: false,
                 is_copied_in: true,
+                whole,
             });
         };
         let is_always_covered = condition.is_true();
@@ -83,9 +86,9 @@ impl Region<'_> {
                 condition.and_all(needs);
                 (hull, wins)
             }
-            (_, wins) => (whole?, wins.or(writes_alike)),
+            (_, wins) => (whole.clone()?, wins.or(writes_alike)),
         };
-        Some(Scratch { object, extent, last_iteration_wins, condition, is_always_covered, is_copied_in: false })
+        Some(Scratch { object, extent, last_iteration_wins, condition, is_always_covered, is_copied_in: false, whole })
     }
 
     /// All accesses that may reach `object`, if each names it and could be pointed at a copy instead.

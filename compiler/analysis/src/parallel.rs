@@ -350,7 +350,15 @@ fn asserted_scratch(region: &Region, object: ObjectId, around: &impl Surrounding
     let writes = places.into_iter().filter(|(access, _)| access.writes);
     let extent = region.whole(object).or_else(|| allocation(region, object, around));
     let extent = extent.or_else(|| region.extent(writes, &mut condition))?;
-    Some(Scratch { object, extent, last_iteration_wins: None, condition, is_always_covered: true, is_copied_in: false })
+    Some(Scratch {
+        object,
+        extent,
+        last_iteration_wins: None,
+        condition,
+        is_always_covered: true,
+        is_copied_in: false,
+        whole: None,
+    })
 }
 
 fn as_array_reduction(

@@ -30,12 +30,21 @@ pub fn normalize(module: &mut Module, settings: &Settings) -> Vec<Remark> {
     drop_unreachable(module);
     remarks.extend(callers_first(module, settings));
     mark_unshared(module);
+    remarks.par_extend(module.procs.par_iter_mut().flat_map_iter(|proc| without_saves(proc, settings)));
 
     let explained: BTreeSet<Span> = remarks.iter().map(|remark| remark.span).chain(user_loops(&module.procs)).collect();
     let removed = loops.difference(&explained);
     remarks
         .extend(removed.map(|&span| Remark::new(span, Verdict::Removed, "it never runs, or its work needs no loop")));
     remarks
+}
+
+fn without_saves(proc: &mut Proc, settings: &Settings) -> Vec<Remark> {
+    let mut context = Context::new(settings);
+    if unsave(proc, |trial| while run_table(&[&DEAD], trial, &mut context) {}) {
+        simplify(proc, &ConstantData::declared(&[], &[]), &mut context);
+    }
+    context.remarks
 }
 
 fn user_loops(procs: &[Proc]) -> BTreeSet<Span> {

@@ -3,14 +3,14 @@
 use super::explain;
 use farro_analysis::cost::{Pricer, assumed_length};
 use farro_analysis::observed::Observed;
-use farro_analysis::parallel::Parallel;
+use farro_analysis::parallel::{ArrayReduction, Parallel};
 use farro_analysis::poly::Poly;
 use farro_analysis::region::{Access, Region};
 use farro_analysis::shapes::{Role, Shape, Shapes};
 use farro_ir::high::{Dim, Expr, Loop, Partials, Pick, Stmt, StmtKind, Var, walk, walk_mut};
 use farro_ir::{ObjectId, Scalar};
 use farro_passes::Settings;
-use farro_passes::loops::{Writer, arithmetic};
+use farro_passes::loops::{Writer, arithmetic, has_inner_loop};
 use farro_passes::normalize::tree::any_stmt;
 use farro_passes::vector::columns::{self, Column};
 use farro_passes::vector::layout::Layout;
@@ -60,7 +60,7 @@ pub fn consider(
     if statements > MOST_STATEMENTS {
         return Err(explain::TOO_MUCH_CODE);
     }
-    let reserved = work_space(parallel, region, settings).ok_or(explain::UNFIT_WORK_SPACE)?;
+    let (reserved, bytes) = work_space(parallel, region, settings).ok_or(explain::UNFIT_WORK_SPACE)?;
     // Stamps do not exist yet; any `I64` stands for them here.
     let stamp = Var { index: u32::MAX, ty: Scalar::I64 };
     let picks = parallel.picks.iter().map(|(order, vars)| Pick { stamp, vars: vars.clone(), order: *order });
@@ -96,7 +96,11 @@ pub fn consider(
         }
         _ => false,
     };
-    if any_stmt(&lp.body, &is_unclear) || parallel.array_reductions.iter().any(|array| array.extent.is_none()) {
+    // Whole copies of a large array would cost a light loop its threads.
+    let is_heavy = has_inner_loop(lp)
+        && !region.scopes.iter().filter_map(|it| it.counted()).any(|(_, count)| region.has_unknown(count));
+    let needs_window = |array: &ArrayReduction| array.extent.is_none() && !(is_heavy && array.whole.is_some());
+    if any_stmt(&lp.body, &is_unclear) || parallel.array_reductions.iter().any(needs_window) {
         return Err(explain::ACCUMULATES_INTO_ARRAY);
     }
 
@@ -110,6 +114,8 @@ pub fn consider(
     let vector = if random_walk(lp, region.objects).is_some() { 0.6 * vector } else { vector };
     let transfers = columns.iter().map(|column| (1.0 + f64::from(column.is_written)) * assumed_length(&column.length));
     let vector = vector + transfers.sum::<f64>() * costs.lanes * costs.store;
+    // The work space of a group then no longer fits in the second-level cache.
+    let vector = if bytes > f64::from(settings.machine.caches.second_kib << 10) / 16.0 { 2.0 * vector } else { vector };
     let groups = (count / (costs.lanes * 8.0 / layout.widest as f64)).ceil();
     let price =
         groups * vector + ENTRY_COST + COMBINING_COST * (partials.reductions.len() + partials.picks.len()) as f64;
@@ -117,7 +123,8 @@ pub fn consider(
 }
 
 /// The sizes of the objects that the loop reserves, if each lane can have a copy of them and of the scratch arrays.
-fn work_space(parallel: &Parallel, region: &Region, settings: &Settings) -> Option<Vec<(ObjectId, Poly)>> {
+/// Also about how many bytes all those take.
+fn work_space(parallel: &Parallel, region: &Region, settings: &Settings) -> Option<(Vec<(ObjectId, Poly)>, f64)> {
     let reserved =
         region.reserved.iter().map(|(&object, bytes)| Some((object, bytes.clone()?))).collect::<Option<Vec<_>>>()?;
     let is_direct = |access: &Access| {
@@ -133,11 +140,10 @@ fn work_space(parallel: &Parallel, region: &Region, settings: &Settings) -> Opti
     });
     let bytes =
         scratch_sizes.chain(reserved.iter().map(|(_, bytes)| bytes.clone())).fold(Poly::default(), |a, b| a + b);
-    // More would push a group out of the second-level cache.
     let most_bytes = f64::from(settings.machine.caches.second_kib << 10) / 4.0;
     let is_modest = assumed_length(&bytes) <= most_bytes && bytes.terms().iter().all(|(factors, _)| factors.len() == 1);
     let is_fit = is_modest && region.accesses.iter().filter(|access| region.is_temporary(access.object)).all(is_direct);
-    is_fit.then_some(reserved)
+    is_fit.then(|| (reserved, assumed_length(&bytes)))
 }
 
 impl OnLanes {

@@ -8,11 +8,13 @@ mod chains;
 mod explain;
 mod guarded;
 mod lanes;
+mod rows;
 mod steering;
 mod survey;
 mod wavefronts;
 
 use farro_analysis::jumps::IrregularLabels;
+use farro_analysis::liveness::Liveness;
 use farro_analysis::parallel::Parallel;
 use farro_ir::Cond;
 use farro_ir::high::{Block, Expr, Lanes, Loop, Partials, Proc, Stmt, StmtKind, Var, walk};
@@ -68,10 +70,15 @@ struct Planner<'a> {
 }
 
 fn run(proc: &mut Proc, facts: &HighFacts, context: &mut Context) -> bool {
-    let (settings, reads) = (context.settings, Reads::of(&proc.body));
-    let (candidates, mut informed) = (survey::survey(proc, facts.liveness(), settings, false), FxHashMap::default());
+    let (settings, mut informed) = (context.settings, FxHashMap::default());
+    let mut candidates = survey::survey(proc, facts.liveness(), settings, false);
+    let renewed = rows::privatize_buffers(proc, &candidates).then(|| Liveness::of(proc));
+    if let Some(liveness) = &renewed {
+        candidates = survey::survey(proc, liveness, settings, false);
+    }
+    let (liveness, reads) = (renewed.as_ref().unwrap_or(facts.liveness()), Reads::of(&proc.body));
     if !settings.plan.hints.is_empty() || !settings.plan.observed.0.is_empty() {
-        informed = survey::survey(proc, facts.liveness(), settings, true);
+        informed = survey::survey(proc, liveness, settings, true);
         steering::keep_exact(proc, &mut informed, settings);
     }
     let mut body = std::mem::take(&mut proc.body);

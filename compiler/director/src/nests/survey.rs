@@ -7,7 +7,7 @@ use farro_analysis::allocations;
 use farro_analysis::cost::{Pricer, assumed_count, recurrence_latency};
 use farro_analysis::jumps::IrregularLabels;
 use farro_analysis::liveness::Liveness;
-use farro_analysis::parallel::{self, LOOP, Obstacle, Parallel, Surroundings};
+use farro_analysis::parallel::{self, ArrayReduction, LOOP, Obstacle, Parallel, Surroundings};
 use farro_analysis::poly::Poly;
 use farro_analysis::readers::may_read_outside;
 use farro_analysis::region::{Access, Region};
@@ -207,6 +207,13 @@ impl Surveyor<'_> {
             (is_forced || lanes.price < 0.9 * candidate.price).then_some(lanes).ok_or(explain::LANES_DO_NOT_PAY)
         });
         candidate.price = candidate.lanes.as_ref().map_or(candidate.price, |lanes| lanes.price);
+        // The test of a window cannot run on lanes.
+        let is_on_lanes = |array: &ArrayReduction| candidate.lanes.is_ok() || self.updates_on_lanes(lp, array);
+        let on_lanes: Vec<bool> = parallel.array_reductions.iter().map(is_on_lanes).collect();
+        let Ok(parallel) = &mut candidate.parallel else { unreachable!("it was found to be parallel") };
+        for (array, _) in parallel.array_reductions.iter_mut().zip(on_lanes).filter(|(_, is_on_lanes)| *is_on_lanes) {
+            array.extent = array.extent.take().or(array.whole.clone());
+        }
         let work = match &candidate.lanes {
             _ if let Some(work) = self.measured_work(stmt.span, lp) => work,
             Ok(lanes) => self
@@ -241,13 +248,7 @@ impl Surveyor<'_> {
         most_work: Option<f64>,
     ) -> Option<&'static str> {
         let is_better_inside = || self.price_inside(&lp.body, true) > 0.5 * self.price_inside(&lp.body, false);
-        // The test of a window cannot run on lanes.
-        let updates_window = |stmt: &Stmt| {
-            let mut windows = parallel.array_reductions.iter().filter(|array| array.extent.is_none());
-            matches!(&stmt.kind, StmtKind::Store(to, _) if windows.any(|array| array.object == to.object))
-        };
-        let has_lanes = |stmt: &Stmt| self.candidate(stmt).is_some_and(|candidate| candidate.lanes.is_ok());
-        let count = lp.count.as_int().or(self.observed().at(span).trips.map(|trips| trips as i64));
+        let count = lp.count.as_int().or(self.observed().of_loop(lp, span).trips.map(|trips| trips as i64));
         if !self.settings.threads {
             Some(explain::THREADS_ARE_OFF)
         } else if parallel.lockstep.is_some() {
@@ -256,11 +257,22 @@ impl Surveyor<'_> {
             Some(explain::TOO_LITTLE_WORK)
         } else if count.is_some_and(|count| count < FEWEST_FOR_THREADS) && is_better_inside() {
             Some(explain::INNER_LOOP_IS_BETTER)
-        } else if any_stmt(&lp.body, &|stmt| has_lanes(stmt) && any_stmt(stmt.blocks()[0], &updates_window)) {
+        } else if parallel
+            .array_reductions
+            .iter()
+            .any(|array| array.extent.is_none() && self.updates_on_lanes(lp, array))
+        {
             Some(explain::WINDOW_ON_LANES)
         } else {
             None
         }
+    }
+
+    /// Whether a loop inside `lp` updates `array` on lanes.
+    fn updates_on_lanes(&self, lp: &Loop, array: &ArrayReduction) -> bool {
+        let updates = |stmt: &Stmt| matches!(&stmt.kind, StmtKind::Store(to, _) if to.object == array.object);
+        let has_lanes = |stmt: &Stmt| self.candidate(stmt).is_some_and(|candidate| candidate.lanes.is_ok());
+        any_stmt(&lp.body, &|stmt| has_lanes(stmt) && any_stmt(stmt.blocks()[0], &updates))
     }
 
     fn pricer(&self) -> Pricer<'_> {

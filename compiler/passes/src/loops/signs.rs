@@ -1,13 +1,13 @@
 //! Gives a nest that sweeps a grid in directions chosen at run time, as in `do i = first, last, way`, a version for each.
 
-use super::{as_loop, has_assertions};
-use crate::normalize::tree::{assigned_vars, edit_body, is_steady, size};
+use super::{as_loop, has_assertions, tidy_subscripts};
+use crate::normalize::tree::{assigned_vars, edit_body, is_steady, size, walk_exprs_mut};
 use crate::{Context, HighAnalysis, HighFacts, Pass};
 use farro_analysis::jumps::IrregularLabels;
 use farro_analysis::poly::Poly;
 use farro_analysis::region::cannot_trap;
-use farro_ir::Cond;
-use farro_ir::high::{Block, Expr, Proc, Ref, Stmt, StmtKind, Var, walk, walk_mut};
+use farro_ir::high::{Block, Expr, Proc, Ref, Stmt, StmtKind, Var, walk};
+use farro_ir::{Cond, Op};
 use itertools::Itertools;
 
 /// The most that all versions may come to, as `size` measures it.
@@ -49,13 +49,18 @@ fn version(block: &mut Block, irregular: &IrregularLabels, proc: &mut Proc) -> b
 fn with_version(rest: Stmt, ways: &[Way], values: &[i64], proc: &mut Proc) -> Stmt {
     let general = std::iter::successors(Some(&rest), |stmt| stmt.blocks().get(1).map(|otherwise| &otherwise[0])).last();
     let mut then = proc.duplicate(std::slice::from_ref(general.unwrap_or(&rest)));
-    let settle =
-        |poly: Poly| ways.iter().zip(values).fold(poly, |poly, (way, &it)| poly.substitute(&way.atom, &it.into()));
-    walk_mut(&mut then, &mut |stmt| {
-        stmt.for_each_ref_mut(&mut |place| {
-            place.dims.iter_mut().for_each(|dim| dim.index = settle(Poly::of(&dim.index)).to_expr());
-        });
+    walk_exprs_mut(&mut then, &mut |node| {
+        if let Some((_, &value)) = ways.iter().zip(values).find(|(way, _)| way.atom == *node) {
+            *node = Expr::int(node.ty(), value);
+        } else if let Expr::Op(Op::Div, _, args) = node
+            && args[1].as_int() == Some(-1)
+        {
+            *node = -args[0].take();
+        } else if let Expr::Op(op, ty, args) = node {
+            *node = Expr::op(*op, *ty, std::mem::take(args));
+        }
     });
+    tidy_subscripts(&mut then);
     let tests =
         ways.iter().zip(values).map(|(way, &it)| way.atom.clone().compare(Cond::Eq, Expr::int(way.atom.ty(), it)));
     let span = rest.span;

@@ -93,16 +93,14 @@ fn split(mut early: Loop, unsettled: Expr, mut steady: Block, stmt: &Stmt, proc:
     let ([count, done], settled) = ([(); 2].map(|()| proc.temp(Scalar::I64)), proc.new_label());
     let counted = std::mem::replace(&mut early.count, count.into()).binary(Op::Max, 0);
     let leave = [StmtKind::Assign(done, early.index.into()), StmtKind::Goto(settled)].map(|kind| kind.at(stmt.span));
-    early.body.insert(0, when(!unsettled, leave.into(), stmt.span));
+    early.body.insert(0, when(!unsettled.clone(), leave.into(), stmt.span));
     early.kind = LoopKind::Generated;
     if let StmtKind::Loop(rest) = &mut steady[0].kind {
         restrict(rest, &done.into(), Expr::from(count) - done);
     }
-    let start = [
-        StmtKind::Assign(count, counted),
-        StmtKind::Assign(done, count.into()),
-        StmtKind::Loop(early),
-        StmtKind::Label(settled),
-    ];
-    start.into_iter().map(|kind| kind.at(stmt.span)).chain(steady).collect()
+    // Where the values on entry decide this test, the early loop disappears and the arrays keep their known shapes.
+    let early = [StmtKind::Assign(done, count.into()), StmtKind::Loop(early), StmtKind::Label(settled)];
+    let start = [StmtKind::Assign(count, counted), StmtKind::Assign(done, 0.into())].map(|kind| kind.at(stmt.span));
+    let early = when(unsettled, early.map(|kind| kind.at(stmt.span)).into(), stmt.span);
+    start.into_iter().chain([early]).chain(steady).collect()
 }

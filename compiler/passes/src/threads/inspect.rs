@@ -184,6 +184,7 @@ impl Inspector {
             let extent = Interval { least: Poly::atom(end(slot, 0)), most: Poly::atom(end(slot, 1)) - 1 };
             let condition = Condition::default();
             Some(Scratch {
+                whole: None,
                 object,
                 extent,
                 last_iteration_wins: Some(condition.clone()),
