@@ -11,7 +11,7 @@ tests![keeps_every_byte, follows_calls_between_files, never_overwrites];
 fn emit(sandbox: &Sandbox, source: &Path) -> Result<String> {
     let name = Path::new("parallel").with_extension(source.extension().unwrap_or_default()).display().to_string();
     succeed(sandbox.farro().arg("--emit=openmp").arg(source).args(["-o", &name]))?;
-    sandbox.shell(&format!("gfortran -O1 -fopenmp {name} -o parallel"))?.with_status(0)?;
+    sandbox.shell(&format!("gfortran -O2 -fopenmp {name} -o parallel"))?.with_status(0)?;
     sandbox.read(&name)
 }
 
@@ -39,7 +39,7 @@ pub fn check_directives(path: &Path) -> Result<()> {
     }
     ensure!(problems.is_empty(), "{problems}");
     succeed(sandbox.command("gfortran").arg(path).args(["-o", "serial"]))?;
-    sandbox.prints("OMP_NUM_THREADS=3 ./parallel", &succeed(&mut sandbox.command("./serial"))?.stdout)
+    sandbox.prints("OMP_WAIT_POLICY=passive OMP_NUM_THREADS=3 ./parallel", &succeed(&mut sandbox.command("./serial"))?.stdout)
 }
 
 pub fn check_workload(workload: &Workload) -> Result<()> {
@@ -50,7 +50,7 @@ pub fn check_workload(workload: &Workload) -> Result<()> {
     same_text(&read_text(&source)?, &kept)?;
     let input = std::fs::File::open(workload.input(Size::Small))?;
     workload
-        .check(Size::Small, &succeed(sandbox.command("./parallel").stdin(input).env("OMP_NUM_THREADS", "2"))?.stdout)
+        .check(Size::Small, &succeed(sandbox.command("./parallel").stdin(input).envs([("OMP_NUM_THREADS", "2"), ("OMP_WAIT_POLICY", "passive")]))?.stdout)
 }
 
 fn keeps_every_byte(sandbox: &Sandbox) -> Result<()> {

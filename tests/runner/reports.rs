@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-tests![tutorial, page_shows_a_blocked_loop, page_keeps_text_as_text, times_follow_calls, unusable_profiles];
+tests![tutorial, page_shows_a_blocked_loop, page_keeps_text_as_text, page_shows_a_cluster_run, times_follow_calls, unusable_profiles];
 
 fn copy_tutorial(sandbox: &Sandbox) -> Result<()> {
     let copy = |name: &str| sandbox.write(name, &read_text(&crate::repository().join("examples/tutorial").join(name))?);
@@ -162,6 +162,35 @@ fn unusable_profiles(sandbox: &Sandbox) -> Result<()> {
     ] {
         sandbox.refuses(&format!("farro --report {arguments}"), message)?;
     }
-    sandbox.shell("FARRO_PROFILE=none/p ./a.out")?.with_status(0)?.saying("cannot write the profile")?;
+    sandbox.shell("FARRO_PROFILE=none/p farro --profile --run a.f90")?.with_status(0)?.saying("cannot write the profile")?;
     sandbox.refuses("echo '! new' >> a.f90; farro --report a.f90 farro.profile", "it is stale, since a.f90 has changed")
+}
+
+const RANKS: &str = "program ranks
+real(8) :: a(400, 400), b(400, 400)
+!HPF$ DYNAMIC a
+!HPF$ DISTRIBUTE (*, BLOCK) :: a, b
+forall (i = 1:400, j = 1:400) b(i, j) = i + j
+a(:, 2:) = b(:, :399)
+a(:, 1) = 0
+!HPF$ REDISTRIBUTE a(CYCLIC(50), *)
+print *, sum(a)
+end
+";
+
+fn page_shows_a_cluster_run(sandbox: &Sandbox) -> Result<()> {
+    Sandbox::prepare_runtime(&["--cluster"])?;
+    sandbox.write("a.f90", RANKS)?;
+    let script = format!("farro --cluster --profile a.f90; MPIRUN -np 2 ./a.out; farro --cluster --report a.f90 farro.profile");
+    sandbox.shell(&script)?.with_status(0)?;
+    let mut page = Browser::open(sandbox, "report.html")?;
+    page.click("nav a", "Cluster")?;
+    // One column of 400 doubles, and then a quarter of the array each way.
+    page.shows("tr", "a.f90:6a(:, 2:) = b(:, :399)")?;
+    page.shows("tr", "bshift113.2 kB")?;
+    page.shows("tr", "aremap12640.0 kB")?;
+    page.shows(".traffic title", "Rank 1 to rank 0")?;
+    ensure!(page.texts("figure code")? == ["(*, BLOCK)", "(CYCLIC(50), *)", "(*, BLOCK)"], "{:?}", page.texts("figure")?);
+    page.click("nav a", "Timeline")?;
+    page.shows(".lanes", "rank 1, thread 0")
 }

@@ -20,6 +20,8 @@ use std::collections::BTreeMap;
 
 /// Work is counted in scalar cycles, but the other compiler will vectorize the loop.
 const VECTOR_GAIN: f64 = 2.5;
+/// Threads that wait for each other on every row need this many regions' worth of work.
+const WAVEFRONT_REGIONS: f64 = 16.0;
 const CYCLES_AN_ELEMENT: f64 = 2.0;
 /// A loop with fewer iterations leaves the threads to those inside it.
 const FEWEST_ITERATIONS: i64 = 4;
@@ -278,18 +280,14 @@ impl<'a> Proof<'a> {
 
     fn region(mut self) -> Option<crate::Region> {
         let region = Region::of(std::slice::from_ref(&self.stmt), &self.view.proc.objects);
-        let pays = self.phrases.pays(
-            &self.stmt,
-            &region,
-            self.source.count.as_ref(),
-            least_work(self.model),
-            self.model.settings,
-        )?;
+        let (count, settings) = (self.source.count.as_ref(), self.model.settings);
+        let pays = |regions| self.phrases.pays(&self.stmt, &region, count, regions * least_work(self.model), settings);
+        let (pays, wavefront_pays) = (pays(1.0)?, pays(WAVEFRONT_REGIONS));
         if self.lp().count.as_int().is_some_and(|count| count < FEWEST_ITERATIONS) {
             return None;
         }
         if matches!(self.analyze(), Err(Obstacle::Memory { .. })) {
-            self.clauses.tests = pays;
+            self.clauses.tests = wavefront_pays?;
             return self.wavefront(&region);
         }
         self.share_arrays()?;

@@ -38,6 +38,12 @@ pub fn handover(call: &Call) -> Option<Handover> {
 pub fn sample(module: &mut Module, describe: impl FnOnce(&[Site]) -> Vec<u8>) {
     let mut sites = IndexSet::new();
     for proc in &mut module.procs {
+        // The C `main` has no statements of its own, but its call has the span of the program's first.
+        if proc.name.as_str() == "main" {
+            let calls = proc.body.iter_mut().filter(|stmt| matches!(stmt.kind, StmtKind::Call(_)) && stmt.span == proc.span);
+            calls.for_each(|stmt| stmt.span = Span::default());
+            proc.span = Span::default();
+        }
         number(&mut proc.body, proc.span, &mut Vec::new(), &mut sites);
         let site = Site { at: proc.span, loops: Vec::new(), role: Role::Statement };
         proc.span = proc.span.with_site(sites.insert_full(site).0);

@@ -69,7 +69,7 @@ fn advice(arrays: &[String], pattern: Pattern, exchange: &Exchange, profile: &Pr
             "The messages are short and many. Work on whole sections, so that one exchange ahead of the loop can carry them all.".to_owned()
         }
         Pattern::General if is_general => format!(
-            "{array} is not laid out like the array that is assigned. Align the two, so that only a shift is needed, or none."
+            "Each rank needs much of {array} from the others. Align it with the array that is assigned, so that a shift is enough; if a later loop needs the other layout, try to let that loop run along this one."
         ),
         Pattern::Gather if exchange.calls > 1 => format!(
             "All of {array} is collected each time. If an index array causes that, use subscripts of the form index plus constant; if it rarely changes, replicate it."
@@ -95,7 +95,7 @@ mod tests {
         };
         assert!(advise(0.5, &[(0, 1), (1, 2), (2, 3), (1, 0)]).contains("one shift"));
         assert!(advise(0.5, &[(2, 0), (2, 1), (2, 3)]).contains("one broadcast"));
-        assert!(advise(0.5, &[(0, 1), (0, 2), (1, 0), (3, 1)]).contains("Align the two"));
+        assert!(advise(0.5, &[(0, 1), (0, 2), (1, 0), (3, 1)]).contains("much of u"));
         assert_eq!(advise(0.001, &[(0, 1), (1, 2), (2, 3)]), "");
     }
 }
