@@ -1,7 +1,8 @@
 //! Profiles, traces, the HTML report as a browser shows it, and the tutorial.
 
 use crate::browser::Browser;
-use crate::sandbox::{Sandbox, read_text};
+use crate::platform::Platform;
+use crate::sandbox::{Sandbox, read_text, succeed};
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 use serde_json::{Value, json};
@@ -181,8 +182,9 @@ end
 fn page_shows_a_cluster_run(sandbox: &Sandbox) -> Result<()> {
     Sandbox::prepare_runtime(&["--cluster"])?;
     sandbox.write("a.f90", RANKS)?;
-    let script = format!("farro --cluster --profile a.f90; MPIRUN -np 2 ./a.out; farro --cluster --report a.f90 farro.profile");
-    sandbox.shell(&script)?.with_status(0)?;
+    sandbox.shell("farro --cluster --profile a.f90")?.with_status(0)?;
+    succeed(&mut Platform { ranks: vec![2], emulated: None }.serial().command(sandbox, &sandbox.path("a.out")))?;
+    sandbox.shell("farro --cluster --report a.f90 farro.profile")?.with_status(0)?;
     let mut page = Browser::open(sandbox, "report.html")?;
     page.click("nav a", "Cluster")?;
     // One column of 400 doubles, and then a quarter of the array each way.

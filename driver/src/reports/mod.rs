@@ -1,11 +1,12 @@
 //! `--explain`, `--report`, `--profile` and `--trace`: gathers what a command's compilations find, and shows it once.
 
-pub mod openmp;
+pub mod directives;
 
 use crate::backend::Backend;
 use crate::options::{Explain, Goal, Listing, Options};
 use crate::output;
 use anyhow::{Result, ensure};
+use farro_directives::Dialect;
 use farro_insight::{advice::Adviser, outline::outline, profile};
 use farro_ir::high::Module;
 use farro_report::profile::describe_object;
@@ -31,7 +32,7 @@ pub struct Reports {
     pub profiles: Vec<PathBuf>,
     profile: OnceLock<Profile>,
     compilations: Mutex<Vec<Compilation>>,
-    sources: Mutex<Vec<openmp::Source>>,
+    sources: Mutex<Vec<directives::Source>>,
 }
 
 pub fn is_profile(path: &Path) -> bool {
@@ -48,6 +49,11 @@ pub fn trace(options: &mut Options, names: &str) -> Result<()> {
 }
 
 impl Options {
+    /// The directives that the command writes into its sources, if it does.
+    pub fn dialect(&self) -> Option<Dialect> {
+        if let Goal::Emit(Listing::Source(dialect)) = self.goal { Some(dialect) } else { None }
+    }
+
     pub fn wants_findings(&self) -> bool {
         self.explain.is_some() || self.reports.page.is_some()
     }
@@ -63,16 +69,16 @@ impl Reports {
 /// Finds what is wrong with the command before anything is compiled.
 pub fn prepare(options: &Options) -> Result<()> {
     let Reports { page, profiles, profile, .. } = &options.reports;
-    for path in page.iter().chain(&options.output).filter(|_| options.goal != Goal::Emit(Listing::OpenMp)) {
+    for path in page.iter().chain(&options.output).filter(|_| options.dialect().is_none()) {
         output::check(path, options.input_files().chain(profiles.iter().map(PathBuf::as_path)))?;
     }
     if let Some(page) = page {
         ensure!(!crate::options::is_fortran(page), "--report={} names a source file", page.display());
         ensure!(options.output.as_ref() != Some(page), "--report and -o name the same file");
-        let optimizes = options.goal > Goal::Check && options.goal != Goal::Emit(Listing::OpenMp);
+        let optimizes = options.goal > Goal::Check && options.dialect().is_none();
         ensure!(optimizes, "--report needs a command that compiles");
     }
-    let has_directives = options.goal == Goal::Emit(Listing::OpenMp) && options.syntax.openmp;
+    let has_directives = options.dialect() == Some(Dialect::OpenMp) && options.syntax.openmp;
     ensure!(!has_directives, "--emit=openmp is for serial programs, and so does not go with -fopenmp");
     if !profiles.is_empty() {
         _ = profile.set(Profile::read(profiles)?);
@@ -116,8 +122,8 @@ fn explain(backend: &Backend, module: &mut Module) -> Result<()> {
 
 /// Prints and writes what the command asked for, once all is compiled.
 pub fn show(options: &Options) -> Result<()> {
-    if options.goal == Goal::Emit(Listing::OpenMp) {
-        return openmp::write(options);
+    if let Some(dialect) = options.dialect() {
+        return directives::write(options, dialect);
     }
     let compilations = std::mem::take(&mut *options.reports.compilations.lock().expect("no holder panics"));
     let is_empty = compilations.is_empty();

@@ -2,6 +2,7 @@
 
 use super::classes::Class;
 use super::emit::Emitter;
+use super::mappings::formats;
 use super::needs::Needs;
 use super::nests::Nest;
 use super::touches::{Axis, Subscript, Touch};
@@ -51,13 +52,7 @@ pub fn shared(stmt: &Stmt, nest: &Nest, emitter: Emitter) -> Option<Remark> {
         Some((home, _)) if emitter.decisions.enrolled[&home.class].is_mapped => {
             format!("iterations go to the owners of {}, as its directives map it", name(home.object, emitter))
         }
-        Some((home, dimension)) => {
-            let format = if emitter.decisions.enrolled[&home.class].turn > 0 { "cyclically" } else { "in blocks" };
-            format!(
-                "iterations go to the owners of {}, dealt {format} along dimension {dimension} if it has none yet",
-                name(home.object, emitter)
-            )
-        }
+        Some((home, _)) => format!("iterations go to the owners of {}", name(home.object, emitter)),
         None => "its iterations are shared among the ranks".to_owned(),
     };
     let pattern = |touch: &Touch| match (swept(touch), home.and_then(swept)) {
@@ -89,8 +84,12 @@ pub fn shared(stmt: &Stmt, nest: &Nest, emitter: Emitter) -> Option<Remark> {
         }
         _ => None,
     };
-    let reason =
-        [rule].into_iter().chain(order).chain(exchanges).chain(gathers(&nest.needs, emitter)).chain(results).join("; ");
+    let (formats, origin) = (formats(emitter.program, emitter.decisions), as_loop(stmt).map(|lp| (emitter.at, lp.index)));
+    let mapped = touches().filter_map(|touch| {
+        let (_, format) = formats.get(&touch.class).filter(|(first, _)| Some(*first) == origin)?;
+        Some(name(touch.object, emitter) + &format.text(None))
+    });
+    let reason = [rule].into_iter().chain(clause("it distributes", mapped)).chain(order).chain(exchanges).chain(gathers(&nest.needs, emitter)).chain(results).join("; ");
     is_reported(stmt).then(|| Remark::new(stmt.span, Verdict::Distributed, reason))
 }
 

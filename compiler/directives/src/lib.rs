@@ -1,10 +1,11 @@
-//! `--emit=openmp`: the user's sources, with directives for what farro proves parallel.
+//! `--emit=openmp` and `--emit=hpf`: the user's sources, with directives for what farro proves parallel.
 //!
 //! A directive must be right for the source as written, which the optimizer's verdicts are not: they hold after
 //! inlining, rewriting and tests. So this crate proves its own. `sites` finds where a directive may stand, `scalars`
 //! sorts the local scalars before anything has touched them, and `model` normalizes a copy of each procedure in which all
 //! other variables stay in memory, for the dependence analysis to see.
 
+mod hpf;
 mod layout;
 mod loops;
 mod model;
@@ -19,7 +20,7 @@ use farro_ir::Symbol;
 use farro_ir::high::{Callee, Module, StmtKind, walk};
 use farro_passes::Settings;
 use farro_sema::typed::Program;
-use farro_source::{FileId, SourceMap};
+use farro_source::{FileId, SourceMap, Span};
 use farro_syntax::{Form, ast};
 use itertools::Itertools;
 use layout::Directive;
@@ -34,10 +35,20 @@ pub struct Source {
     files: u32,
     module: Module,
     routines: Vec<Routine>,
+    arrays: Vec<hpf::Array>,
+    /// The statements that follow a directive.
+    asserted: Vec<Span>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Dialect {
+    OpenMp,
+    Hpf,
 }
 
 impl Source {
-    /// `bytes` are those of the first of `sources`. `program` was checked with all local arrays on the stack.
+    /// `bytes` are those of the first of `sources`. For OpenMP, `program` must have been checked with all local arrays
+    /// on the stack.
     pub fn new(
         bytes: Vec<u8>,
         form: Form,
@@ -47,7 +58,8 @@ impl Source {
         module: Module,
     ) -> Source {
         let routines = sites::routines(tree, program, sources, form);
-        Source { bytes, form, files: sources.files().len() as u32, module, routines }
+        let (arrays, asserted) = (hpf::arrays(tree, program, sources), tree.directives.iter().map(|it| it.before).collect());
+        Source { bytes, form, files: sources.files().len() as u32, module, routines, arrays, asserted }
     }
 
     /// Whether it has OpenMP lines of its own. They stay comments in the result, as they were for the proofs.
@@ -57,20 +69,30 @@ impl Source {
 }
 
 /// The new text of each source. Calls from one into another are followed.
-pub fn annotate(mut sources: Vec<Source>, settings: &Settings) -> Result<Vec<Vec<u8>>, DefinedTwice> {
+pub fn annotate(mut sources: Vec<Source>, dialect: Dialect, settings: &Settings) -> Result<Vec<Vec<u8>>, DefinedTwice> {
     let (mut linker, mut files) = (Linker::default(), Vec::new());
     let mut first_file = 0;
     for source in &mut sources {
         linker.add(std::mem::take(&mut source.module), first_file)?;
         source.routines.iter_mut().for_each(|routine| routine.move_to(FileId(first_file)));
+        source.arrays.iter_mut().for_each(|array| array.move_to(FileId(first_file)));
+        source.asserted.iter_mut().for_each(|span| span.file.0 += first_file);
         files.push(FileId(first_file));
         first_file += source.files;
     }
     let routines = sources.iter().flat_map(|source| &source.routines).collect_vec();
-    let model = Model::new(linker.finish(|_| true), &routines, settings);
-    let mut directives = choose(&model).into_iter().into_group_map_by(|directive| directive.file);
+    let module = linker.finish(|_| true);
+    let directives = match dialect {
+        Dialect::OpenMp => choose(&Model::new(module, &routines, settings)),
+        Dialect::Hpf => {
+            let arrays = sources.iter().flat_map(|source| &source.arrays).collect_vec();
+            let asserted = sources.iter().flat_map(|source| source.asserted.iter().copied()).collect_vec();
+            hpf::directives(module.clone(), &arrays, &asserted, &Model::new(module, &routines, settings), settings)
+        }
+    };
+    let mut directives = directives.into_iter().into_group_map_by(|directive| directive.file);
     let write = |(source, file): (&Source, FileId)| {
-        layout::insert(&source.bytes, source.form, directives.remove(&file).unwrap_or_default())
+        layout::insert(&source.bytes, source.form, dialect, directives.remove(&file).unwrap_or_default())
     };
     Ok(sources.iter().zip(files).map(write).collect())
 }

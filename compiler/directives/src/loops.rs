@@ -61,6 +61,19 @@ pub fn simd(model: &Model, subject: &Subject, at: usize) -> Option<Directive> {
     proof.suits_simd().then(|| proof.site.before(format!("simd{}", proof.clauses.text())))
 }
 
+/// HPF's INDEPENDENT, where it needs no test and no copy of an array.
+pub fn independent(model: &Model, subject: &Subject, at: usize) -> Option<Directive> {
+    let mut proof = Proof::new(model, subject, at)?;
+    proof.share_arrays()?;
+    let Clauses { lists, tests } = &proof.clauses;
+    (!proof.copies_arrays && tests.is_empty() && !lists.contains_key("lastprivate(")).then_some(())?;
+    let clause = |(title, opening): (&str, &str)| {
+        let names = lists.iter().filter(|(own, _)| own.starts_with(opening)).flat_map(|(_, names)| names).join(", ");
+        if names.is_empty() { names } else { format!(",\n{title}({names})") }
+    };
+    Some(proof.site.before(format!("INDEPENDENT{}", [("NEW", "private"), ("REDUCTION", "reduction")].map(clause).concat())))
+}
+
 #[derive(Default)]
 pub struct Clauses {
     /// The names in each, by the text that opens it.

@@ -1,5 +1,6 @@
 //! Puts directives between the lines of a source, and leaves every other byte alone.
 
+use crate::Dialect;
 use farro_source::{FileId, lines};
 use farro_syntax::Form;
 use itertools::Itertools;
@@ -35,7 +36,7 @@ pub fn sentinel(line: &[u8], form: Form) -> Option<usize> {
     (marks.contains(mark) && (is_code || is_directive)).then_some(start + 1)
 }
 
-pub fn insert(source: &[u8], form: Form, directives: Vec<Directive>) -> Vec<u8> {
+pub fn insert(source: &[u8], form: Form, dialect: Dialect, directives: Vec<Directive>) -> Vec<u8> {
     let ranges = lines(source).collect_vec();
     let mut directives = directives.into_iter().sorted_by_key(|it| (it.line, !it.closes)).peekable();
     let mut text = Vec::new();
@@ -47,19 +48,20 @@ pub fn insert(source: &[u8], form: Form, directives: Vec<Directive>) -> Vec<u8> 
             let indent = source[model.clone()].iter().take_while(|byte| b" \t".contains(byte)).take(MOST_INDENT);
             let indent: String = indent.map(|&byte| char::from(byte)).collect();
             let ending = &source[model.end..ranges[directive.model as usize].start];
-            wrap(&directive.text, &indent, form).iter().for_each(|row| text.extend([row.as_bytes(), ending].concat()));
+            wrap(&directive.text, &indent, form, dialect).iter().for_each(|row| text.extend([row.as_bytes(), ending].concat()));
         }
-        let cut = sentinel(&source[line.clone()], form).map(|dollar| line.start + dollar);
+        let cut = sentinel(&source[line.clone()], form).filter(|_| dialect == Dialect::OpenMp).map(|dollar| line.start + dollar);
         text.extend(&source[line.start..cut.unwrap_or(next)]);
         text.extend(cut.into_iter().flat_map(|cut| [b"!", &source[cut..next]].concat()));
     }
     text
 }
 
-fn wrap(text: &str, indent: &str, form: Form) -> Vec<String> {
+fn wrap(text: &str, indent: &str, form: Form, dialect: Dialect) -> Vec<String> {
+    let mark = if dialect == Dialect::OpenMp { "!$omp" } else { "!HPF$" };
     let (first, later, end, width) = match form {
-        Form::Fixed => ("!$omp".to_owned(), "!$omp&".to_owned(), "", FIXED_WIDTH),
-        Form::Free => (format!("{indent}!$omp"), format!("{indent}!$omp  "), " &", FREE_WIDTH),
+        Form::Fixed => (mark.to_owned(), format!("{mark}&"), "", FIXED_WIDTH),
+        Form::Free => (format!("{indent}{mark}"), format!("{indent}{mark}  "), " &", FREE_WIDTH),
     };
     let (mut rows, mut row) = (Vec::new(), first);
     for clause in text.split('\n') {
