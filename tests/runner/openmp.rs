@@ -1,12 +1,13 @@
-//! `--emit=openmp`: the directives that are written, and what gfortran makes of them.
+//! `--emit=openmp` and `--emit=hpf`: the directives that are written, and what compilers make of them.
 
 use crate::annotations::annotations;
+use crate::platform::Platform;
 use crate::sandbox::{Sandbox, read_text, same_text, succeed};
 use anyhow::{Result, ensure};
 use farro_bench::{Size, Workload};
 use std::path::Path;
 
-tests![keeps_every_byte, follows_calls_between_files, never_overwrites];
+tests![keeps_every_byte, follows_calls_between_files, never_overwrites, hpf_directives];
 
 fn emit(sandbox: &Sandbox, source: &Path) -> Result<String> {
     let name = Path::new("parallel").with_extension(source.extension().unwrap_or_default()).display().to_string();
@@ -83,4 +84,43 @@ fn never_overwrites(sandbox: &Sandbox) -> Result<()> {
     sandbox.refuses("farro --emit=openmp a.f90 b.f90 -o d.f90", "must name a folder")?;
     sandbox.refuses("farro --emit=openmp -fopenmp a.f90", "does not go with -fopenmp")?;
     same_text(CALLER, &sandbox.read("a.f90")?)
+}
+
+const RELAXATION: &str = "module fields
+  real(8), allocatable :: u(:, :)
+end module
+program relax
+  use fields
+  real(8) :: v(400, 300), mapped(400, 300), total
+!HPF$ DISTRIBUTE mapped(*, CYCLIC)
+  allocate (u(400, 300))
+  do j = 1, 300
+    do i = 1, 400
+      u(i, j) = mod(i * j, 17)
+      mapped(i, j) = i
+    end do
+  end do
+  total = 0
+  do j = 2, 300
+    do i = 1, 400
+      v(i, j) = u(i, j - 1) + mapped(i, j)
+      total = total + v(i, j)
+    end do
+  end do
+  print *, int(total), int(v(7, 9))
+end program
+";
+
+fn hpf_directives(sandbox: &Sandbox) -> Result<()> {
+    Sandbox::prepare_runtime(&["--cluster"])?;
+    sandbox.write("a.f90", RELAXATION)?;
+    sandbox.prints(
+        "farro --emit=hpf a.f90 -o b.f90; diff a.f90 b.f90 | tr -d '>' | tr -s ' '",
+        "2a3\n !HPF$ DISTRIBUTE (*, BLOCK) :: u\n6a8\n !HPF$ DISTRIBUTE (*, BLOCK) :: v\n\
+         8a11\n !HPF$ INDEPENDENT, NEW(i)\n15a19\n !HPF$ INDEPENDENT, NEW(i), REDUCTION(total)\n",
+    )?;
+    sandbox.prints("farro --cluster --explain a.f90 | grep -o 'it distributes [^;]*'", "it distributes u(*, BLOCK)\nit distributes v(*, BLOCK)\n")?;
+    let expected = sandbox.shell("./a.out; farro --cluster b.f90; farro --emit=hpf b.f90 | cmp - b.f90")?.with_status(0)?.stdout;
+    let mut on_ranks = Platform { ranks: vec![3], emulated: None }.serial().command(sandbox, &sandbox.path("a.out"));
+    same_text(&expected, &succeed(&mut on_ranks)?.stdout)
 }
