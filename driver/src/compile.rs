@@ -1,7 +1,7 @@
 //! Takes one Fortran source through the phases: parse, check, translate.
 
 use crate::backend::Backend;
-use crate::options::{Goal, Listing, Options, Source};
+use crate::options::{Goal, Options, Source};
 use crate::{Reported, dependencies, module_order, output, reports, whole_program};
 use anyhow::{Context, Result};
 use farro_source::{Diagnostic, Severity, SourceMap};
@@ -24,7 +24,7 @@ pub struct Checked {
     job: Job,
     program: farro_sema::typed::Program,
     has_main: bool,
-    /// Kept for `--emit=openmp`.
+    /// Kept for adding directives.
     tree: Option<ast::File>,
 }
 
@@ -64,7 +64,7 @@ impl Parsed {
             job.write_rule(options, &source, &written, &program.modules_read)?;
         }
         let has_main = tree.units.iter().any(|unit| matches!(unit.kind, ast::UnitKind::Program(_)));
-        Ok(Checked { job, program, has_main, tree: (options.goal == Goal::Emit(Listing::OpenMp)).then_some(tree) })
+        Ok(Checked { job, program, has_main, tree: options.dialect().map(|_| tree) })
     }
 }
 
@@ -79,7 +79,7 @@ impl Checked {
             Err(diagnostics) => return job.show(options, diagnostics).and(Err(Reported.into())),
         };
         if let Some(tree) = tree {
-            return reports::openmp::hold(options, &job.sources, &tree, &program, high);
+            return reports::directives::hold(options, &job.sources, &tree, &program, high);
         }
         drop(program);
 

@@ -2,7 +2,7 @@
 
 use crate::compile::{self, Checked, Parsed};
 use crate::link::Link;
-use crate::options::{Goal, Input, Listing, Options};
+use crate::options::{Goal, Input, Options};
 use crate::runtime::Runtime;
 use crate::{Reported, cc, module_order, output, reports};
 use anyhow::{Context, Result, ensure};
@@ -19,7 +19,7 @@ pub fn build(options: &Options) -> Result<ExitCode> {
         ensure!(!metadata.is_dir(), "{} is a folder, not a file", path.display());
     }
     reports::prepare(options)?;
-    if let Some(path) = options.output.as_ref().filter(|_| options.goal != Goal::Emit(Listing::OpenMp)) {
+    if let Some(path) = options.output.as_ref().filter(|_| options.dialect().is_none()) {
         output::check(path, options.input_files())?;
         let is_source = crate::options::is_fortran(path) || path.extension().is_some_and(|extension| extension == "c");
         ensure!(options.goal == Goal::Preprocess || !is_source, "-o {} names a source file", path.display());

@@ -11,7 +11,8 @@ const SEEDS: std::ops::Range<u64> = 0..6;
 fn agree_in_every_mode(_: &Sandbox) -> Result<()> {
     let mut judge = Judge::new(env!("CARGO_BIN_EXE_farro").into())?;
     for seed in SEEDS {
-        let modes = [Mode::Eager, [Mode::Default, Mode::Strict, Mode::Narrow][seed as usize % 3], Mode::Gfortran, Mode::Openmp];
+        let modes =
+            [Mode::Eager, [Mode::Default, Mode::Strict, Mode::Narrow][seed as usize % 3], Mode::Gfortran, Mode::Openmp];
         if let Some((mode, fault)) = judge.first_fault(&Program::new(seed), &modes)? {
             bail!("seed {seed}, {mode:?}: {fault}");
         }

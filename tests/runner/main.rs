@@ -13,6 +13,7 @@ mod build_systems;
 mod cluster;
 mod command_line;
 mod debugging;
+mod generated;
 mod machines;
 mod mappings;
 mod openmp;
@@ -102,6 +103,7 @@ fn main() -> Result<()> {
         ("command_line", command_line::TESTS),
         ("build_systems", build_systems::TESTS),
         ("debugging", debugging::TESTS),
+        ("generated", generated::TESTS),
         ("machines", machines::TESTS),
         ("openmp", openmp::TESTS),
         ("reports", reports::TESTS),

@@ -40,7 +40,10 @@ pub fn check_directives(path: &Path) -> Result<()> {
     }
     ensure!(problems.is_empty(), "{problems}");
     succeed(sandbox.command("gfortran").arg(path).args(["-o", "serial"]))?;
-    sandbox.prints("OMP_WAIT_POLICY=passive OMP_NUM_THREADS=3 ./parallel", &succeed(&mut sandbox.command("./serial"))?.stdout)
+    sandbox.prints(
+        "OMP_WAIT_POLICY=passive OMP_NUM_THREADS=3 ./parallel",
+        &succeed(&mut sandbox.command("./serial"))?.stdout,
+    )
 }
 
 pub fn check_workload(workload: &Workload) -> Result<()> {
@@ -50,8 +53,13 @@ pub fn check_workload(workload: &Workload) -> Result<()> {
     let kept: String = text.split_inclusive('\n').filter(|line| !line.trim_start().starts_with("!$omp")).collect();
     same_text(&read_text(&source)?, &kept)?;
     let input = std::fs::File::open(workload.input(Size::Small))?;
-    workload
-        .check(Size::Small, &succeed(sandbox.command("./parallel").stdin(input).envs([("OMP_NUM_THREADS", "2"), ("OMP_WAIT_POLICY", "passive")]))?.stdout)
+    workload.check(
+        Size::Small,
+        &succeed(
+            sandbox.command("./parallel").stdin(input).envs([("OMP_NUM_THREADS", "2"), ("OMP_WAIT_POLICY", "passive")]),
+        )?
+        .stdout,
+    )
 }
 
 fn keeps_every_byte(sandbox: &Sandbox) -> Result<()> {
@@ -119,8 +127,12 @@ fn hpf_directives(sandbox: &Sandbox) -> Result<()> {
         "2a3\n !HPF$ DISTRIBUTE (*, BLOCK) :: u\n6a8\n !HPF$ DISTRIBUTE (*, BLOCK) :: v\n\
          8a11\n !HPF$ INDEPENDENT, NEW(i)\n15a19\n !HPF$ INDEPENDENT, NEW(i), REDUCTION(total)\n",
     )?;
-    sandbox.prints("farro --cluster --explain a.f90 | grep -o 'it distributes [^;]*'", "it distributes u(*, BLOCK)\nit distributes v(*, BLOCK)\n")?;
-    let expected = sandbox.shell("./a.out; farro --cluster b.f90; farro --emit=hpf b.f90 | cmp - b.f90")?.with_status(0)?.stdout;
+    sandbox.prints(
+        "farro --cluster --explain a.f90 | grep -o 'it distributes [^;]*'",
+        "it distributes u(*, BLOCK)\nit distributes v(*, BLOCK)\n",
+    )?;
+    let expected =
+        sandbox.shell("./a.out; farro --cluster b.f90; farro --emit=hpf b.f90 | cmp - b.f90")?.with_status(0)?.stdout;
     let mut on_ranks = Platform { ranks: vec![3], emulated: None }.serial().command(sandbox, &sandbox.path("a.out"));
     same_text(&expected, &succeed(&mut on_ranks)?.stdout)
 }

@@ -7,7 +7,14 @@ use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-tests![tutorial, page_shows_a_blocked_loop, page_keeps_text_as_text, page_shows_a_cluster_run, times_follow_calls, unusable_profiles];
+tests![
+    tutorial,
+    page_shows_a_blocked_loop,
+    page_keeps_text_as_text,
+    page_shows_a_cluster_run,
+    times_follow_calls,
+    unusable_profiles
+];
 
 fn copy_tutorial(sandbox: &Sandbox) -> Result<()> {
     let copy = |name: &str| sandbox.write(name, &read_text(&crate::repository().join("examples/tutorial").join(name))?);
@@ -163,7 +170,10 @@ fn unusable_profiles(sandbox: &Sandbox) -> Result<()> {
     ] {
         sandbox.refuses(&format!("farro --report {arguments}"), message)?;
     }
-    sandbox.shell("FARRO_PROFILE=none/p farro --profile --run a.f90")?.with_status(0)?.saying("cannot write the profile")?;
+    sandbox
+        .shell("FARRO_PROFILE=none/p farro --profile --run a.f90")?
+        .with_status(0)?
+        .saying("cannot write the profile")?;
     sandbox.refuses("echo '! new' >> a.f90; farro --report a.f90 farro.profile", "it is stale, since a.f90 has changed")
 }
 
@@ -192,7 +202,11 @@ fn page_shows_a_cluster_run(sandbox: &Sandbox) -> Result<()> {
     page.shows("tr", "bshift113.2 kB")?;
     page.shows("tr", "aremap12640.0 kB")?;
     page.shows(".traffic title", "Rank 1 to rank 0")?;
-    ensure!(page.texts("figure code")? == ["(*, BLOCK)", "(CYCLIC(50), *)", "(*, BLOCK)"], "{:?}", page.texts("figure")?);
+    ensure!(
+        page.texts("figure code")? == ["(*, BLOCK)", "(CYCLIC(50), *)", "(*, BLOCK)"],
+        "{:?}",
+        page.texts("figure")?
+    );
     page.click("nav a", "Timeline")?;
     page.shows(".lanes", "rank 1, thread 0")
 }

@@ -48,7 +48,10 @@ pub fn arrays(tree: &ast::File, program: &Program, sources: &SourceMap) -> Vec<A
     }
     let (declarations, file) = (tree.units.iter().flat_map(declarations).collect_vec(), &sources.files()[0]);
     let of_modules = program.statics.iter().map(|&id| (id, None));
-    let locals = program.bodies.iter().flat_map(|body| body.variables.iter().map(|&id| (id, Some(program[body.procedure].span))));
+    let locals = program
+        .bodies
+        .iter()
+        .flat_map(|body| body.variables.iter().map(|&id| (id, Some(program[body.procedure].span))));
     let array = |(id, procedure): (typed::VarId, Option<Span>)| {
         let (variable, decl) = (&program[id], &program[id].decl);
         let home = match &variable.storage {
@@ -59,14 +62,24 @@ pub fn arrays(tree: &ast::File, program: &Program, sources: &SourceMap) -> Vec<A
         let holds = |it: &&Span| it.file == FileId(0) && it.to(variable.span) == **it && variable.span.file == it.file;
         let declaration = *declarations.iter().find(holds)?;
         let rest = file.text[file.offset(declaration.end)..].split(['\n', '\r', '!']).next()?;
-        let is_fit = decl.rank() > 0 && decl.ty.kind().is_some() && !decl.is_pointer && !variable.is_target && !rest.contains(';');
+        let is_fit = decl.rank() > 0
+            && decl.ty.kind().is_some()
+            && !decl.is_pointer
+            && !variable.is_target
+            && !rest.contains(';');
         is_fit.then(|| Array { name: variable.name.clone(), rank: decl.rank(), home, declaration })
     };
     of_modules.chain(locals).filter_map(array).collect()
 }
 
 /// `module` is the whole program, and `asserted` holds the statements that have a directive already.
-pub fn directives(mut module: Module, arrays: &[&Array], asserted: &[Span], model: &Model, settings: &Settings) -> Vec<Directive> {
+pub fn directives(
+    mut module: Module,
+    arrays: &[&Array],
+    asserted: &[Span],
+    model: &Model,
+    settings: &Settings,
+) -> Vec<Directive> {
     let (settings, mut chosen) = (Settings { whole_program: true, cluster: true, ..*settings }, Vec::new());
     let watch = |normal: &Module| chosen = mappings(&mut normal.clone(), &settings);
     let remarks = farro_director::optimize_watching(&mut module, &settings, watch);

@@ -48,9 +48,13 @@ pub fn insert(source: &[u8], form: Form, dialect: Dialect, directives: Vec<Direc
             let indent = source[model.clone()].iter().take_while(|byte| b" \t".contains(byte)).take(MOST_INDENT);
             let indent: String = indent.map(|&byte| char::from(byte)).collect();
             let ending = &source[model.end..ranges[directive.model as usize].start];
-            wrap(&directive.text, &indent, form, dialect).iter().for_each(|row| text.extend([row.as_bytes(), ending].concat()));
+            wrap(&directive.text, &indent, form, dialect)
+                .iter()
+                .for_each(|row| text.extend([row.as_bytes(), ending].concat()));
         }
-        let cut = sentinel(&source[line.clone()], form).filter(|_| dialect == Dialect::OpenMp).map(|dollar| line.start + dollar);
+        let cut = sentinel(&source[line.clone()], form)
+            .filter(|_| dialect == Dialect::OpenMp)
+            .map(|dollar| line.start + dollar);
         text.extend(&source[line.start..cut.unwrap_or(next)]);
         text.extend(cut.into_iter().flat_map(|cut| [b"!", &source[cut..next]].concat()));
     }

@@ -58,7 +58,8 @@ impl Source {
         module: Module,
     ) -> Source {
         let routines = sites::routines(tree, program, sources, form);
-        let (arrays, asserted) = (hpf::arrays(tree, program, sources), tree.directives.iter().map(|it| it.before).collect());
+        let (arrays, asserted) =
+            (hpf::arrays(tree, program, sources), tree.directives.iter().map(|it| it.before).collect());
         Source { bytes, form, files: sources.files().len() as u32, module, routines, arrays, asserted }
     }
 

@@ -71,7 +71,11 @@ pub fn independent(model: &Model, subject: &Subject, at: usize) -> Option<Direct
         let names = lists.iter().filter(|(own, _)| own.starts_with(opening)).flat_map(|(_, names)| names).join(", ");
         if names.is_empty() { names } else { format!(",\n{title}({names})") }
     };
-    Some(proof.site.before(format!("INDEPENDENT{}", [("NEW", "private"), ("REDUCTION", "reduction")].map(clause).concat())))
+    Some(
+        proof
+            .site
+            .before(format!("INDEPENDENT{}", [("NEW", "private"), ("REDUCTION", "reduction")].map(clause).concat())),
+    )
 }
 
 #[derive(Default)]

@@ -6,6 +6,7 @@ use crate::plan::tune::{Tuner, USUAL_SECONDS};
 use crate::reports::Measure;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use farro_abi::program as abi;
+use farro_directives::Dialect;
 use farro_lower::InitialReal;
 use farro_report::Color;
 use farro_sema::typed::Type;
@@ -63,7 +64,7 @@ const OUTPUT: &[Flag] = &[
     flag("--profile", "have the program write farro.profile", Set(|o| o.reports.measure = Some(Measure::Time))),
     flag("--trace", "have it write farro.trace instead", Set(|o| o.reports.measure = Some(Measure::Trace(Vec::new())))),
     flag("--trace=<arrays>", "the same, following only these", Parse(crate::reports::trace)),
-    flag("--emit=<form>", "stop and print high, low, clif, asm or openmp", Parse(emit)),
+    flag("--emit=<form>", "stop and print high, low, clif, asm, openmp or hpf", Parse(emit)),
     flag("-S", "write --emit=asm to a .s file", Set(|o| stop_at(o, Goal::Assembly))),
     flag("-E", "preprocess only", Set(|o| stop_at(o, Goal::Preprocess))),
     flag("-P", "with -E, write no line markers", Set(|o| o.syntax.omit_line_markers = true)),
@@ -352,10 +353,12 @@ fn emit(options: &mut Options, form: &str) -> Result<()> {
         ("low", Listing::Low),
         ("clif", Listing::Clif),
         ("asm", Listing::Asm),
-        ("openmp", Listing::OpenMp),
+        ("openmp", Listing::Source(Dialect::OpenMp)),
+        ("hpf", Listing::Source(Dialect::Hpf)),
     ];
     // As under another compiler's -fopenmp.
     options.sema.recursive |= form == "openmp";
+    options.cluster |= form == "hpf";
     stop_at(options, Goal::Emit(choose(form, &forms)?));
     Ok(())
 }

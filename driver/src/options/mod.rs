@@ -39,7 +39,8 @@ pub enum Listing {
     Low,
     Clif,
     Asm,
-    OpenMp,
+    /// The source itself, with directives.
+    Source(farro_directives::Dialect),
 }
 
 /// A question about farro itself, answered instead of compiling.
@@ -237,7 +238,7 @@ impl Options {
         ensure!(!lists_macros || self.sources().next().is_none(), "not supported yet: -dM for Fortran sources");
         let compiled = self.inputs.iter().filter(|input| matches!(input, Input::Fortran(_) | Input::Foreign(_)));
         if self.output.is_some()
-            && !matches!(self.goal, Goal::Link | Goal::Check | Goal::Emit(Listing::OpenMp))
+            && !matches!(self.goal, Goal::Link | Goal::Check | Goal::Emit(Listing::Source(_)))
             && compiled.count() > 1
         {
             bail!("-o names one file, but this command writes one for each source");

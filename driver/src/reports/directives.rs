@@ -29,8 +29,14 @@ pub fn hold(
     let input = options.sources().find(|source| source.path == file.path).expect("only inputs are compiled");
     // The map's text has lost any bytes that are not UTF-8, but a pipe cannot be read twice.
     let bytes = if file.path.is_file() { std::fs::read(&file.path)? } else { file.text.clone().into_bytes() };
-    let source =
-        farro_directives::Source::new(bytes, options.syntax_for(input).form_of(&file.path), sources, tree, program, module);
+    let source = farro_directives::Source::new(
+        bytes,
+        options.syntax_for(input).form_of(&file.path),
+        sources,
+        tree,
+        program,
+        module,
+    );
     if source.has_directives() && options.warnings && options.dialect() == Some(Dialect::OpenMp) {
         eprintln!(
             "farro: warning: {} has OpenMP lines of its own; they get a second `!` and stay comments",
@@ -58,7 +64,10 @@ pub fn write(options: &Options, dialect: Dialect) -> Result<()> {
     for path in &destinations {
         output::check(path, held.iter().flat_map(|source| &source.paths).map(PathBuf::as_path))?;
     }
-    ensure!(dialect != Dialect::Hpf || held.iter().any(|held| held.has_main), "--emit=hpf needs all sources of a program");
+    ensure!(
+        dialect != Dialect::Hpf || held.iter().any(|held| held.has_main),
+        "--emit=hpf needs all sources of a program"
+    );
     let settings = Backend::new(options, &SourceMap::default()).settings;
     let texts = farro_directives::annotate(held.into_iter().map(|held| held.source).collect(), dialect, &settings)
         .map_err(|DefinedTwice(name)| anyhow!("`{name}` is defined in two sources"))?;

@@ -32,9 +32,10 @@ impl Mode {
         let eager = "$farro --print-machine | sed -E 's/^(parallel_region|message) =.*/\\1 = 100.0/' > eager.toml";
         let gfortran = "gfortran -ffree-line-length-none";
         match self {
-            Mode::Default => {
-                (format!("{BUILD} --explain=json"), vec![threads(1), threads(3), format!("FARRO_VECTOR=avx2 {}", threads(2))])
-            }
+            Mode::Default => (
+                format!("{BUILD} --explain=json"),
+                vec![threads(1), threads(3), format!("FARRO_VECTOR=avx2 {}", threads(2))],
+            ),
             Mode::Eager => (format!("{eager}; {BUILD} -march=eager.toml --explain=json"), vec![threads(2), threads(5)]),
             Mode::Strict => (format!("{BUILD} -ffp-model=strict"), vec![threads(2)]),
             Mode::Narrow => (format!("{BUILD} -march=x86-64"), vec![threads(2)]),
@@ -88,7 +89,8 @@ impl Judge {
 
     fn shell(&self, script: &str) -> Result<String> {
         let mut command = Command::new("timeout");
-        let output = command.args(["120", "sh", "-ec", script]).env("farro", &self.farro).current_dir(&self.folder).output()?;
+        let output =
+            command.args(["120", "sh", "-ec", script]).env("farro", &self.farro).current_dir(&self.folder).output()?;
         let complaint: String = String::from_utf8_lossy(&output.stderr).chars().take(600).collect();
         ensure!(output.status.success(), "`{script}` failed with {}\n{complaint}", output.status);
         Ok(String::from_utf8_lossy(&output.stdout).into_owned())

@@ -61,7 +61,9 @@ impl Scope {
             8 => random.pick(&["1", "n", "0", "at"]).to_owned(),
             9 => format!("order({own})"),
             10 => format!("hops({own})"),
-            11 => random.pick(&[format!("mod({own}, n) + 1"), format!("({own} + 1) / 2"), format!("max({own} - 1, 1)")]),
+            11 => {
+                random.pick(&[format!("mod({own}, n) + 1"), format!("({own} + 1) / 2"), format!("max({own} - 1, 1)")])
+            }
             12 => format!("2 * {own}{:+}", random.between(-2, 1)),
             13 => format!("{own} + {other}"),
             _ => random.pick(&[format!("{own} + n"), "next".to_owned()]),
@@ -85,9 +87,9 @@ impl Scope {
             0 if random.one_in(2) => random.pick(&["s", "t", "saved", "dble(m)", "3d0", "(-7d0)"]).to_owned(),
             0 => format!("dble({})", self.index(random.below(3))),
             1..=3 => match self.element(random) {
- integer if is_integer(&integer) => format!("dble({integer})"),
- real => real,
- },
+                integer if is_integer(&integer) => format!("dble({integer})"),
+                real => real,
+            },
             4..=6 => format!("{} + {}", operand(random), operand(random)),
             7 => format!("{} - ({})", operand(random), operand(random)),
             8 | 9 => format!("({}) * ({})", operand(random), self.value(0, random)),
@@ -95,7 +97,8 @@ impl Scope {
             11 => format!("abs({})", operand(random)),
             12 => format!("merge({}, {}, {})", operand(random), operand(random), self.condition(random)),
             _ => {
-                let form = random.pick(&["iand(#, 255)", "ieor(#, 77)", "(#) / 3", "modulo(#, 37)", "ishft(iand(#, 63), 2)"]);
+                let form =
+                    random.pick(&["iand(#, 255)", "ieor(#, 77)", "(#) / 3", "modulo(#, 37)", "ishft(iand(#, 63), 2)"]);
                 format!("dble({})", form.replace('#', &format!("int({})", self.value(0, random))))
             }
         }
@@ -104,7 +107,12 @@ impl Scope {
     pub fn condition(&self, random: &mut Random) -> String {
         match random.below(6) {
             0 => format!("mod({} + {}, {}) == 0", self.index(0), self.index(1), random.between(2, 4)),
-            1 => format!("{} {} {}", self.index(0), random.pick(&["==", ">", "/="]), random.pick(&["1", "n", "n / 2", self.index(1)])),
+            1 => format!(
+                "{} {} {}",
+                self.index(0),
+                random.pick(&["==", ">", "/="]),
+                random.pick(&["1", "n", "n / 2", self.index(1)])
+            ),
             2 => "shift > 0".to_owned(),
             _ => format!("{} {} {}", self.value(0, random), random.pick(&[">", "<=", "<"]), self.value(0, random)),
         }

@@ -18,7 +18,9 @@ impl Node {
     }
 
     fn write(&self, depth: usize, f: &mut fmt::Formatter) -> fmt::Result {
-        let lines = |text: &str, f: &mut fmt::Formatter| text.lines().try_for_each(|it| writeln!(f, "{:1$}{it}", "", 2 * depth));
+        let lines = |text: &str, f: &mut fmt::Formatter| {
+            text.lines().try_for_each(|it| writeln!(f, "{:1$}{it}", "", 2 * depth))
+        };
         lines(&self.head, f)?;
         self.body.iter().try_for_each(|inner| inner.write(depth + 1, f))?;
         lines(&self.tail, f)
@@ -97,7 +99,10 @@ impl Program {
         }
         for name in ["a", "b", "c", "g"].into_iter().filter(|_| target.is_empty()) {
             let formats = ["(*, BLOCK)", "(BLOCK, *)", "(BLOCK, BLOCK)", "(*, CYCLIC)", "(CYCLIC(3), *)"];
-            declarations += &random.one_in(3).then(|| format!("!HPF$ DISTRIBUTE {name}{}\n", random.pick(&formats))).unwrap_or_default();
+            declarations += &random
+                .one_in(3)
+                .then(|| format!("!HPF$ DISTRIBUTE {name}{}\n", random.pick(&formats)))
+                .unwrap_or_default();
         }
         let mut setup = format!("  n = size0{}\n", random.pick(&["", " - command_argument_count()"]));
         if is_allocated {
@@ -111,7 +116,9 @@ impl Program {
         let values = FIRST_VALUES.replace("SHIFT", &shift.to_string());
         let scalars = generator.random.pick(&["", "  print *, int([s, t, top, saved, w(1), w(n)]), m, at\n"]);
         units.push(Node {
-            head: format!("end module\nprogram main\n  use shared\n  implicit none\n{declarations}{LOCALS}{setup}{START}{values}"),
+            head: format!(
+                "end module\nprogram main\n  use shared\n  implicit none\n{declarations}{LOCALS}{setup}{START}{values}"
+            ),
             body: generator.main(),
             tail: format!("{LAST_VALUES}{scalars}end program"),
         });

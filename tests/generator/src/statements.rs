@@ -23,7 +23,13 @@ impl Generator {
     pub fn procedure(&mut self, number: usize, locals: &str, start: &str) -> Node {
         let bounds = self.random.pick(&["-3:n + 4", "-3:", "-3:*"]);
         let work = self.random.pick(&["w", "own"]);
-        let scope = Scope { indices: Vec::new(), squares: Vec::new(), lines: Vec::new(), columns: vec!["u", "u", work], tameness: 4 };
+        let scope = Scope {
+            indices: Vec::new(),
+            squares: Vec::new(),
+            lines: Vec::new(),
+            columns: vec!["u", "u", work],
+            tameness: 4,
+        };
         let head = format!(
             "subroutine work{number}(u, from)\n  real(8) :: u({bounds}), from({bounds}), own(-3:n + 4)\n{locals}{start}\
              \x20 {work}(-3:n + 4) = from(-3:n + 4)"
@@ -48,7 +54,8 @@ impl Generator {
     fn nest(&mut self) -> Node {
         let lines = if self.has_pointers { vec!["x", "y", "p", "q"] } else { vec!["x", "y", "v", "w"] };
         let tameness = self.random.pick(&[2, 5, 12]);
-        let scope = Scope { indices: Vec::new(), squares: vec!["a", "b", "c", "g"], lines, columns: Vec::new(), tameness };
+        let scope =
+            Scope { indices: Vec::new(), squares: vec!["a", "b", "c", "g"], lines, columns: Vec::new(), tameness };
         match self.random.below(12) {
             0 | 1 => self.array_statement(),
             2 | 3 => self.stencil(),
@@ -60,7 +67,18 @@ impl Generator {
 
     fn range(&mut self, outer: Option<&str>) -> String {
         let other = outer.unwrap_or("2");
-        let odd = ["2, n - 1", "n, 1, -1", "1, n, 2", "n, 2, -3", "1, #", "#, n", "# + 1, n", "1, 3", "1, hops(#)", "1 + mod(#, 2), n, 2"];
+        let odd = [
+            "2, n - 1",
+            "n, 1, -1",
+            "1, n, 2",
+            "n, 2, -3",
+            "1, #",
+            "#, n",
+            "# + 1, n",
+            "1, 3",
+            "1, hops(#)",
+            "1 + mod(#, 2), n, 2",
+        ];
         if self.random.one_in(3) { self.random.pick(&odd).replace('#', other) } else { "1, n".to_owned() }
     }
 
@@ -77,11 +95,18 @@ impl Generator {
         if depth == 1 && self.random.one_in(8) {
             // `next` counts at most once in each iteration.
             head = format!("next = 1\n{head}");
-            let guard = if self.random.one_in(2) { format!("if ({}) ", scope.condition(&mut self.random)) } else { String::new() };
+            let guard = if self.random.one_in(2) {
+                format!("if ({}) ", scope.condition(&mut self.random))
+            } else {
+                String::new()
+            };
             head += &format!("\n  {guard}next = next + 1");
         }
         if self.random.one_in(4) {
-            body.insert(0, Node::line(Scope::assignment(self.random.pick(&["s", "t"]), &scope.value(1, &mut self.random))));
+            body.insert(
+                0,
+                Node::line(Scope::assignment(self.random.pick(&["s", "t"]), &scope.value(1, &mut self.random))),
+            );
         }
         construct(head, body, "end do")
     }
@@ -123,7 +148,9 @@ impl Generator {
     /// In a loop over `j`: a call, or a work array that is filled more or less before it is read.
     fn work_on_column(&mut self, scope: &Scope) -> Node {
         let ((to, from), offset) = (self.two_squares(), self.random.pick(&["", "", "", " - 1", " + shift"]));
-        let part = |random: &mut Random, index: &str| format!("({})", random.pick(&[":, #", ":, #", "#, :"]).replace('#', index));
+        let part = |random: &mut Random, index: &str| {
+            format!("({})", random.pick(&[":, #", ":, #", "#, :"]).replace('#', index))
+        };
         if self.random.one_in(2) {
             let (first, second) = (part(&mut self.random, "j"), part(&mut self.random, &format!("j{offset}")));
             return Node::line(format!("call work{}({to}{first}, {from}{second})", self.random.below(2)));
@@ -133,7 +160,11 @@ impl Generator {
         let read = self.random.pick(&["w(i)", "w(n + 1 - i)", "w(i - 1) + w(i)", "w(order(i))"]);
         let ranges = [self.range(Some("j")), self.range(Some("j"))];
         let loops = ranges.into_iter().zip([fill, Node::line(format!("{to}(i, j{offset}) = wrap({read})"))]);
-        construct(String::new(), loops.map(|(range, body)| construct(format!("do i = {range}"), vec![body], "end do")).collect(), "")
+        construct(
+            String::new(),
+            loops.map(|(range, body)| construct(format!("do i = {range}"), vec![body], "end do")).collect(),
+            "",
+        )
     }
 
     fn stencil(&mut self) -> Node {
@@ -155,7 +186,12 @@ impl Generator {
         let mut order = INDICES;
         order.rotate_left(self.random.below(3));
         order.swap(0, self.random.below(2));
-        let terms = self.random.pick(&["a(i, k) * b(k, j)", "a(k, i) * b(k, j)", "a(i, k) * a(j, k)", "x(k) * a(i, k + 1) * b(j, k)"]);
+        let terms = self.random.pick(&[
+            "a(i, k) * b(k, j)",
+            "a(k, i) * b(k, j)",
+            "a(i, k) * a(j, k)",
+            "x(k) * a(i, k + 1) * b(j, k)",
+        ]);
         let mut node = Node::line(format!("c(i, j) = c(i, j) {} {terms}", self.random.pick(&["+", "-"])));
         for depth in (0..3).rev() {
             let range = self.range(order[..depth].last().copied());
@@ -166,7 +202,9 @@ impl Generator {
 
     fn array_statement(&mut self) -> Node {
         let ((to, from), random) = (self.two_squares(), &mut self.random);
-        let side = |random: &mut Random| random.pick(&["1:n", "1:n", "1:n", "0:n - 1", "2:n + 1", "n:1:-1", "1 + shift:n + shift"]);
+        let side = |random: &mut Random| {
+            random.pick(&["1:n", "1:n", "1:n", "0:n - 1", "2:n + 1", "n:1:-1", "1 + shift:n + shift"])
+        };
         let section = |name: &str, random: &mut Random| format!("{name}({}, {})", side(random), side(random));
         let (target, same, other) = (section(to, random), section(to, random), section(from, random));
         let dim = random.between(1, 2);
@@ -174,8 +212,12 @@ impl Generator {
             0 | 1 => format!("{target} = wrap({same} * 3 + {other})"),
             2 => format!("{to} = wrap({to} + cshift({from}, {}, {dim}))", random.pick(&["1", "-2", "shift"])),
             3 => format!("{target} = wrap(eoshift({same}, 1, dim={dim}) - transpose({other}))"),
-            4 => format!("where ({other} > {same})\n  {target} = {other}\nelsewhere\n  {target} = wrap({same} + 9)\nend where"),
-            5 => format!("forall (i = 1:n, j = 1:n, {from}(i, j) > 0) {to}(i, j) = wrap({to}(j, i) + {from}(i - 1, j))"),
+            4 => format!(
+                "where ({other} > {same})\n  {target} = {other}\nelsewhere\n  {target} = wrap({same} + 9)\nend where"
+            ),
+            5 => {
+                format!("forall (i = 1:n, j = 1:n, {from}(i, j) > 0) {to}(i, j) = wrap({to}(j, i) + {from}(i - 1, j))")
+            }
             6 => format!("x({}) = wrap({}({other}, {dim}))", side(random), random.pick(&["sum", "maxval"])),
             7 => format!("total = total + sum({other}, mask={same} > 0)\nat = maxloc(y(1:n), 1)"),
             8 => format!("{target} = wrap(matmul({other}, {same}))"),

@@ -40,7 +40,8 @@ pub fn sample(module: &mut Module, describe: impl FnOnce(&[Site]) -> Vec<u8>) {
     for proc in &mut module.procs {
         // The C `main` has no statements of its own, but its call has the span of the program's first.
         if proc.name.as_str() == "main" {
-            let calls = proc.body.iter_mut().filter(|stmt| matches!(stmt.kind, StmtKind::Call(_)) && stmt.span == proc.span);
+            let calls =
+                proc.body.iter_mut().filter(|stmt| matches!(stmt.kind, StmtKind::Call(_)) && stmt.span == proc.span);
             calls.for_each(|stmt| stmt.span = Span::default());
             proc.span = Span::default();
         }

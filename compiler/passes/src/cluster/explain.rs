@@ -84,12 +84,20 @@ pub fn shared(stmt: &Stmt, nest: &Nest, emitter: Emitter) -> Option<Remark> {
         }
         _ => None,
     };
-    let (formats, origin) = (formats(emitter.program, emitter.decisions), as_loop(stmt).map(|lp| (emitter.at, lp.index)));
+    let (formats, origin) =
+        (formats(emitter.program, emitter.decisions), as_loop(stmt).map(|lp| (emitter.at, lp.index)));
     let mapped = touches().filter_map(|touch| {
         let (_, format) = formats.get(&touch.class).filter(|(first, _)| Some(*first) == origin)?;
         Some(name(touch.object, emitter) + &format.text(None))
     });
-    let reason = [rule].into_iter().chain(clause("it distributes", mapped)).chain(order).chain(exchanges).chain(gathers(&nest.needs, emitter)).chain(results).join("; ");
+    let reason = [rule]
+        .into_iter()
+        .chain(clause("it distributes", mapped))
+        .chain(order)
+        .chain(exchanges)
+        .chain(gathers(&nest.needs, emitter))
+        .chain(results)
+        .join("; ");
     is_reported(stmt).then(|| Remark::new(stmt.span, Verdict::Distributed, reason))
 }
 

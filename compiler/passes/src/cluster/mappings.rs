@@ -48,7 +48,9 @@ pub(super) fn formats(program: &Program, decisions: &Decisions) -> BTreeMap<Clas
         if !std::mem::replace(&mut seen[at], true) {
             walk(&program.module.procs[at].body, &mut |stmt| match &stmt.kind {
                 StmtKind::Loop(lp) => on_loop((at, lp.index)),
-                StmtKind::Call(call) if let Role::Own(callee) = program.roles.of(call) => visit(callee, program, seen, on_loop),
+                StmtKind::Call(call) if let Role::Own(callee) = program.roles.of(call) => {
+                    visit(callee, program, seen, on_loop)
+                }
                 _ => {}
             });
         }
@@ -80,9 +82,15 @@ pub fn mappings(module: &mut Module, settings: &Settings) -> Vec<Mapping> {
     for (at, proc) in module.procs.iter().enumerate() {
         for object in proc.objects.keys() {
             let root = &proc.objects[proc.objects.root(object)];
-            let is_variable = matches!(root.storage, Storage::Static { .. } | Storage::Local { .. }) && !root.name.is_empty();
+            let is_variable =
+                matches!(root.storage, Storage::Static { .. } | Storage::Local { .. }) && !root.name.is_empty();
             if let Some(&(_, format)) = formats.get(&program.classes.of_object(at, object)).filter(|_| is_variable) {
-                mappings.push(Mapping { name: root.name.clone(), storage: root.storage.clone(), procedure: proc.span, format });
+                mappings.push(Mapping {
+                    name: root.name.clone(),
+                    storage: root.storage.clone(),
+                    procedure: proc.span,
+                    format,
+                });
             }
         }
     }

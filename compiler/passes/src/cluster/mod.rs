@@ -7,6 +7,7 @@ mod assertions;
 mod classes;
 mod emit;
 mod explain;
+mod mappings;
 mod needs;
 mod nests;
 pub(crate) mod panel;
@@ -19,6 +20,7 @@ mod touches;
 mod twin;
 
 pub use assertions::PASS as IDLE_ASSERTIONS;
+pub use mappings::{Format, Mapping, mappings};
 pub use staging::{is_over_pieces, lend_queue, may_wait_with_stages};
 
 use crate::Settings;
@@ -31,7 +33,7 @@ use farro_analysis::call_graph::CallGraph;
 use farro_ir::high::{Arg, Call, Callee, Expr, Module, Proc, Ref, StmtKind, walk_mut};
 use farro_ir::{Cond, Effect, Linkage, Object, Scalar, Storage, Symbol};
 use farro_source::{Remark, Verdict};
-use program::Program;
+use program::{Decisions, Program};
 use roles::Role;
 
 /// How many messages' time a nest must take before the runtime is asked whether to share it.
@@ -64,12 +66,7 @@ pub fn spread(module: &mut Module, mut prepared: Module, settings: &Settings) ->
     let mut twins = Vec::new();
     let mut enrolment = None;
     if main.is_some() && settings.optimize && obstacle.is_none() {
-        let usage = CallGraph::of(module).usage;
-        let candidates = spares
-            .into_iter()
-            .enumerate()
-            .map(|(at, spare)| nests::find(&program, at, spare, usage[at].in_loop, settings));
-        let (decisions, sites) = (program.decide(candidates.collect(), least_work(settings)), Default::default());
+        let (decisions, sites) = (decide(&program, spares, settings), Default::default());
         let emitter = |at| Emitter { program: &program, decisions: &decisions, at, sites: &sites };
         for at in (0..module.procs.len()).filter(|&at| decisions.has_twin[at]) {
             twins.push((at, program.roles.is_address_taken[at], twin::write(emitter(at), settings, &mut remarks)));
@@ -213,4 +210,15 @@ fn start(module: &mut Module, main: usize, enrolment: Option<Proc>, settings: &S
     hand_over(alone, &mut writer);
     proc.body = writer.block;
     module.procs.extend(enrolment.into_iter().chain([proc]));
+}
+
+/// `spares` are each procedure's spare variables.
+fn decide(
+    program: &Program,
+    spares: Vec<[farro_ir::high::Var; dist::MOST_AXES + 1]>,
+    settings: &Settings,
+) -> Decisions {
+    let usage = CallGraph::of(program.module).usage;
+    let find = |(at, spare): (usize, _)| nests::find(program, at, spare, usage[at].in_loop, settings);
+    program.decide(spares.into_iter().enumerate().map(find).collect(), least_work(settings))
 }
