@@ -51,7 +51,7 @@ impl Workload {
         self.file(size, "in")
     }
 
-    /// Copies the source into `folder` without its OpenMP lines.
+    /// Copies the source into `folder` without its OpenMP and HPF lines.
     pub fn write_serial_source(&self, folder: &Path) -> Result<PathBuf> {
         let text = fs::read(&self.source).with_context(|| cannot_read(&self.source))?;
         let serial: Vec<_> = text.split_inclusive(|&byte| byte == b'\n').filter(|line| !is_directive(line)).collect();
@@ -73,7 +73,11 @@ fn cannot_read(path: &Path) -> String {
 
 fn is_directive(line: &[u8]) -> bool {
     let starts = |line: &[u8], sentinel: &[u8]| line.get(..5).is_some_and(|start| start.eq_ignore_ascii_case(sentinel));
-    starts(line.trim_ascii_start(), b"!$omp") || starts(line, b"c$omp") || starts(line, b"*$omp")
+    let has = |name: &[u8]| {
+        let [free, c, star] = [b"!", b"c", b"*"].map(|mark| [mark, name].concat());
+        starts(line.trim_ascii_start(), &free) || starts(line, &c) || starts(line, &star)
+    };
+    has(b"$omp") || has(b"hpf$")
 }
 
 /// Real numbers agree within the tolerance. Integers and other words agree exactly.

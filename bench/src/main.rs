@@ -1,5 +1,6 @@
 //! Measures farro on a folder of workloads. Results go to standard output, and progress to standard error.
 
+mod cluster;
 mod compilers;
 mod measure;
 mod race;
@@ -47,6 +48,8 @@ enum Other {
     Crowd,
     /// Time the dispatch and join of a parallel region, beside libgomp's
     Dispatch,
+    /// Time them under mpirun, beside their hand-written MPI twins if they have any
+    Cluster(cluster::Job),
 }
 
 struct Setup {
@@ -82,6 +85,7 @@ fn run(arguments: Arguments) -> Result<()> {
         None => race::race(&setup, &rivals, threads),
         Some(Other::Digits) => threads::digits(&setup),
         Some(Other::Crowd) => threads::crowd(&setup),
+        Some(Other::Cluster(job)) => cluster::race(&setup, &job),
         Some(Other::Dispatch) => threads::dispatch(&setup),
     }
 }

@@ -36,10 +36,14 @@ pub fn measure(command: &mut Command) -> Result<Measurement> {
 
 /// Runs a build of `workload` and checks its answer. With no `threads`, the program chooses.
 pub fn run(program: &Path, workload: &Workload, size: Size, threads: Option<u32>) -> Result<Measurement> {
-    let input = workload.input(size);
     let mut command = Command::new(program);
-    command.stdin(if input.exists() { File::open(input)?.into() } else { Stdio::null() });
     command.current_dir(program.parent().unwrap_or(Path::new(".")));
+    run_command(command, workload, size, threads)
+}
+
+pub fn run_command(mut command: Command, workload: &Workload, size: Size, threads: Option<u32>) -> Result<Measurement> {
+    let input = workload.input(size);
+    command.stdin(if input.exists() { File::open(input)?.into() } else { Stdio::null() });
     command.envs(threads.map(|threads| ("OMP_NUM_THREADS", threads.to_string())));
     let measurement = measure(&mut command)?;
     workload.check(size, &measurement.output)?;

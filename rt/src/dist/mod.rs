@@ -16,6 +16,7 @@ mod network;
 mod notes;
 mod partition;
 mod plan;
+mod routes;
 mod schedule;
 mod section;
 mod set;

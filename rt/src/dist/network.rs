@@ -40,6 +40,8 @@ thread_local! {
 pub struct Move {
     pub peer: usize,
     pub is_outgoing: bool,
+    /// It waits for the others, which may bring what it passes on.
+    pub is_late: bool,
     /// Of the block.
     pub address: i64,
     pub section: Section,
@@ -152,9 +154,16 @@ unsafe fn pack_or_unpack(message: &[Rc<Move>], mut buffer: &mut [u8]) {
 /// Makes `moves`, with one message each way for each peer.
 ///
 /// # Safety
-/// The sections exist, and none that comes in overlaps one that goes out.
+/// The sections exist, and none that comes in overlaps one that goes out at the same time.
 pub unsafe fn exchange(moves: &mut [Rc<Move>]) {
-    moves.sort_by_key(|it| (it.is_outgoing, it.peer));
+    moves.sort_by_key(|it| (it.is_late, it.is_outgoing, it.peer));
+    // SAFETY: promised by the caller.
+    moves.chunk_by(|a, b| a.is_late == b.is_late).for_each(|round| unsafe { exchange_sorted(round) });
+}
+
+/// # Safety
+/// As for [`exchange`].
+unsafe fn exchange_sorted(moves: &[Rc<Move>]) {
     let messages: Vec<_> = moves.chunk_by(|a, b| (a.is_outgoing, a.peer) == (b.is_outgoing, b.peer)).collect();
     let _timed = notes::exchange(&messages);
     // SAFETY: promised by the caller.

@@ -153,7 +153,7 @@ impl Job {
             for peer in (0..self.ranks).filter(|&peer| peer != self.rank) {
                 let ways = [(true, &sections[self.rank]), (false, &sections[peer])];
                 let moves = ways.map(|(is_outgoing, section)| {
-                    section.clone().map(|section| Move { peer, is_outgoing, address, section })
+                    section.clone().map(|section| Move { peer, is_outgoing, is_late: false, address, section })
                 });
                 step.returns.extend(moves.into_iter().flatten().map(Rc::new));
             }
@@ -173,7 +173,10 @@ impl Job {
         if bytes == 0 {
             return;
         }
-        let moves = self.moves(address, owners, &sections);
+        let moves = match owners.deals.len() {
+            2 if !piece.view.writes => self.relayed_moves(address, owners, &sections),
+            _ => self.moves(address, owners, &sections),
+        };
         if piece.view.writes {
             let back =
                 |it: &Rc<Move>| Rc::new(Move { is_outgoing: !it.is_outgoing, section: it.section.clone(), ..**it });
@@ -188,16 +191,6 @@ impl Job {
         let (copies, edges) =
             (Rc::new(Copies { sections, span, is_dense }), is_sliced.then_some(Thickness { bytes, share }));
         step.fetches.push(Fetch { tract: tract.clone(), copies, moves, edges });
-    }
-
-    /// This rank's part in bringing each rank its section from the `owners`. All data moves through here.
-    pub fn moves(&self, address: i64, owners: &Grid<usize>, sections: &[Option<Section>]) -> Vec<Rc<Move>> {
-        let between = |peer: usize, is_outgoing: bool| {
-            let (from, to) = if is_outgoing { (self.rank, peer) } else { (peer, self.rank) };
-            Some(Rc::new(Move { peer, is_outgoing, address, section: owners.part(sections[to].as_ref()?, from)? }))
-        };
-        let peers = (0..self.ranks).filter(|&peer| peer != self.rank);
-        peers.flat_map(|peer| [between(peer, true), between(peer, false)]).flatten().collect()
     }
 }
 
