@@ -1,5 +1,6 @@
 //! Machine descriptions, the choice of kernels at start-up, and the tools that other targets need.
 
+use crate::platform::ONE_MACHINE;
 use crate::sandbox::Sandbox;
 use anyhow::Result;
 
@@ -7,6 +8,7 @@ tests![
     each_machine_gets_its_own_plan,
     users_add_machines,
     a_measured_machine_compiles,
+    ranks_share_the_cpus_of_a_node,
     all_kernels_print_the_same_digits,
     missing_tools_are_named,
 ];
@@ -44,9 +46,20 @@ fn users_add_machines(sandbox: &Sandbox) -> Result<()> {
 
 fn a_measured_machine_compiles(sandbox: &Sandbox) -> Result<()> {
     sandbox.write("a.f90", "print '(i0)', sum([(i, i = 1, 1000)])\nend\n")?;
-    let script = "farro --measure-machine -o here.toml; farro -march=here.toml --print-machine | grep ^name; \
-        farro -march=here.toml --run a.f90; ls";
-    sandbox.prints(script, "name = \"here\"\n500500\na.f90\nhere.toml\n")
+    let script = format!(
+        "farro --measure-machine -o here.toml -- mpirun {ONE_MACHINE} -np 2; farro --print-machine >usual.toml
+         farro -march=here.toml --print-machine | grep ^name; farro -march=here.toml --run a.f90; ls -A
+         grep -h '^message' here.toml usual.toml | sort -u | grep -c 'message = '"
+    );
+    sandbox.prints(&script, "name = \"here\"\n500500\na.f90\nhere.toml\nusual.toml\n2\n")
+}
+
+fn ranks_share_the_cpus_of_a_node(sandbox: &Sandbox) -> Result<()> {
+    sandbox.write("a.f90", "use omp_lib\nprint '(i0)', omp_get_max_threads()\nend\n")?;
+    let cpus = std::thread::available_parallelism()?.get();
+    let script = "farro -fopenmp a.f90; unset OMP_NUM_THREADS; MPI_LOCALNRANKS=1 ./a.out
+        SLURM_STEP_TASKS_PER_NODE='2(x3),1' sh -c './a.out; true'; OMPI_COMM_WORLD_LOCAL_SIZE=2 OMP_NUM_THREADS=3 ./a.out";
+    sandbox.prints(script, &format!("{cpus}\n{}\n3\n", (cpus / 2).max(1)))
 }
 
 fn all_kernels_print_the_same_digits(sandbox: &Sandbox) -> Result<()> {

@@ -250,7 +250,7 @@ impl Options {
         );
         let tunes = self.plan.tuner.is_some();
         ensure!(
-            self.run || tunes || self.run_arguments.is_empty(),
+            self.run || tunes || self.query == Some(Query::Measure) || self.run_arguments.is_empty(),
             "arguments after -- are for the program, and need --run"
         );
         let has_trace = self.reports.profiles.iter().any(|path| extension(path) == "trace");

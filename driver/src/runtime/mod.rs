@@ -6,6 +6,8 @@ mod mpi;
 mod on_demand;
 mod recipe;
 
+pub use recipe::run as run_tool;
+
 use crate::options::Options;
 use crate::{output, store};
 use anyhow::{Context, Result};
