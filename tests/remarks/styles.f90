@@ -29,7 +29,7 @@ program styles
   implicit none
   real(8), allocatable :: a(:, :), r(:, :), row(:), kept(:), flux(:), tally(:)
   complex(8), allocatable :: z(:), w(:)
-  integer, allocatable :: cost(:, :)
+  integer, allocatable :: cost(:, :), east(:)
   complex(8) :: d
   real(8) :: total
   integer(8) :: state
@@ -98,6 +98,24 @@ program styles
     a(:, 2:n - 1) = 0.8d0 * a(:, 2:n - 1) + r(:, 2:n - 1)
   end do
   print '(f14.4)', sum(a**2)
+
+  ! A table of neighbours with breaks in it, and a branch that never changes beside one that does.
+  east = [(1 + mod(i + i / 97, n), i = 1, n)]
+  do step = 1, 2
+    total = step - 1.5d0
+    do j = 1, n
+      do i = 1, n   !~ vectorized
+        k = east(i)
+        if (step == 1) then
+          r(i, j) = a(k, j) - a(east(i), n + 1 - j) / 2
+        else
+          r(i, j) = r(i, j) + a(k, j) * total
+        end if
+        if (k > 200) r(i, j) = r(i, j) + 1
+      end do
+    end do
+    print '(2f14.4)', sum(r**2), r(96, 3)
+  end do
 
   tally = 0
   do i = 1, 20 * n   !~ threaded, vectorized: sum into tally

@@ -44,6 +44,7 @@ const LOOP_PASSES: &[&Pass<Proc>] = &[
     &loops::strips::PASS,
     &loops::crossing::PASS,
     &loops::unit_step::PASS,
+    &loops::unswitch::PASS,
     &DEAD,
     &PROMOTE_ELEMENTS,
     &vector::stops::PASS,

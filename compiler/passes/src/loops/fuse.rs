@@ -17,6 +17,7 @@ use farro_source::{Remark, Verdict};
 
 /// Beyond this many operations a loop runs out of registers.
 const LARGEST_FUSED_BODY: usize = 600;
+const BRIEF_BODY: usize = 16;
 
 pub const PASS: Pass<Proc> = Pass {
     name: "fuse",
@@ -102,7 +103,9 @@ fn may_fuse(first: &Stmt, between: &[Stmt], second: &Stmt, is_forced: bool, obje
     if Poly::of(&a.count) != Poly::of(&b.count)
         || has_assertions(a)
         || has_assertions(b)
-        || !is_forced && (has_inner_loop(a) != has_inner_loop(b) || size(&a.body) + size(&b.body) > LARGEST_FUSED_BODY)
+        || !is_forced
+            && (has_inner_loop(a) != has_inner_loop(b) && !rides_along(a, b)
+                || size(&a.body) + size(&b.body) > LARGEST_FUSED_BODY)
     {
         return false;
     }
@@ -131,6 +134,12 @@ fn may_fuse(first: &Stmt, between: &[Stmt], second: &Stmt, is_forced: bool, obje
         && assignments_keep_their_order(&pair, objects)
         && both.lag(a.index, b.index) == Some(0)
         && pair.iter().all(|stmt| is_plainly_parallel(stmt, objects))
+}
+
+/// Whether `second` is brief, and `first` goes through the rows of a sparse matrix. It then adds next to nothing to a row.
+fn rides_along(first: &Loop, second: &Loop) -> bool {
+    let is_row = |stmt: &Stmt| as_loop(stmt).is_some_and(|row| row.count.any(|node| matches!(node, Expr::Load(..))));
+    !has_inner_loop(second) && size(&second.body) <= BRIEF_BODY && first.body.iter().any(is_row)
 }
 
 /// Whether `stmt` is a loop whose iterations share no memory, with no need for a test or for copies.

@@ -18,6 +18,7 @@ pub mod signs;
 pub mod strips;
 pub mod temporaries;
 pub mod unit_step;
+pub mod unswitch;
 
 mod distribute;
 

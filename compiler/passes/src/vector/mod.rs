@@ -12,6 +12,7 @@ pub mod last_stores;
 pub mod layout;
 pub mod packing;
 pub mod refill;
+mod runs;
 pub mod stops;
 mod updates;
 mod values;

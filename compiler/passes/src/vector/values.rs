@@ -173,6 +173,7 @@ impl Widener<'_> {
         }
         let is_far =
             !self.shapes.is_scattered(place, ty) && self.inner_index.is_some_and(|index| moves_far(place, index));
+        let may_be_a_run = self.may_be_a_run(place, ty);
         let (located, ty) = (self.locate(place, ty), ty.by(self.lanes));
         // The processor cannot guess that a later group of lanes will come this way too.
         for part in located.iter().filter(|_| is_far && !self.shapes.is_private(place.object)) {
@@ -181,8 +182,9 @@ impl Widener<'_> {
             let address = self.out.binary(Op::Add, part.operands[0], ahead);
             self.out.code.push(InstKind::Prefetch, &[address], &[]);
         }
-        let load = |Located { access, operands, reversed }| {
-            let value = self.out.code.push(InstKind::Load(access), &operands, &[ty])[0];
+        let load = |Located { access, operands, reversed }: Located| {
+            let run = may_be_a_run.then(|| self.load_run(access, &operands, ty)).flatten();
+            let value = run.unwrap_or_else(|| self.out.code.push(InstKind::Load(access), &operands, &[ty])[0]);
             if reversed { self.out.code.op(Op::Reverse, ty, &[value]) } else { value }
         };
         Wide::varying(located.into_iter().map(load).collect())

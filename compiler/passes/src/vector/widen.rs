@@ -16,7 +16,7 @@ use farro_ir::high::{Expr, Label, Lanes, Loop, Partials, StmtKind, Var, walk};
 use farro_ir::low::{InstKind, Value, Variable};
 use farro_ir::{Cond, Const, Isa, ObjectId, Op, Scalar};
 use indexmap::IndexMap;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// In a shorter loop, aligned stores do not repay an extra masked step.
 const SHORTEST_ALIGNED: i64 = 128;
@@ -49,6 +49,8 @@ pub(super) struct Widener<'a> {
     pub(super) waiting: FxHashMap<Label, Vec<Variable>>,
     /// The registers of each varying variable, and the step of each linear one whose step is not a constant.
     pub(super) registers: FxHashMap<Var, Vec<Variable>>,
+    /// The variables that were last assigned an entry of a table of indices.
+    pub(super) listed: FxHashSet<Var>,
     /// Set inside an iteration that has checks.
     pub(super) failures: Option<Failures>,
 }
@@ -71,6 +73,7 @@ pub(crate) fn widen(out: &mut Flattener, lp: &Loop, plan: &Lanes) {
         waiting: Default::default(),
         registers: Default::default(),
         failures: None,
+        listed: Default::default(),
     };
     let count = widener.out.expr(&lp.count);
     let short = if lp.count.as_int().is_some() { 0 } else { layout.most_scalar_iterations(&plan.partials) };
@@ -286,8 +289,13 @@ impl Widener<'_> {
     }
 
     pub(super) fn assign_expr(&mut self, var: Var, value: &Expr) {
-        let value = self.expr(value, Role::Value);
+        let (is_listed, value) = (self.is_listed(value), self.expr(value, Role::Value));
         self.assign(var, value);
+        if is_listed {
+            self.listed.insert(var)
+        } else {
+            self.listed.remove(&var)
+        };
     }
 
     fn assign(&mut self, var: Var, value: Wide) {
