@@ -100,6 +100,8 @@ entry_points! {
     Ordered fn dist_room(address: *const u8) -> i64;
     /// Has bit `class % 64` set if some rank lacks part of a block of that class.
     Ordered fn dist_scattered_classes() -> i64;
+    /// Gives every rank these bytes.
+    Ordered fn dist_fetch(address: *const u8, bytes: i64);
     /// Gives every rank all blocks of a class.
     Ordered fn dist_gather(class: i64);
 

@@ -15,6 +15,8 @@ const HUGE_PAGES_FROM: i64 = 16 << 20;
 #[derive(Debug, Default)]
 pub struct Block {
     pub address: i64,
+    /// Counts the blocks enrolled before it.
+    pub serial: i64,
     pub bytes: i64,
     pub class: i64,
     /// As `dist_enrol` takes it.
@@ -31,6 +33,7 @@ pub struct Block {
 
 #[derive(Default)]
 pub struct Blocks {
+    enrolled: i64,
     by_address: BTreeMap<i64, Rc<Block>>,
     /// In the order in which they were first distributed.
     distributed: Vec<Rc<Block>>,
@@ -41,6 +44,10 @@ pub struct Blocks {
 impl Block {
     pub fn touch(&self) {
         self.version.set(self.version.get() + 1);
+    }
+
+    pub fn is_scattered(&self) -> bool {
+        self.tracts.borrow().iter().any(|tract| !tract.is_whole.get())
     }
 
     /// Cuts `span` into the parts that lie in one tract, or between two.
@@ -92,7 +99,8 @@ impl Blocks {
         while let Some(stale) = self.find(span.end - 1).or_else(|| self.first_in(&span)).map(|it| it.address) {
             self.forget(stale);
         }
-        self.by_address.insert(block.address, Rc::new(block));
+        self.enrolled += 1;
+        self.by_address.insert(block.address, Rc::new(Block { serial: self.enrolled, ..block }));
     }
 
     fn first_in(&self, span: &Range) -> Option<&Rc<Block>> {
@@ -102,8 +110,10 @@ impl Blocks {
     pub fn forget(&mut self, address: i64) {
         let Some(block) = self.by_address.remove(&address) else { return };
         block.touch();
-        self.distributed.retain(|other| !Rc::ptr_eq(other, &block));
-        self.scattered.set(None);
+        if let Some(at) = self.distributed.iter().rposition(|other| Rc::ptr_eq(other, &block)) {
+            self.distributed.remove(at);
+            self.scattered.set(None);
+        }
     }
 
     pub fn find(&self, address: i64) -> Option<&Rc<Block>> {
@@ -151,9 +161,11 @@ impl Blocks {
     }
 
     pub fn scattered_classes(&self) -> i64 {
-        let is_scattered = |block: &&Rc<Block>| block.tracts.borrow().iter().any(|tract| !tract.is_whole.get());
         let mask = self.scattered.get().unwrap_or_else(|| {
-            self.distributed.iter().filter(is_scattered).fold(0, |mask, block| mask | 1 << (block.class % 64))
+            self.distributed
+                .iter()
+                .filter(|block| block.is_scattered())
+                .fold(0, |mask, block| mask | 1 << (block.class % 64))
         });
         self.scattered.set(Some(mask));
         mask

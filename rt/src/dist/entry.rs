@@ -4,10 +4,11 @@ use super::block::Block;
 use super::hpf::{Axis, Bounds, Layout, Shape};
 use super::job::Job;
 use super::network::Network;
+use super::plan::Plan;
 use super::stream::Items;
 use super::{Costs, JOB, agreement, with_job};
 use crate::program::{Place, fail, fail_at};
-use farro_abi::dist::{Nest, Subscript, Touch};
+use farro_abi::dist::{ANY_RANK, EVERY_RANK, Nest, READS, Subscript, Touch};
 use farro_abi::implements;
 use farro_abi::intrinsics::SEED_SIZE;
 use farro_abi::io::{Category, Editing, Verb};
@@ -168,6 +169,14 @@ extern "C" fn farro_dist_gather(class: i64) {
     with_job(|job| job.gather_class(class));
 }
 
+implements!(dist::dist_fetch, farro_dist_fetch);
+#[unsafe(no_mangle)]
+extern "C" fn farro_dist_fetch(address: *const u8, bytes: i64) {
+    if with_job(|job| job.is_any_scattered([address as i64].into_iter())) {
+        Items { address: address as i64, bytes, count: 1, stride: 0 }.begin(EVERY_RANK, READS);
+    }
+}
+
 implements!(dist::dist_lend_queue, farro_dist_lend_queue);
 #[unsafe(no_mangle)]
 unsafe extern "C" fn farro_dist_lend_queue(queue: *mut u8) {
@@ -188,7 +197,15 @@ unsafe extern "C" fn farro_dist_begin(nest: *const Nest, words: i64) {
         (touch, std::slice::from_raw_parts(subscripts, touch.subscripts as usize))
     };
     with_job(|job| {
-        let plan = job.cached_plan(nest, words, || (0..nest.touches).map(touch).collect());
+        let touches: Vec<_> = (0..nest.touches).map(touch).collect();
+        let is_small = nest.runners == EVERY_RANK || nest.runners == ANY_RANK && nest.work < job.costs.least_work;
+        let plan = match nest.runners {
+            _ if is_small && !job.is_any_scattered(touches.iter().map(|(touch, _)| touch.anchor)) => {
+                (Plan::unshared(nest).into(), false)
+            }
+            EVERY_RANK | ANY_RANK => job.remembered_plan(nest, &touches, words),
+            _ => (job.plan(nest, &touches).into(), true),
+        };
         job.begin(nest, plan);
     });
 }

@@ -1,14 +1,15 @@
-//! Carries out plans, and adapts automatic distributions to how they fare.
+//! Carries out plans.
 
 use super::Costs;
 use super::block::{Block, Blocks};
 use super::deferral::{self, Thickness};
 use super::hpf::Mappings;
+use super::memo::Memo;
 use super::network::{Move, Network};
 use super::notes;
-use super::plan::{Plan, Runners, Step, Touches};
+use super::plan::{Plan, Runners, Step};
 use super::section::Section;
-use super::set::{Range, length, overlap};
+use super::set::{Range, overlap};
 use super::stream::Items;
 use super::tract::Tract;
 use super::view::Iterations;
@@ -17,18 +18,13 @@ use farro_abi::dist::{EVERY_RANK, LEADER_MAY_EXIT, MOST_AXES, Nest};
 use farro_abi::io::Verb;
 use std::rc::Rc;
 
-/// How many plans a statement keeps, for when it works on several arrays in turn.
-const PLANS_A_SITE: usize = 16;
-/// A block that loses this often in a row is no longer distributed automatically.
-const MOST_LOSSES: u32 = 3;
-/// Small nests may lose at least this many messages' time to a tract before it is gathered.
-const LEAST_RENT: i64 = 200;
 /// In how many places copies must have come and gone before their pages are given back.
 const LITTERED_PLACES: usize = 4;
 
 /// A nest between `begin` and `end`.
 struct Running {
     plan: Rc<Plan>,
+    is_new: bool,
     runners: i64,
     work: i64,
     result_bytes: usize,
@@ -46,36 +42,17 @@ pub struct Job {
     pub mappings: Mappings,
     /// The input and output statements under way, each with the internal unit that it writes.
     pub statements: Vec<(Verb, Option<Items>)>,
-    /// By site: the words of a nest, and its plan. A hit must do just what a miss would, as ranks differ in their hits.
-    plans: Vec<Vec<(Box<[i64]>, Rc<Plan>)>>,
+    pub memo: Memo,
+    /// By class, modulo the bits of a mask.
+    pub idle_calls: [u32; 64],
     running: Option<Running>,
 }
 
 impl Job {
     pub fn new(network: Network, costs: Costs) -> Job {
-        let (blocks, mappings, statements, plans, running) = Default::default();
-        Job { rank: network.rank, ranks: network.ranks, network, costs, blocks, mappings, statements, plans, running }
-    }
-
-    /// `words` holds `nest` and its touches, which `parse` picks out.
-    pub fn cached_plan<'a>(
-        &mut self,
-        nest: &Nest,
-        words: &[i64],
-        parse: impl FnOnce() -> Box<Touches<'a>>,
-    ) -> Rc<Plan> {
-        let site = nest.site as usize;
-        self.plans.resize_with(self.plans.len().max(site + 1), Vec::new);
-        let known = self.plans[site].iter().rfind(|(key, plan)| **key == *words && plan.still_holds(self));
-        if let Some((_, plan)) = known {
-            return plan.clone();
-        }
-        let plan = Rc::new(self.plan(nest, &parse()));
-        if self.plans[site].len() == PLANS_A_SITE {
-            self.plans[site].remove(0);
-        }
-        self.plans[site].push((words.into(), plan.clone()));
-        plan
+        let ((blocks, mappings, statements, memo, running), rank, ranks) =
+            (Default::default(), network.rank, network.ranks);
+        Job { rank, ranks, network, costs, blocks, mappings, statements, memo, idle_calls: [0; 64], running }
     }
 
     pub fn exchange(&self, moves: Vec<Rc<Move>>, edges: Option<Thickness>) {
@@ -84,13 +61,26 @@ impl Job {
         unsafe { deferral::exchange(moves, edges) }
     }
 
-    pub fn begin(&mut self, nest: &Nest, plan: Rc<Plan>) {
+    /// Whether some rank lacks part of a block that the `anchors` lie in. If none does, the call that asks was idle.
+    pub fn is_any_scattered(&mut self, anchors: impl Iterator<Item = i64>) -> bool {
+        let mut class = None;
+        for block in anchors.filter_map(|anchor| self.blocks.find(anchor)) {
+            if block.is_scattered() {
+                return true;
+            }
+            class = class
+                .or(Some(block.class).filter(|&it| it >= 0 && self.blocks.scattered_classes() >> (it % 64) & 1 != 0));
+        }
+        class.inspect(|&class| self.note_idle_call(class));
+        false
+    }
+
+    pub fn begin(&mut self, nest: &Nest, (plan, is_new): (Rc<Plan>, bool)) {
         self.fetch(&plan, 0);
         let (runners, work, result_bytes) = (nest.runners, nest.work, nest.result_bytes as usize);
-        let running = Running { plan, runners, work, result_bytes, step: 0, piece: None };
-        match nest.runners {
-            EVERY_RANK => self.charge_rent(&running),
-            _ => self.running = Some(running),
+        match runners {
+            EVERY_RANK => self.account(&plan, work, is_new),
+            _ => self.running = Some(Running { plan, is_new, runners, work, result_bytes, step: 0, piece: None }),
         }
     }
 
@@ -156,13 +146,10 @@ impl Job {
         let last = &plan.steps[running.step];
         self.hand_on(last);
         for it in last.uses.iter().filter(|it| !it.written.is_empty()) {
-            it.tract
-                .savings
-                .set(it.tract.savings.get().saturating_add(running.work - running.work / self.ranks as i64));
             self.tidy(&it.block, &it.tract, LITTERED_PLACES);
         }
         if running.runners == farro_abi::dist::ANY_RANK {
-            self.charge_rent(&running);
+            self.account(plan, running.work, running.is_new);
         }
         let own = &mut results[..running.result_bytes];
         match plan.runners {
@@ -185,33 +172,6 @@ impl Job {
         }
     }
 
-    /// Each small nest loses time to a distribution. Once the losses match the cost of gathering, that is done, and
-    /// such nests then run on every rank with no further ado.
-    fn charge_rent(&self, running: &Running) {
-        for it in running.plan.steps[0].uses.iter().filter(|it| !it.tract.is_whole.get()) {
-            let is_small = running.work < self.costs.message;
-            let is_large = running.work >= self.costs.least_work && running.plan.runners != Runners::All;
-            let rent = if is_large { 0 } else { it.tract.rent.get() + i64::from(is_small) * self.costs.message };
-            it.tract.rent.set(rent);
-            let price = self.costs.of_message(length(&it.tract.span)) * if it.tract.is_mapped { 4 } else { 1 };
-            if rent > price.max(LEAST_RENT * self.costs.message) {
-                self.make_whole(&it.block, &it.tract);
-                self.note_gathered(&it.block, &it.tract);
-            }
-        }
-    }
-
-    /// Gives up a distribution that keeps costing more than it saves.
-    fn note_gathered(&self, block: &Block, tract: &Rc<Tract>) {
-        tract.rent.set(0);
-        let has_lost = tract.savings.take() < self.costs.of_message(length(&tract.span));
-        block.losses.set(if has_lost { block.losses.get() + 1 } else { 0 });
-        if block.losses.get() >= MOST_LOSSES && !tract.is_mapped {
-            block.stays_whole.set(true);
-            self.blocks.remove_tract(block, tract);
-        }
-    }
-
     /// The moves that bring each rank the section of `tract` that `wanted` makes of its bytes.
     pub fn bring(
         &self,
@@ -231,7 +191,7 @@ impl Job {
         moves
     }
 
-    fn make_whole(&self, block: &Block, tract: &Tract) {
+    pub fn make_whole(&self, block: &Block, tract: &Tract) {
         if !tract.is_whole.get() {
             self.exchange(self.gathering(block, tract), None);
             self.blocks.set_whole(tract, true);
@@ -243,14 +203,21 @@ impl Job {
         self.blocks.remove_tract(block, tract);
     }
 
+    /// The tracts of the chosen blocks that some rank lacks part of.
+    pub fn scattered(&self, is_chosen: impl Fn(&Block) -> bool) -> Vec<(Rc<Block>, Rc<Tract>)> {
+        let mut found = Vec::new();
+        for block in self.blocks.distributed().iter().filter(|block| is_chosen(block)) {
+            found.extend(
+                block.tracts.borrow().iter().filter(|it| !it.is_whole.get()).map(|it| (block.clone(), it.clone())),
+            );
+        }
+        found
+    }
+
     pub fn gather_class(&self, class: i64) {
-        let blocks: Vec<Rc<Block>> = self.blocks.distributed().iter().filter(|it| it.class == class).cloned().collect();
-        for block in blocks {
-            let scattered: Vec<_> = block.tracts.borrow().iter().filter(|it| !it.is_whole.get()).cloned().collect();
-            for tract in scattered {
-                self.make_whole(&block, &tract);
-                self.note_gathered(&block, &tract);
-            }
+        for (block, tract) in self.scattered(|block| block.class == class) {
+            self.make_whole(&block, &tract);
+            self.note_gathered(&block, &tract);
         }
     }
 }

@@ -56,20 +56,25 @@ pub struct Step {
 pub struct Plan {
     pub runners: Runners,
     pub steps: Vec<Step>,
+    /// How many it was made from.
+    pub pieces: usize,
     /// Each tract, and whether it was whole.
     states: Vec<(Rc<Tract>, bool)>,
     /// Each block, and its version when planning began.
     versions: Vec<(Rc<Block>, u64)>,
-    /// The anchors that lay in no block.
-    strays: Vec<i64>,
 }
 
 impl Plan {
+    /// For a nest that every rank runs, and has all it needs for.
+    pub fn unshared(nest: &Nest) -> Plan {
+        let step = Step { own: Some(nest.counts.map(|count| (0..count).into())), ..Step::default() };
+        Plan { runners: Runners::All, steps: vec![step], pieces: 0, states: Vec::new(), versions: Vec::new() }
+    }
+
     /// Whether planning the same nest now would give this plan.
-    pub fn still_holds(&self, job: &Job) -> bool {
+    pub fn still_holds(&self) -> bool {
         self.versions.iter().all(|(block, version)| block.version.get() == *version)
             && self.states.iter().all(|(tract, was_whole)| tract.is_whole.get() == *was_whole)
-            && self.strays.iter().all(|&anchor| job.blocks.find(anchor).is_none())
     }
 }
 
@@ -86,7 +91,7 @@ impl Job {
         let mut views: Vec<Rc<View>> = touches.iter().filter_map(view).map(Rc::new).collect();
         let versions =
             views.iter().filter_map(|view| view.block.clone()).map(|it| (it.clone(), it.version.get())).collect();
-        let strays = views.iter().filter(|view| view.block.is_none()).map(|view| view.address).collect();
+
         let may_share =
             nest.counts.iter().all(|&count| count > 0) && views.iter().all(|it| it.is_bounded || !it.writes);
         views.retain(|view| view.is_bounded);
@@ -133,7 +138,7 @@ impl Job {
             step
         };
         let steps = shared.or_else(|| schedule(&None)).into_iter().flatten().map(step).collect();
-        Plan { runners, steps, states, versions, strays }
+        Plan { runners, steps, pieces: pieces.len(), states, versions }
     }
 
     fn adopt_one(&mut self, pieces: &[Piece], partition: &Partition, nest: &Nest) -> bool {

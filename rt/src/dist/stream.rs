@@ -1,5 +1,6 @@
 //! Input and output on the leader. Distributed arrays pass through it a bounded part at a time.
 
+use super::plan::Plan;
 use super::with_job;
 use farro_abi::dist::{FAR, LEADER, MAY_WRITE, MOST_AXES, Nest, READS, Subscript, Touch};
 use std::rc::Rc;
@@ -29,23 +30,11 @@ impl Items {
         with_job(|job| job.blocks.find(self.address).is_some_and(|block| !block.tracts.borrow().is_empty()))
     }
 
-    /// Has the leader run `transfer`, which may read them. If it `writes`, the others then get the new values.
-    pub fn lead(self, writes: bool, transfer: impl FnOnce() -> i32) -> i32 {
-        let is_leader = with_job(|job| job.rank == 0);
-        if !writes && !self.is_distributed() {
-            return if is_leader { transfer() } else { 0 };
-        }
-        let nest =
-            Nest { site: 0, runners: LEADER, work: 0, result_bytes: 0, counts: [1; MOST_AXES], ordered: 0, touches: 1 };
+    /// Begins a nest that does nothing but touch them. One that only reads may reach beyond their block.
+    pub fn begin(self, runners: i64, mode: i64) -> Rc<Plan> {
+        let nest = Nest { site: 0, runners, work: 0, result_bytes: 0, counts: [1; MOST_AXES], ordered: 0, touches: 1 };
         let active = [[0, FAR]; MOST_AXES];
-        let touch = Touch {
-            anchor: self.address,
-            offset: 0,
-            mode: if writes { MAY_WRITE } else { READS },
-            is_exact: 1,
-            active,
-            subscripts: 2,
-        };
+        let touch = Touch { anchor: self.address, offset: 0, mode, is_exact: 1, active, subscripts: 2 };
         let subscripts = [(1, self.bytes), (self.stride, self.count)].map(|(stride, count)| Subscript {
             stride,
             axis: 0,
@@ -56,8 +45,20 @@ impl Items {
             divisor: 1,
             room: 0,
         });
-        let plan = with_job(|job| Rc::new(job.plan(&nest, &[(&touch, &subscripts[..])])));
-        with_job(|job| job.begin(&nest, plan.clone()));
+        with_job(|job| {
+            let plan = Rc::new(job.plan(&nest, &[(&touch, &subscripts[..])]));
+            job.begin(&nest, (plan.clone(), true));
+            plan
+        })
+    }
+
+    /// Has the leader run `transfer`, which may read them. If it `writes`, the others then get the new values.
+    pub fn lead(self, writes: bool, transfer: impl FnOnce() -> i32) -> i32 {
+        let is_leader = with_job(|job| job.rank == 0);
+        if !writes && !self.is_distributed() {
+            return if is_leader { transfer() } else { 0 };
+        }
+        let plan = self.begin(LEADER, if writes { MAY_WRITE } else { READS });
         let status = if is_leader { transfer() } else { 0 };
         with_job(|job| {
             job.end(&mut []);

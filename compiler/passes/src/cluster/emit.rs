@@ -105,9 +105,11 @@ impl Emitter<'_> {
     /// Gives every rank the `bytes` at `place`.
     pub fn fetch_place(&self, place: &Ref, bytes: Expr, writer: &mut Writer) {
         if let Some(class) = self.class(place.object).filter(|&class| self.decisions.is_scattered(class)) {
-            let anchor = writer.variable(place.clone().address());
-            let touches = vec![Touch::run(place.object, class, anchor.into(), Poly::of(&writer.fix(bytes)), false)];
-            self.fetch(&Needs { touches, ..Needs::default() }, 0.into(), writer);
+            let (is_needed, reaches) =
+                (self.any_is_scattered([class].into_iter(), writer), self.reaches([class].into_iter()));
+            writer.when(is_needed, |writer| {
+                _ = call(writer, dist::dist_fetch::ENTRY, vec![place.clone().address(), bytes], &reaches)
+            });
         }
     }
 

@@ -21,7 +21,7 @@ mod twin;
 
 pub use assertions::PASS as IDLE_ASSERTIONS;
 pub use mappings::{Format, Mapping, mappings};
-pub use staging::{is_over_pieces, lend_queue, may_wait_with_stages};
+pub use staging::{description, is_over_pieces, lend_queue, may_wait_with_stages};
 
 use crate::Settings;
 use crate::loops::Writer;
@@ -37,7 +37,7 @@ use program::{Decisions, Program};
 use roles::Role;
 
 /// How many messages' time a nest must take before the runtime is asked whether to share it.
-const MESSAGES_FOR_SHARING: f64 = 4.0;
+const MESSAGES_FOR_SHARING: f64 = 16.0;
 
 fn twin_name(name: &Symbol) -> Symbol {
     Symbol::new(format!("{name}.ranks"))

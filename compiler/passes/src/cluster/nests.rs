@@ -113,6 +113,11 @@ fn one_iteration(nest: &[Stmt], loops: &[(Var, Var)]) -> Block {
     copy
 }
 
+/// Whether `count` rises or falls by one with `index`.
+fn is_sloped(count: &Poly, index: Var) -> bool {
+    count.linear_in(index).and_then(|(step, _)| step.as_constant()).is_some_and(|step| step.abs() == 1)
+}
+
 fn has_enough(count: &Poly, fewest: i64) -> bool {
     count.as_constant().is_none_or(|count| count >= fewest)
 }
@@ -144,7 +149,7 @@ impl Finder<'_> {
                 nest.is_substantial =
                     (nest.is_substantial || in_loop) && !matches!(nest.axes[..], [Axis { is_ordered: true, .. }]);
                 nest.is_triangular |=
-                    has_inner_loop(lp) && outer.iter().any(|&index| nest.axes[0].count.mentions(index));
+                    has_inner_loop(lp) && outer.iter().any(|&index| is_sloped(&nest.axes[0].count, index));
                 self.found.insert(lp.index, nest);
             }
         }
@@ -178,11 +183,8 @@ impl Finder<'_> {
         let speedup = |inner: &Loop| if has_inner_loop(inner) { 1.0 } else { LANES_SPEEDUP };
         let work = Pricer::scalar(&self.settings.machine.costs).work(&region, alone, &speedup) + region.work_of_calls();
         let (needs, anchors) = self.describe(alone, &axes, &parallel)?;
-        let is_triangular = region
-            .scopes
-            .iter()
-            .filter_map(|scope| scope.counted())
-            .any(|(_, count)| count.linear_in(lp.index).is_some_and(|(step, _)| !step.is_zero()));
+        let is_triangular =
+            region.scopes.iter().filter_map(|scope| scope.counted()).any(|(_, count)| is_sloped(count, lp.index));
         Some(Nest {
             axes,
             parallel,

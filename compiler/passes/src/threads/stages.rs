@@ -240,7 +240,13 @@ impl Stager<'_> {
                 Role::Small => small.push(stmt),
                 Role::Sweep => self.deferred_sweep(stmt, writer, context, finish),
                 Role::Eager => self.eager(stmt, writer, context, finish),
-                Role::Exchange => cluster::lend_queue(self.queue, stmt, writer),
+                Role::Exchange => {
+                    self.catch_up_for(stmt.exprs(), writer);
+                    if cluster::description(&stmt).is_some_and(|it| self.is_pending(it, &writer.proc.objects)) {
+                        self.flush(writer);
+                    }
+                    cluster::lend_queue(self.queue, stmt, writer);
+                }
                 Role::Nested => {
                     self.catch_up_for(stmt.exprs(), writer);
                     for inner in stmt.blocks_mut() {
