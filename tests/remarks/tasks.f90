@@ -79,8 +79,17 @@ program tasks
       y = mod(mod(y * 171 + x, 30269) * 5 + mod(i, 13), 30269) + mod(y, 3) + mod(y, 7)
     end do
   end do
+  ! Two searches are too brief for tasks.
+  i = 1
+  round = n
+  do while (mod(a(i) * 7 + x, 1000) > 5 .and. i < n)   !~ not task
+    i = i + 1
+  end do
+  do while (mod(a(round) * 3 + y, 1000) > 5 .and. round > 1)   !~ not task
+    round = round - 1
+  end do
   call flush(6)
-  print *, x, y
+  print *, x, y, i, round
   call flush(6)
 
   call finish(w(1), 9 * n, 1)   !~ task

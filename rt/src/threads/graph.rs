@@ -18,14 +18,32 @@ use std::time::Instant;
 
 /// In nanoseconds. Where every task is briefer, none has a loop worth sharing, and timing it would cost too much.
 const BRIEF_TASK: u32 = 20_000;
+/// A graph that takes less in all runs on the calling thread, with no look at the clock.
+const TINY_GRAPH: u64 = 1_000;
 /// Brief tasks are timed on one run in so many.
-const RUNS_A_TIMING: u32 = 64;
+const RUNS_A_TIMING: u32 = 128;
 const CYCLES_A_NANOSECOND: i64 = 3;
 
 #[derive(Clone, Copy)]
 struct History {
     nanoseconds: [u32; MOST_TASKS],
     runs: u32,
+}
+
+impl History {
+    /// Counts a run of the graph with this code, and returns what was known before.
+    fn of(code: usize, nodes: &[TaskNode]) -> History {
+        let estimate = |node: &TaskNode| (node.work / CYCLES_A_NANOSECOND).clamp(0, u32::MAX.into()) as u32;
+        HISTORIES.with_borrow_mut(|all| {
+            let nanoseconds = || std::array::from_fn(|at| nodes.get(at).map_or(0, estimate));
+            let history = all.entry(code).or_insert_with(|| History { nanoseconds: nanoseconds(), runs: 0 });
+            std::mem::replace(history, History { runs: history.runs.wrapping_add(1), ..*history })
+        })
+    }
+
+    fn is_due(&self) -> bool {
+        self.runs.is_multiple_of(RUNS_A_TIMING)
+    }
 }
 
 thread_local! {
@@ -57,24 +75,24 @@ unsafe extern "C" fn farro_team_run_graph(task: Task, context: *mut u8, pieces: 
     }
     // SAFETY: the compiler passes a node for each piece.
     let nodes = unsafe { std::slice::from_raw_parts(nodes, pieces as usize) };
+    let history = History::of(task as usize, nodes);
+    if !history.is_due()
+        && history.nanoseconds[..nodes.len()].iter().map(|&time| u64::from(time)).sum::<u64>() < TINY_GRAPH
+    {
+        return in_order();
+    }
     govern(Site { code: task as usize, size: pieces }, |crew| match crew {
         // SAFETY: the compiler made the task safe to call for distinct pieces at once, if their needs are met.
-        Crew::Team => unsafe { run(Job { task, context }, nodes) },
-        Crew::Alone => in_order(),
+        _ if crew == Crew::Team || history.is_due() => unsafe { run(Job { task, context }, nodes, &history) },
+        _ => in_order(),
     });
 }
 
 /// # Safety
 /// Any threads may run `job` for distinct positions in `nodes` at once, each after those that it needs.
-unsafe fn run(job: Job, nodes: &[TaskNode]) {
+unsafe fn run(job: Job, nodes: &[TaskNode], history: &History) {
     let (code, count) = (job.task as usize, nodes.len());
-    let estimate = |node: &TaskNode| (node.work / CYCLES_A_NANOSECOND).clamp(0, u32::MAX.into()) as u32;
-    let history = HISTORIES.with_borrow_mut(|all| {
-        let nanoseconds = || std::array::from_fn(|at| nodes.get(at).map_or(0, estimate));
-        let history = all.entry(code).or_insert_with(|| History { nanoseconds: nanoseconds(), runs: 0 });
-        std::mem::replace(history, History { runs: history.runs.wrapping_add(1), ..*history })
-    });
-    let is_watched = history.runs % RUNS_A_TIMING == 0 || history.nanoseconds.iter().any(|&time| time > BRIEF_TASK);
+    let is_watched = history.is_due() || history.nanoseconds.iter().any(|&time| time > BRIEF_TASK);
     let members = if is_watched { TEAM.simultaneous_threads() } else { TEAM.simultaneous_threads().min(count) };
     let stalls: Vec<_> = (0..if is_watched { members } else { 0 }).map(|_| CachePadded::default()).collect();
     let timed = Timed { job, nanoseconds: Default::default() };

@@ -4,7 +4,7 @@ use super::graph::Graph;
 use crate::Settings;
 use crate::loops::as_loop;
 use crate::normalize::call_of;
-use crate::normalize::tree::{any_stmt, defined_labels, is_cycle, size};
+use crate::normalize::tree::{any_stmt, defined_labels, is_cycle, walk_exprs};
 use crate::outline::Reads;
 use farro_abi::io::{io_begin, io_end};
 use farro_abi::threads::MOST_TASKS;
@@ -27,8 +27,8 @@ const RECURRENCE_SLOWDOWN: i64 = 3;
 /// Cycles an iteration. Lighter loops are bound by memory, and usually short.
 const LIGHTEST_ITERATION: f64 = 8.0;
 const LIGHTEST_CALL: i64 = 2000;
-/// A loop with no count whose body is this large, as `size` measures it, is taken for a long computation.
-const LARGE_BODY: usize = 80;
+/// A loop with no count that has so many operations on reals is taken for a long computation. Any other is a brief search.
+const MANY_OPERATIONS: usize = 24;
 
 /// What a search needs to know of the procedure.
 pub struct Finder<'a> {
@@ -70,7 +70,7 @@ impl Finder<'_> {
             StmtKind::Loop(lp) => {
                 iteration += Pricer::scalar(&self.settings.machine.costs).block(&lp.body, lp.index, &|_| None)
             }
-            StmtKind::Repeat(body) if size(body) >= LARGE_BODY => iteration += LIGHTEST_ITERATION,
+            _ if is_long_repeat(stmt) => iteration += LIGHTEST_ITERATION,
             _ => {}
         });
         iteration >= LIGHTEST_ITERATION
@@ -109,8 +109,7 @@ impl Finder<'_> {
         (!self.irregular.any_in(own) && !defined_labels(own).iter().any(|it| entered.contains(it))).then_some(())?;
         let region = Some(Region::of(own, self.objects)).filter(|it| it.opaque.is_none() && it.exit.is_none())?;
         let work = heavy.iter().find(|at| statements.contains(at)).and_then(|&at| {
-            let is_endless =
-                own.iter().any(|stmt| matches!(&stmt.kind, StmtKind::Repeat(it) if size(it) >= LARGE_BODY));
+            let is_endless = own.iter().any(is_long_repeat);
             let work =
                 Pricer::scalar(&self.settings.machine.costs).work(&region, own, &|_| 1.0) + region.work_of_calls();
             let work = work.to_expr() * RECURRENCE_SLOWDOWN + if is_endless { ASSUMED_WORK } else { 0 };
@@ -140,6 +139,12 @@ impl Finder<'_> {
             is_harmless: own.iter().all(is_harmless),
         })
     }
+}
+
+fn is_long_repeat(stmt: &Stmt) -> bool {
+    let (StmtKind::Repeat(body), mut operations) = (&stmt.kind, 0) else { return false };
+    walk_exprs(body, &mut |node| operations += usize::from(matches!(node, Expr::Op(_, ty, _) if ty.is_float())));
+    operations >= MANY_OPERATIONS
 }
 
 fn is_long_call(stmt: &Stmt) -> bool {
