@@ -120,7 +120,7 @@ impl Effects {
         let mut owners = std::mem::take(&mut self.owners);
         owners.sort_unstable();
         owners.dedup();
-        for id in objects.keys().take_while(|_| !owners.is_empty()) {
+        for &id in if owners.is_empty() { &[] } else { objects.owned() } {
             for above in objects.chain(id).skip(1) {
                 let reached = owners.iter().filter(|&&(owner, _)| objects.may_overlap(owner, above));
                 if let Some(writable) = reached.map(|&(_, writable)| writable).max() {

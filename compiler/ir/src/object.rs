@@ -69,9 +69,18 @@ impl Object {
 }
 
 /// The objects of one procedure.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Objects {
     table: PrimaryMap<ObjectId, Object>,
+    /// Those with an owner, listed on first need after each change.
+    #[serde(skip)]
+    owned: std::sync::OnceLock<Vec<ObjectId>>,
+}
+
+impl PartialEq for Objects {
+    fn eq(&self, other: &Objects) -> bool {
+        self.table == other.table
+    }
 }
 
 impl std::ops::Deref for Objects {
@@ -83,6 +92,7 @@ impl std::ops::Deref for Objects {
 
 impl std::ops::DerefMut for Objects {
     fn deref_mut(&mut self) -> &mut Self::Target {
+        self.owned.take();
         &mut self.table
     }
 }
@@ -93,6 +103,11 @@ impl Objects {
             Storage::Owned { owner, .. } => Some(owner),
             _ => None,
         }
+    }
+
+    /// The objects that have an owner.
+    pub fn owned(&self) -> &[ObjectId] {
+        self.owned.get_or_init(|| self.keys().filter(|&id| self.owner(id).is_some()).collect())
     }
 
     /// `id`, its owner, that one's owner, and so on.

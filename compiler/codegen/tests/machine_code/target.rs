@@ -6,7 +6,7 @@
 use farro_codegen::{Options, emit_object};
 use farro_ir::low::{self, Module};
 use farro_ir::{Isa, Scalar, Type};
-use farro_targets::{Arch, Machine};
+use farro_targets::Machine;
 use std::process::Command;
 
 pub struct Target {
