@@ -14,6 +14,9 @@ pub const FAR: i64 = 1 << 42;
 /// A smaller block is distributed only by a directive.
 pub const SMALLEST_DISTRIBUTED: i64 = 16 << 10;
 
+/// A 64-bit variable, which has bit `class % 64` set if some rank lacks part of a block of that class.
+pub const SCATTERED_CLASSES: &str = "farro_dist_scattered_classes";
+
 /// `Nest::runners`: every rank runs all of it.
 pub const EVERY_RANK: i64 = 0;
 /// `Nest::runners`: each iteration may run on any one rank.
@@ -98,8 +101,6 @@ entry_points! {
     Ordered fn dist_forget(start: *const u8);
     /// The bytes from `address` to the end of its block; zero if it is in none.
     Ordered fn dist_room(address: *const u8) -> i64;
-    /// Has bit `class % 64` set if some rank lacks part of a block of that class.
-    Ordered fn dist_scattered_classes() -> i64;
     /// Gives every rank these bytes.
     Ordered fn dist_fetch(address: *const u8, bytes: i64);
     /// Gives every rank all blocks of a class.

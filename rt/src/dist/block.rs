@@ -8,9 +8,14 @@ use super::tract::Tract;
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::rc::Rc;
+use std::sync::atomic::{AtomicI64, Ordering};
 
 /// Smaller runs of a rank's own bytes would drag in too much of their neighbours with huge pages.
 const HUGE_PAGES_FROM: i64 = 16 << 20;
+
+/// See `farro_abi::dist::SCATTERED_CLASSES`.
+#[unsafe(export_name = "farro_dist_scattered_classes")]
+pub static SCATTERED_CLASSES: AtomicI64 = AtomicI64::new(0);
 
 #[derive(Debug, Default)]
 pub struct Block {
@@ -37,8 +42,6 @@ pub struct Blocks {
     by_address: BTreeMap<i64, Rc<Block>>,
     /// In the order in which they were first distributed.
     distributed: Vec<Rc<Block>>,
-    /// As `dist_scattered_classes` gives it, unless that has to be worked out again.
-    scattered: Cell<Option<i64>>,
 }
 
 impl Block {
@@ -112,7 +115,7 @@ impl Blocks {
         block.touch();
         if let Some(at) = self.distributed.iter().rposition(|other| Rc::ptr_eq(other, &block)) {
             self.distributed.remove(at);
-            self.scattered.set(None);
+            self.review(block.class);
         }
     }
 
@@ -151,23 +154,20 @@ impl Blocks {
     pub fn remove_tract(&self, block: &Block, tract: &Rc<Tract>) {
         block.tracts.borrow_mut().retain(|other| !Rc::ptr_eq(other, tract));
         block.touch();
-        self.scattered.set(None);
+        self.review(block.class);
     }
 
-    pub fn set_whole(&self, tract: &Tract, is_whole: bool) {
+    pub fn set_whole(&self, block: &Block, tract: &Tract, is_whole: bool) {
         if tract.is_whole.replace(is_whole) != is_whole {
-            self.scattered.set(None);
+            self.review(block.class);
         }
     }
 
-    pub fn scattered_classes(&self) -> i64 {
-        let mask = self.scattered.get().unwrap_or_else(|| {
-            self.distributed
-                .iter()
-                .filter(|block| block.is_scattered())
-                .fold(0, |mask, block| mask | 1 << (block.class % 64))
-        });
-        self.scattered.set(Some(mask));
-        mask
+    fn review(&self, class: i64) {
+        let (mut alike, bit) =
+            (self.distributed.iter().rev().filter(|it| it.class % 64 == class % 64), 1 << class.rem_euclid(64));
+        let others = SCATTERED_CLASSES.load(Ordering::Relaxed) & !bit;
+        SCATTERED_CLASSES
+            .store(if alike.any(|block| block.is_scattered()) { others | bit } else { others }, Ordering::Relaxed);
     }
 }

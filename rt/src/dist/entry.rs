@@ -157,12 +157,6 @@ extern "C" fn farro_dist_room(address: *const u8) -> i64 {
     with_job(|job| job.blocks.find(address as i64).map_or(0, |block| block.address + block.bytes - address as i64))
 }
 
-implements!(dist::dist_scattered_classes, farro_dist_scattered_classes);
-#[unsafe(no_mangle)]
-extern "C" fn farro_dist_scattered_classes() -> i64 {
-    with_job(|job| job.blocks.scattered_classes())
-}
-
 implements!(dist::dist_gather, farro_dist_gather);
 #[unsafe(no_mangle)]
 extern "C" fn farro_dist_gather(class: i64) {

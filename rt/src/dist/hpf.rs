@@ -240,13 +240,13 @@ impl Job {
             {
                 let rest = Tract::new(overlap(&rest, &tract.span), tract.owners.clone(), tract.is_mapped);
                 let rest = self.blocks.add_tract(block, rest, self.rank);
-                self.blocks.set_whole(&rest, tract.is_whole.get());
+                self.blocks.set_whole(block, &rest, tract.is_whole.get());
             }
         }
         super::notes::wish(&moves, crate::profile::Pattern::Remap);
         self.exchange(moves, None);
         let new = self.blocks.add_tract(block, new, self.rank);
-        self.blocks.set_whole(&new, false);
+        self.blocks.set_whole(block, &new, false);
     }
 }
 

@@ -1,7 +1,7 @@
 //! Carries out plans.
 
 use super::Costs;
-use super::block::{Block, Blocks};
+use super::block::{Block, Blocks, SCATTERED_CLASSES};
 use super::deferral::{self, Thickness};
 use super::hpf::Mappings;
 use super::memo::Memo;
@@ -17,6 +17,7 @@ use crate::profile::Pattern;
 use farro_abi::dist::{EVERY_RANK, LEADER_MAY_EXIT, MOST_AXES, Nest};
 use farro_abi::io::Verb;
 use std::rc::Rc;
+use std::sync::atomic::Ordering;
 
 /// In how many places copies must have come and gone before their pages are given back.
 const LITTERED_PLACES: usize = 4;
@@ -68,8 +69,8 @@ impl Job {
             if block.is_scattered() {
                 return true;
             }
-            class = class
-                .or(Some(block.class).filter(|&it| it >= 0 && self.blocks.scattered_classes() >> (it % 64) & 1 != 0));
+            class = class.or(Some(block.class)
+                .filter(|&it| it >= 0 && SCATTERED_CLASSES.load(Ordering::Relaxed) >> (it % 64) & 1 != 0));
         }
         class.inspect(|&class| self.note_idle_call(class));
         false
@@ -90,7 +91,7 @@ impl Job {
         for it in uses.iter().filter(|it| it.is_gathered && !it.tract.is_whole.get()) {
             moves.extend(self.gathering(&it.block, &it.tract));
             edges = None;
-            self.blocks.set_whole(&it.tract, true);
+            self.blocks.set_whole(&it.block, &it.tract, true);
             if plan.runners == Runners::All {
                 self.note_gathered(&it.block, &it.tract);
             }
@@ -110,7 +111,7 @@ impl Job {
         notes::wish(&step.returns, Pattern::General);
         self.exchange(step.returns.clone(), None);
         for it in step.uses.iter().filter(|it| !it.written.is_empty()) {
-            self.blocks.set_whole(&it.tract, false);
+            self.blocks.set_whole(&it.block, &it.tract, false);
             it.written.iter().for_each(|span| it.tract.spoil(span));
         }
     }
@@ -194,7 +195,7 @@ impl Job {
     pub fn make_whole(&self, block: &Block, tract: &Tract) {
         if !tract.is_whole.get() {
             self.exchange(self.gathering(block, tract), None);
-            self.blocks.set_whole(tract, true);
+            self.blocks.set_whole(block, tract, true);
         }
     }
 

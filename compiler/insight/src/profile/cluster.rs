@@ -2,7 +2,7 @@
 
 use super::{NOTES, global_object, handover};
 use crate::outline::name_of;
-use farro_abi::dist::{dist_enrol, dist_is_in_step, dist_is_leader, dist_next, dist_scattered_classes};
+use farro_abi::dist::{dist_enrol, dist_is_in_step, dist_is_leader, dist_next};
 use farro_abi::profile::{profile_array, profile_visit};
 use farro_analysis::effects::addressed;
 use farro_ir::high::{Call, Callee, Expr, Module, Proc, Ref, Stmt, StmtKind, walk};
@@ -40,7 +40,7 @@ pub fn mark(module: &mut Module, sites: &mut IndexSet<Site>) {
 /// The call, with its symbol, unless it only asks a question of the runtime.
 fn communication(stmt: &Stmt) -> Option<(&str, &Call)> {
     let StmtKind::Call(call @ Call { callee: Callee::Direct(symbol), .. }) = &stmt.kind else { return None };
-    let questions = [dist_is_in_step::ENTRY, dist_is_leader::ENTRY, dist_next::ENTRY, dist_scattered_classes::ENTRY];
+    let questions = [dist_is_in_step::ENTRY, dist_is_leader::ENTRY, dist_next::ENTRY];
     let is_question = questions.iter().any(|entry| entry.symbol == symbol.as_str());
     (handover(call) == Some(Handover::Messages) && !is_question).then_some((symbol.as_str(), call))
 }

@@ -10,7 +10,7 @@ use farro_abi::dist::{self, EVERY_RANK, FAR, MOST_AXES};
 use farro_analysis::footprint::without_traps;
 use farro_analysis::poly::Poly;
 use farro_ir::high::{Call, Expr, Reach, Ref, StmtKind};
-use farro_ir::{Cond, ObjectId, Op, Scalar};
+use farro_ir::{Cond, Object, ObjectId, Op, Scalar, Storage, Symbol};
 use itertools::Itertools;
 use std::cell::Cell;
 
@@ -41,6 +41,13 @@ pub fn call(writer: &mut Writer, entry: &Entry, args: Vec<Expr>, reaches: &[Reac
     result.map_or(false.into(), Expr::from)
 }
 
+/// It is a target, so that every call into the runtime may change it.
+fn scattered_classes(writer: &mut Writer) -> ObjectId {
+    let storage = Storage::Static { symbol: Symbol::new(dist::SCATTERED_CLASSES), offset: 0, bytes: 8 };
+    let known = writer.proc.objects.iter().rfind(|(_, object)| object.storage == storage).map(|(id, _)| id);
+    known.unwrap_or_else(|| writer.proc.objects.push(Object { target: true, ..Object::new("", storage) }))
+}
+
 impl Emitter<'_> {
     pub fn class(&self, object: ObjectId) -> Option<Class> {
         let is_original = self.program.module.procs[self.at].objects.is_valid(object);
@@ -63,7 +70,7 @@ impl Emitter<'_> {
         let numbers = classes.filter_map(|class| self.decisions.enrolled.get(&class)?.number);
         match numbers.fold(0i64, |mask, number| mask | 1 << (number % 64)) {
             0 => false.into(),
-            mask => (call(writer, dist::dist_scattered_classes::ENTRY, Vec::new(), &[]) & mask).compare(Cond::Ne, 0),
+            mask => (Ref::start(scattered_classes(writer)).load(Scalar::I64) & mask).compare(Cond::Ne, 0),
         }
     }
 

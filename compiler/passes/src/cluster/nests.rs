@@ -19,6 +19,7 @@ use farro_analysis::readers::may_read_outside;
 use farro_analysis::region::{Access, Agent, Region, ScopeId};
 use farro_ir::high::{Block, Expr, Loop, LoopKind, Proc, Stmt, StmtKind, Var, walk, walk_mut};
 use farro_ir::{ObjectId, Scalar};
+use indexmap::IndexMap;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
@@ -40,6 +41,8 @@ pub struct Nest {
     pub anchors: FxHashMap<ObjectId, Poly>,
     /// It has loops or calls inside, or lies in a loop.
     pub is_substantial: bool,
+    /// It lies in a loop that holds only nests which are known to be small.
+    pub is_minor: bool,
     /// Its iterations differ in work, or it covers less and less of its arrays.
     pub is_triangular: bool,
 }
@@ -58,7 +61,7 @@ struct Finder<'a> {
     liveness: Liveness,
     irregular: IrregularLabels,
     allocations: FxHashMap<Expr, Poly>,
-    found: FxHashMap<Var, Nest>,
+    found: IndexMap<Var, Nest>,
 }
 
 /// What lies around the loop with this index.
@@ -96,7 +99,7 @@ pub fn find(
     let mut finder =
         Finder { program, proc, at, settings, spare, liveness, irregular, allocations, found: Default::default() };
     finder.block(&proc.body, in_loop, &[]);
-    finder.found
+    finder.found.into_iter().collect()
 }
 
 /// `nest` with each of the loops running only the iteration that is paired with it.
@@ -139,6 +142,11 @@ impl Finder<'_> {
                 let (before, outer) =
                     (self.found.len(), outer.iter().copied().chain(lp.map(|lp| lp.index)).collect::<Vec<_>>());
                 stmt.blocks().into_iter().for_each(|inner| self.block(inner, in_loop || is_cycle(stmt), &outer));
+                let is_small =
+                    |nest: &Nest| nest.work.as_constant().is_some_and(|work| work < super::least_work(self.settings));
+                if is_cycle(stmt) && self.found[before..].values().all(is_small) {
+                    self.found[before..].values_mut().for_each(|nest| nest.is_minor = true);
+                }
                 // Ranks that take turns gain no time, but they need not gather the arrays.
                 let is_sweep =
                     |nest: &Nest| nest.needs.touches.iter().any(|touch| touch.subscripts.iter().any(|it| it.moves()));
@@ -192,6 +200,7 @@ impl Finder<'_> {
             work,
             anchors,
             is_substantial: has_inner_loop(lp) || has_calls,
+            is_minor: false,
             is_triangular,
         })
     }
