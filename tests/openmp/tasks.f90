@@ -21,7 +21,7 @@ end module
 program tasks
   use chains
   implicit none
-  integer :: n, i, j, k, x, y, t, u(0:41, 0:41, 0:41)
+  integer :: n, i, j, k, x, y, t, u(0:401, 0:41, 0:41)
   n = 50000 + command_argument_count()
   x = 1
   y = 2
@@ -54,7 +54,7 @@ program tasks
   u = 1
   do k = 1, 40       !~ parallel do ordered(2)
     do j = 40, 1, -1
-      do i = 1, 40   !~ depend(sink: k-1, j) depend(sink: k, j+1)
+      do i = 1, 400   !~ depend(sink: k-1, j) depend(sink: k, j+1)
         u(i, j, k) = mod(u(i - 1, j, k) + u(i, j + 1, k) + 2 * u(i, j, k - 1), 1009)
       end do
     end do           !~ ordered depend(source)
@@ -62,7 +62,7 @@ program tasks
   print *, sum(u)
   do k = 1, 40       !~ none
     do j = 1, 40
-      do i = 1, 40
+      do i = 1, 400
         u(i, j, k) = mod(u(i - 1, j, k) + u(i, j - 1, k) + 2 * u(i, j + 1, k - 1), 1009)
       end do
     end do

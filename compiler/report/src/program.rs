@@ -89,6 +89,10 @@ impl Program {
         self.by_symbol.get(symbol).copied()
     }
 
+    pub(crate) fn main(&self) -> Option<usize> {
+        self.procedures.iter().position(|procedure| procedure.symbol.starts_with("MAIN__"))
+    }
+
     /// The last statement that starts at or before this place.
     pub(crate) fn statement_at(&self, file: FileId, line: u32, column: u32) -> Option<StatementId> {
         self.by_start

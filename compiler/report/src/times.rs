@@ -3,6 +3,7 @@
 use crate::profile::{Activity, Profile, ProfileError, Spot};
 use crate::program::{Program, StatementId};
 use farro_source::FileId;
+use farro_source::outline::{Handover, Role};
 use itertools::Itertools;
 use std::collections::HashMap;
 
@@ -86,15 +87,21 @@ impl<'a> Times<'a> {
     }
 
     /// Inlining leaves no frame for a call, so those are found in the call graph. Where several calls could be the
-    /// one, only their procedures get the time.
+    /// one, none of them gets the time.
     fn path(
         &self,
         sites: &[usize],
         chains: &mut HashMap<(StatementId, usize), Option<(Vec<StatementId>, bool)>>,
     ) -> Path {
         let (program, mut path) = (self.program, Path::default());
-        let spots = sites.iter().map(|&site| &self.profile.sites[site]).flat_map(|it| it.loops.iter().chain([&it.at]));
-        let mut previous: Option<StatementId> = None;
+        // A region of several tasks or sweeps starts at the place of one of them, but may be running any.
+        let spots = sites.iter().enumerate().flat_map(|(at, &site)| {
+            let site = &self.profile.sites[site];
+            let is_passing = site.role == Role::Call(Handover::Team) && at + 1 < sites.len();
+            site.loops.iter().chain((!is_passing).then_some(&site.at))
+        });
+        // A worker's stack starts with its piece, so it is followed back to the main program too.
+        let mut previous = program.main().and_then(|main| program.statements(main).next());
         for id in spots.filter_map(|&spot| self.statement_at(spot)) {
             let caller = previous.filter(|previous| previous.procedure != id.procedure);
             let chain = caller.and_then(|caller| {
@@ -104,7 +111,8 @@ impl<'a> Times<'a> {
                 known.or_insert_with(|| program.chain(program.within(caller), id.procedure).or_else(elsewhere)).as_ref()
             });
             let (calls, is_only) = chain.map_or((&[][..], false), |(calls, is_only)| (&calls[..], *is_only));
-            path.procedures.extend(calls.iter().chain([&id]).map(|id| id.procedure));
+            path.procedures
+                .extend(calls.iter().take(if is_only { usize::MAX } else { 1 }).chain([&id]).map(|id| id.procedure));
             for &step in calls.iter().filter(|_| is_only).chain([&id]) {
                 path.statements.extend(program.enclosing(step).collect_vec().into_iter().rev());
             }

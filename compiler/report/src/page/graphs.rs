@@ -44,7 +44,7 @@ impl Graphs<'_> {
         let blocks = program.statements(at).into_group_map_by(|&id| program[id].parent).into_iter().sorted();
         let details = json!({
             "name": procedure.name,
-            "isMain": procedure.symbol.starts_with("MAIN__"),
+            "isMain": program.main() == Some(at),
             "calls": program.statements(at).flat_map(|id| program.callees(id)).unique().collect_vec(),
             "opaque": unknown.map(|symbol| symbol.trim_end_matches('_')).chain(indirect).collect_vec(),
             "io": procedure.statements.iter().any(|statement| statement.does_io),

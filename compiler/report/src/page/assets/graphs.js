@@ -77,10 +77,11 @@ function schedule(nodes) {
   const lengths = steps.map((step) => most(run.threads.map((_, thread) => load(step, thread))));
   if (sum(lengths) === 0) return null;
   const lane = (thread, number) => {
-    const piece = (seconds, style, label, title) =>
-      seconds > 0 && html("div.clipped", { title, style: `flex:${seconds / sum(lengths)} 0 0;color:#fff;text-align:center;line-height:24px;${style}` }, label);
+    const seconds = (at) => nodes[at].busy[number];
+    const piece = (length, style, label, title) =>
+      length > 0 && html("div.clipped", { title, style: `flex:${length / sum(lengths)} 0 0;color:#fff;text-align:center;line-height:24px;${style}` }, label);
     const pieces = steps.map((step, at) => [
-      step.map((it) => piece(nodes[it].busy[number], `background:${taskColor(it)}`, `line ${nodes[it].line}`, `${textAt(nodes[it])}: ${duration(nodes[it].busy[number])}`)),
+      step.map((it) => piece(seconds(it), `background:${taskColor(it)}`, seconds(it) > sum(lengths) / 20 ? `line ${nodes[it].line}` : "", `${textAt(nodes[it])}: ${duration(seconds(it))}`)),
       piece(lengths[at] - load(step, number), "", ""),
     ]);
     return [html("span.faint", threadName(thread)), html("div.bar.tall", { style: "margin:0" }, pieces)];
@@ -98,7 +99,7 @@ function macrotaskCard({ around, nodes }, procedure) {
   };
   const edges = nodes.flatMap((it, to) => it.needs.map(({ from, names }) => ({ from, to, label: names.join(", ") || "input, output or opaque calls" })));
   return card("wide.macrotasks", around ? ["Macrotasks in ", html("code", textAt(around)), " at ", link(around)] : `Macrotasks of ${procedure.name}`,
-    note("An arrow marks a variable that orders two of them; point at it for the names. Those that run side by side say task."),
+    note("An arrow marks a variable that orders two of them; point at it for the names. Those marked “task” run side by side."),
     drawGraph(nodes.map(node), edges, false),
     run && schedule(nodes));
 }
