@@ -6,6 +6,7 @@
 //! other variables stay in memory, for the dependence analysis to see.
 
 mod hpf;
+mod jumps;
 mod layout;
 mod loops;
 mod model;

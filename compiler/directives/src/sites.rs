@@ -1,5 +1,6 @@
 //! Finds the statements at which OpenMP's rules allow a directive, and the variables that a clause may name.
 
+use crate::jumps::{Target, all_in, bodies, is_closed, targets};
 use crate::layout::Directive;
 use farro_sema::typed::{
     self, Body, Dimensions, Expr, ExprKind, LoopControl, Program, Stmt, StmtKind, Storage, Subscript, Type,
@@ -8,6 +9,7 @@ use farro_source::{FileId, SourceMap, Span};
 use farro_syntax::{Form, ast};
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
+use std::collections::HashMap;
 use std::ops::RangeInclusive;
 
 /// Other compilers keep private copies on the stack of each thread.
@@ -250,7 +252,7 @@ impl<'a> File<'a> {
         }
     }
 
-    fn find_sites(&self, block: &[Stmt], jumps: &std::collections::HashMap<Target, usize>, routine: &mut Routine) {
+    fn find_sites(&self, block: &[Stmt], jumps: &HashMap<Target, usize>, routine: &mut Routine) {
         let mut follows = None;
         for stmt in block {
             let site = self.site(stmt, follows, routine).filter(|_| is_closed(stmt, jumps));
@@ -458,64 +460,4 @@ impl<'a> File<'a> {
             && procedure.is_pure
             && body.is_some_and(|body| all_in(&body.stmts).iter().all(|stmt| is_plain(body, stmt)))
     }
-}
-
-fn bodies(stmt: &Stmt) -> Vec<&[Stmt]> {
-    use StmtKind::*;
-    match &stmt.kind {
-        If { arms, otherwise } => arms.iter().map(|arm| &arm.1[..]).chain([&otherwise[..]]).collect(),
-        SelectCase { cases, default, .. } => cases.iter().map(|case| &case.1[..]).chain([&default[..]]).collect(),
-        SelectType { guards, .. } => guards.iter().map(|guard| &guard.body[..]).collect(),
-        SelectRank { guards, .. } => guards.iter().map(|guard| &guard.body[..]).collect(),
-        Where(arms) => arms.iter().map(|arm| &arm.1[..]).collect(),
-        Do { body, .. } | While { body, .. } | DoConcurrent { body, .. } | Forall { body, .. } => vec![body],
-        Named { body, .. } | Block { body, .. } | Associate { body, .. } => vec![body],
-        _ => Vec::new(),
-    }
-}
-
-fn all_in(block: &[Stmt]) -> Vec<&Stmt> {
-    block.iter().flat_map(|stmt| std::iter::once(stmt).chain(bodies(stmt).into_iter().flat_map(all_in))).collect()
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Target {
-    Label(typed::Label),
-    Construct(typed::ConstructId),
-    Beyond(typed::ConstructId),
-    Caller,
-}
-
-fn targets(stmt: &Stmt) -> Vec<Target> {
-    let labels = match &stmt.kind {
-        StmtKind::Goto(label) => vec![*label],
-        StmtKind::ComputedGoto { targets, .. } | StmtKind::AssignedGoto { targets, .. } => targets.clone(),
-        StmtKind::ArithmeticIf { targets, .. } => targets.to_vec(),
-        StmtKind::Call { alternate_returns, .. } => alternate_returns.clone(),
-        StmtKind::Io(io) => [io.err, io.end, io.eor].into_iter().flatten().collect(),
-        StmtKind::Cycle(id) => return vec![Target::Construct(*id)],
-        StmtKind::Exit(id) => return vec![Target::Beyond(*id)],
-        StmtKind::Return(_) => return vec![Target::Caller],
-        _ => Vec::new(),
-    };
-    labels.into_iter().map(Target::Label).collect()
-}
-
-/// `jumps` counts all those of the procedure.
-fn is_closed(stmt: &Stmt, jumps: &std::collections::HashMap<Target, usize>) -> bool {
-    let inside = all_in(std::slice::from_ref(stmt));
-    let own = inside.iter().flat_map(|stmt| targets(stmt)).counts();
-    let places = inside.iter().enumerate().flat_map(|(at, stmt)| match stmt.kind {
-        StmtKind::Label(label) => vec![Target::Label(label)],
-        StmtKind::Do { id, .. } if at == 0 => vec![Target::Construct(id)],
-        StmtKind::Do { id, .. }
-        | StmtKind::While { id, .. }
-        | StmtKind::DoConcurrent { id, .. }
-        | StmtKind::Named { id, .. } => {
-            vec![Target::Construct(id), Target::Beyond(id)]
-        }
-        _ => Vec::new(),
-    });
-    let places = places.collect_vec();
-    own.keys().all(|target| places.contains(target)) && places.iter().all(|place| own.get(place) == jumps.get(place))
 }

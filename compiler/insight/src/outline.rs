@@ -5,7 +5,7 @@ use farro_analysis::call_graph::{CallGraph, matches_signature};
 use farro_analysis::effects::visit_call;
 use farro_analysis::summary::{Interner, Summary};
 use farro_ir::high::{Callee, Expr, Module, Proc, Stmt, StmtKind, walk_mut};
-use farro_ir::{ObjectId, Objects, Symbol};
+use farro_ir::{Effect, ObjectId, Objects, Symbol};
 use farro_source::Span;
 use farro_source::outline::{Handover, Procedure, Statement};
 use rustc_hash::FxHashMap;
@@ -101,6 +101,8 @@ impl Outliner<'_> {
                 visit_call(call, objects, &mut |reach| {
                     add(if reach.writable { &mut statement.writes } else { &mut statement.reads }, reach.object)
                 });
+                statement.is_ordered |= call.effect == Effect::Ordered;
+                statement.is_opaque |= call.effect == Effect::Anything;
                 match (handover(call), &call.callee) {
                     (Some(Handover::Io), _) => statement.does_io = true,
                     (Some(Handover::Procedure), Callee::Direct(symbol)) => statement.calls.push(symbol.to_string()),

@@ -30,6 +30,10 @@ pub struct Statement {
     /// It calls a procedure that only the running program knows.
     pub calls_indirectly: bool,
     pub does_io: bool,
+    /// It calls something that does input or output, or keeps hidden state.
+    pub is_ordered: bool,
+    /// It calls something that may touch any global variable.
+    pub is_opaque: bool,
 }
 
 /// What a statement hands control to.

@@ -13,7 +13,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
-const PERIOD: Duration = Duration::from_millis(2);
+const PERIOD: Duration = Duration::from_millis(4);
 const MOST_SAMPLES: usize = 1 << 15;
 const MOST_NODES: usize = 1 << 15;
 const MOST_FRAMES: usize = 128;

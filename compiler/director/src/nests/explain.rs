@@ -92,6 +92,10 @@ pub fn blocked(span: Span, obstacle: &Obstacle, proc: &Proc) -> Remark {
         Obstacle::Ordered(at) => {
             ("{@0} does input or output, stops, or calls code whose effects must keep their order".to_owned(), vec![at])
         }
+        Obstacle::Variable(var) if proc.var_name(var).is_empty() => (
+            "an allocatable, a pointer or a result carries a value from one iteration to the next".to_owned(),
+            Vec::new(),
+        ),
         Obstacle::Variable(var) => {
             (format!("{} carries a value from one iteration to the next", variable(proc, var)), Vec::new())
         }

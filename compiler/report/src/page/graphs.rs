@@ -28,8 +28,8 @@ struct Macrotask<'a> {
     statements: &'a [StatementId],
     reads: BTreeSet<&'a String>,
     writes: BTreeSet<&'a String>,
-    /// It does input or output, or calls code whose effects are not known.
     is_ordered: bool,
+    is_opaque: bool,
     /// It holds a task that runs beside others.
     is_task: bool,
 }
@@ -85,9 +85,6 @@ impl Graphs<'_> {
     fn macrotask<'b>(&'b self, statements: &'b [StatementId]) -> Macrotask<'b> {
         let program = self.program;
         let all = statements.iter().flat_map(|&id| program.within(id)).collect_vec();
-        let is_ordered = |&id: &StatementId| {
-            program[id].does_io || program[id].calls_indirectly || program.callees(id).count() < program[id].calls.len()
-        };
         // A task may be a loop of an inlined callee.
         let callees = statements.iter().flat_map(|&id| program.callees(id));
         let outermost =
@@ -97,7 +94,8 @@ impl Graphs<'_> {
             statements,
             reads: all.iter().flat_map(|&id| &program[id].reads).collect(),
             writes: all.iter().filter(|&&id| !self.is_local(id, &all)).flat_map(|&id| &program[id].writes).collect(),
-            is_ordered: all.iter().any(is_ordered),
+            is_ordered: all.iter().any(|&id| program[id].is_ordered),
+            is_opaque: all.iter().any(|&id| program[id].is_opaque),
             is_task: candidates.any(|id| self.reports.get(&id).is_some_and(|report| report.is_task())),
         }
     }
@@ -130,7 +128,8 @@ impl<'a> Macrotask<'a> {
     fn shares_with(&self, other: &Macrotask<'a>) -> Option<Vec<&'a String>> {
         let pairs = [(&self.reads, &other.writes), (&self.writes, &other.reads), (&self.writes, &other.writes)];
         let names = pairs.into_iter().flat_map(|(a, b)| a.intersection(b)).copied().unique().collect_vec();
+        let must_wait = self.is_opaque || other.is_opaque || self.is_ordered && other.is_ordered;
         let is_proven_apart = self.is_task && other.is_task;
-        (!is_proven_apart && (!names.is_empty() || self.is_ordered && other.is_ordered)).then_some(names)
+        (!is_proven_apart && (!names.is_empty() || must_wait)).then_some(names)
     }
 }

@@ -22,10 +22,10 @@ function drawGraph(nodes, edges, runsAcross) {
     const d = runsAcross
       ? `M${x + width},${y + height / 2} C${u - 25},${y + height / 2} ${u - 25},${v + height / 2} ${u},${v + height / 2} m-6,-4 l6,4 l-6,4`
       : `M${x + width / 2},${y + height} C${x + width / 2},${v - 16} ${u + width / 2},${v - 24} ${u + width / 2},${v} m-4,-6 l4,6 l4,-6`;
-    return svg("path.edge", { d }, label && svg("title", label));
+    return svg(`path.edge.${[from, to].some((end) => nodes[end].isChosen) ? "chosen" : ""}`, { d }, label && svg("title", label));
   };
-  const box = ({ href, title, subtitle, tooltip, classes, share }, at) =>
-    svg("a", { href }, svg(`g.node.${classes}`, { transform: `translate(${corner(at)})` },
+  const box = ({ href, title, subtitle, tooltip, classes, isChosen, share }, at) =>
+    svg("a", { href }, svg(`g.node.${classes}.${isChosen ? "chosen" : ""}`, { transform: `translate(${corner(at)})` },
       svg("title", tooltip),
       svg("rect", { width: NODE.width, height: NODE.height, rx: 7 }),
       svg("text", { x: 10, y: 17, "font-weight": 600 }, shorten(title, 27)),
@@ -56,7 +56,7 @@ function callGraph(chosen) {
     const isThreaded = loops.some((loop) => loop.procedure === at && loop.verdicts.includes("threaded"));
     return {
       href: `#calls/${at}`, title: name, tooltip: `${name}, ${nameOf(procedures[at])}`, share: run && seconds / run.seconds,
-      subtitle: [...facts, nameOf(procedures[at])].join(" · "), classes: `${at === chosen ? "chosen" : ""}.${isThreaded ? "threaded" : ""}`,
+      subtitle: [...facts, nameOf(procedures[at])].join(" · "), classes: isThreaded ? "threaded" : "", isChosen: at === chosen,
     };
   };
   return drawGraph(order.map(node), edges.filter(({ from, to }) => from < to), true);
