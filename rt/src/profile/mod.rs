@@ -99,6 +99,10 @@ extern "C" fn finish() {
     cluster::write(&mut text);
     text += "\"end\"\n";
     let path = if rank == 0 { run.path.clone() } else { run.path.with_added_extension(rank.to_string()) };
+    // Some file systems wait for the disk when a file that was cut to nothing is closed.
+    if path.symlink_metadata().is_ok_and(|old| old.is_file()) {
+        _ = std::fs::remove_file(&path);
+    }
     if let Err(error) = std::fs::write(&path, text) {
         eprintln!("Fortran runtime warning: cannot write the profile {}: {error}", path.display());
     }
