@@ -3,11 +3,11 @@
 //!
 //! Paths are measured in the times that the tasks took when they last ran, or else in the compiler's estimates.
 
-use super::TEAM;
 use super::governor::{Crew, Site, govern};
 use super::share::{End, Job, Share};
 use super::team::{JOIN_PATIENCE, with_stall};
 use super::turns::{State, Turns, may_take_turns};
+use super::{TEAM, float_state};
 use crossbeam::utils::CachePadded;
 use farro_abi::implements;
 use farro_abi::threads::{MOST_TASKS, Task, TaskNode};
@@ -136,6 +136,14 @@ unsafe extern "C" fn take_part(graph: *mut u8, member: i64) {
     unsafe { &*graph.cast::<Graph>() }.work(member as usize);
 }
 
+/// Returns whether that finished the region. The exceptions that this thread's own tasks raised must survive it.
+fn help(stall: &Share) -> bool {
+    let own = float_state::get();
+    let has_finished = stall.drain(End::Far);
+    float_state::set(own);
+    has_finished
+}
+
 impl Graph<'_> {
     fn ready(&self) -> Option<usize> {
         let is_ready = |&task: &usize| {
@@ -157,7 +165,7 @@ impl Graph<'_> {
             match (self.ready(), self.stalls.get(member)) {
                 (Some(task), Some(stall)) => with_stall(stall, bell, || self.turns.try_run(task)),
                 (Some(task), None) => self.turns.try_run(task),
-                (None, _) if offer().is_some_and(|stall| stall.drain(End::Far)) => bell.ring(),
+                (None, _) if offer().is_some_and(|stall| help(stall)) => bell.ring(),
                 (None, _) => {
                     bell.wait_until(JOIN_PATIENCE, || self.is_over() || self.ready().is_some() || offer().is_some())
                 }
