@@ -100,7 +100,7 @@ pub fn allocate(bytes: usize) -> *mut u8 {
         let steps = bytes.saturating_sub(8).div_ceil(STEP).max(1);
         let spare = SMALL.try_with(|chains| chains.get(steps)?.pop()).ok().flatten();
         // SAFETY: any size is allowed.
-        return spare.unwrap_or_else(|| unsafe { libc::malloc(steps * STEP + 8) }.cast());
+        return spare.unwrap_or_else(|| unsafe { libc::malloc(bytes.max(1)) }.cast());
     }
     allocate_aligned(bytes)
 }
@@ -121,7 +121,8 @@ pub unsafe fn free(block: *mut u8) {
     // SAFETY: promised by the caller; null has size zero.
     let bytes = unsafe { libc::malloc_usable_size(block.cast()) };
     let is_kept = match bytes {
-        0..8 => false,
+        // A memory checker gives exact sizes, and so still sees most blocks go.
+        _ if bytes < ALIGNED_FROM as usize && (bytes % STEP != 8 || bytes < STEP) => false,
         // SAFETY: promised by the caller, and the block is large enough.
         _ if bytes < ALIGNED_FROM as usize => {
             SMALL.try_with(|chains| unsafe { chains[(bytes - 8) / STEP].push(block) }) == Ok(true)
