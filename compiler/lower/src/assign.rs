@@ -43,6 +43,11 @@ impl Lowerer<'_> {
     pub fn assignment(&mut self, target: &typed::Expr, value: &typed::Expr, reallocate: bool) {
         if reallocate && self.can_take_result(target, value) {
             return self.take_result(target, value);
+        } else if !reallocate
+            && target.rank() == 0
+            && matches!(value.kind, ExprKind::Binary(typed::BinaryOp::Concat, ..))
+        {
+            return self.assign_concatenation(target, value);
         }
         let Some(array) = self.array_for(target, value, reallocate) else { return };
         let holder = if reallocate { self.holder(target) } else { None };

@@ -6,7 +6,7 @@ use crate::section::Section;
 use crate::value::Element;
 use farro_ir::Symbol;
 use farro_ir::high::Expr;
-use farro_sema::typed::{self, BinaryOp, Callee, ExprKind, Storage};
+use farro_sema::typed::{self, Callee, ExprKind, Storage};
 
 /// The left side of an assignment, which nothing on the right can reach.
 pub struct Destination {
@@ -29,14 +29,8 @@ impl Lowerer<'_> {
             && target.base().is_none_or(|base| base.rank() == 0)
             && (target.ty.is_numeric() || target.ty.is_logical())
             && matches!(value.kind, ExprKind::Call(_) | ExprKind::Intrinsic(..));
-        let takes_text =
-            target.rank() == 0 && !reallocates && matches!(value.kind, ExprKind::Binary(BinaryOp::Concat, ..));
-        if !(takes_array || takes_text) || !self.is_out_of_reach(target, value) {
+        if !takes_array || !self.is_out_of_reach(target, value) {
             return Some(self.array(value));
-        }
-        if takes_text {
-            self.concatenate_into(target, value);
-            return None;
         }
         self.frame.destination = Some(Destination { value, target: target.clone(), reallocates });
         let array = self.array(value);
@@ -59,8 +53,13 @@ impl Lowerer<'_> {
             && std::iter::successors(Some(target), |part| part.base())
                 .all(|part| program.declaration_of(part).is_none_or(|decl| !decl.is_pointer));
         let is_hidden = || {
-            !matches!(variable.storage, Storage::Static { .. })
-                && program.bodies.iter().all(|body| !body.captured.contains(&id))
+            // As in gfortran, a dummy that brings a value in may be known to the function by another name.
+            let is_own = match variable.storage {
+                Storage::Static { .. } => false,
+                Storage::Dummy => variable.intent == Some(typed::Intent::Out),
+                _ => true,
+            };
+            is_own && program.bodies.iter().all(|body| !body.captured.contains(&id))
         };
         let may_reach = |part: &typed::Expr| match &part.kind {
             ExprKind::Variable(other) => {

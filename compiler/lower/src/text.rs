@@ -6,7 +6,7 @@ use crate::builder::non_negative;
 use crate::value::{Element, Place, Value, scalar_type};
 use farro_abi::values;
 use farro_ir::high::{Expr, LoopKind, Ref};
-use farro_ir::{Cond, Op, Scalar};
+use farro_ir::{Cond, Op, Scalar, Storage};
 use farro_sema::typed::{self, BinaryOp, ExprKind, Type};
 
 const BLANK: u8 = b' ';
@@ -82,36 +82,65 @@ impl Lowerer<'_> {
         let operands: Vec<_> = pieces(expr).into_iter().map(|piece| self.array(piece)).collect();
         let length = operands.iter().fold(Expr::from(0), |sum, operand| sum + operand.element.length.clone());
         let element = Element::text(expr.ty, self.pin(length));
-        self.elementwise(operands, element.clone(), move |l, values| {
-            let whole = l.temporary(element.clone());
-            let mut position = Expr::from(0);
-            for value in values {
-                let length = value.length();
-                l.store_text(whole.part(position.clone(), length.clone()), value);
-                position = l.pin(position + length);
-            }
-            Value::Stored(whole)
-        })
+        self.elementwise(operands, element.clone(), move |l, values| l.join(values, element.clone()))
     }
 
-    /// Assigns the pieces of `expr` one after another, as far as `target` has room.
-    pub fn concatenate_into(&mut self, target: &typed::Expr, expr: &typed::Expr) {
-        let values: Vec<_> = pieces(expr)
-            .into_iter()
-            .map(|piece| {
-                let value = self.value(piece);
-                self.pin_value(value)
-            })
-            .collect();
-        let whole = self.place(target);
-        let whole = self.pin_place(whole);
+    fn join(&mut self, values: Vec<Value>, element: Element) -> Value {
+        let whole = self.temporary(element);
         let mut position = Expr::from(0);
         for value in values {
-            let kept = self.pin(value.length().binary(Op::Min, whole.element.length.clone() - position.clone()));
-            self.copy_start(whole.part(position.clone(), kept.clone()), value);
-            position = self.pin(position + kept);
+            let length = value.length();
+            self.store_text(whole.part(position.clone(), length.clone()), value);
+            position = self.pin(position + length);
         }
-        self.pad(&whole, position);
+        Value::Stored(whole)
+    }
+
+    /// Copies the pieces of `expr` straight into `target`, unless that would overwrite one that is still to come.
+    pub fn assign_concatenation(&mut self, target: &typed::Expr, expr: &typed::Expr) {
+        let evaluate = |piece| {
+            let value = self.value(piece);
+            self.pin_value(value)
+        };
+        let values: Vec<_> = pieces(expr).into_iter().map(evaluate).collect();
+        let whole = self.place(target);
+        let whole = self.pin_place(whole);
+        let is_clear = values[1..].iter().fold(Expr::from(true), |all, value| match value {
+            Value::Stored(piece) => all & self.lie_apart(piece, &whole),
+            _ => all,
+        });
+        let directly = |l: &mut Self| {
+            let mut position = Expr::from(0);
+            for value in values.clone() {
+                let kept = l.pin(value.length().binary(Op::Min, whole.element.length.clone() - position.clone()));
+                l.copy_start(whole.part(position.clone(), kept.clone()), value);
+                position = l.pin(position + kept);
+            }
+            l.pad(&whole, position);
+        };
+        self.branch(is_clear, directly, |l| {
+            let length = l.pin(values.iter().fold(Expr::from(0), |sum, value| sum + value.length()));
+            let joined = l.join(values.clone(), Element::text(expr.ty, length));
+            l.store_text(whole.clone(), joined);
+        });
+    }
+
+    /// Old programs pass one string as two arguments, so a dummy is tested too.
+    fn lie_apart(&mut self, a: &Place, b: &Place) -> Expr {
+        let objects = &self.frame.proc.objects;
+        let storages = [a, b].map(|side| &objects[objects.root(side.at.object)].storage);
+        let may_be_passed = |at: usize| {
+            let is_variable =
+                matches!(storages[at], Storage::Static { .. }) && !objects[[a, b][at].at.object].read_only;
+            is_variable || matches!(storages[at], Storage::Param(_))
+        };
+        if !objects.may_overlap(a.at.object, b.at.object) && !(may_be_passed(0) && may_be_passed(1)) {
+            return true.into();
+        }
+        let mut precedes = |first: &Place, second: &Place| {
+            (first.address() + self.element_bytes(&first.element)).compare(Cond::Ule, second.address())
+        };
+        precedes(a, b) | precedes(b, a)
     }
 
     pub fn compare_text(&mut self, cond: Cond, ty: Type, left: Value, right: Value) -> Expr {

@@ -67,9 +67,17 @@ program destinations
   print '(3a)', '[', line, ']'
   line = word(:5) // line(:4)
   print '(3a)', '[', line, ']'
+  line = 'ab'
+  line = trim(line) // word(2:3)
+  call prefix(line, line)
+  print '(3a)', '[', line, ']'
   line = word // 'more'
   print '(3a, 3l2)', '[', line, ']', line == 'abc', line < 'b', line(:shift - 8) == ''
 contains
+  subroutine prefix(to, from)
+    character(*) :: to, from
+    to = '> ' // from
+  end subroutine
   function from_host()
     integer :: from_host(3)
     from_host = 0
