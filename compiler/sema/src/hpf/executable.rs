@@ -81,7 +81,8 @@ impl<'a> Checker<'a> {
                 let variable = self.changed_in_loop(name)?;
                 let is_index = indices.iter().any(|&id| variable.kind == ExprKind::Variable(id));
                 match is_new {
-                    true if is_index => {}
+                    // The optimizer finds private scalars itself, and programs name some that the loop only reads.
+                    true if variable.rank() == 0 => {}
                     true => promises.push(Promise::Private(variable)),
                     false if is_index => {
                         return self.fail(name.span, "the loop's own variable cannot be a REDUCTION variable");

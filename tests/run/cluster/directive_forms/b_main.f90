@@ -33,6 +33,13 @@ program forms
       total = total + field(i, j)*int(t)
       counts(mod(i*j, 3) + 1) = counts(mod(i*j, 3) + 1) + 1
 10 continue
+  ! Programs name in NEW what the loop only reads.
+  t = 2
+!HPF$ INDEPENDENT, NEW(t, counts)
+  do i = 1, 9
+    spread_out(i) = int(t) + counts(1)
+  end do
+  if (any(spread_out /= 2 + counts(1)) .or. t /= 2) error stop 'NEW changed a value'
   call local(7, field(:, 2))
   call local(5)
   call old_style
