@@ -26,6 +26,9 @@ pub struct StatementId {
     pub position: usize,
 }
 
+/// Calls, each inside the callee of the one before, and whether no others lead the same way.
+pub(crate) type Chain = (Vec<StatementId>, bool);
+
 #[derive(Default)]
 pub struct Program {
     pub(crate) sources: SourceMap,
@@ -125,13 +128,9 @@ impl Program {
         self[id].calls.iter().filter_map(|symbol| self.procedure_named(symbol))
     }
 
-    /// The fewest calls that lead from one of `starts` into `target`, and whether there is no other such way.
-    pub(crate) fn chain(
-        &self,
-        starts: impl Iterator<Item = StatementId>,
-        target: usize,
-    ) -> Option<(Vec<StatementId>, bool)> {
-        let mut ways = HashMap::<usize, (Vec<StatementId>, bool)>::new();
+    /// The fewest calls that lead from one of `starts` into `target`.
+    pub(crate) fn chain(&self, starts: impl Iterator<Item = StatementId>, target: usize) -> Option<Chain> {
+        let mut ways = HashMap::<usize, Chain>::new();
         let mut queue = VecDeque::from([(starts.collect_vec(), Vec::new(), true)]);
         while let Some((statements, way, is_only)) = queue.pop_front() {
             let calls = statements.into_iter().flat_map(|id| self.callees(id).map(move |callee| (callee, id)));

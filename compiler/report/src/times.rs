@@ -1,7 +1,7 @@
 //! Lays a profile over a program: the time of each statement, construct and procedure, on each thread.
 
 use crate::profile::{Activity, Profile, ProfileError, Spot};
-use crate::program::{Program, StatementId};
+use crate::program::{Chain, Program, StatementId};
 use farro_source::FileId;
 use farro_source::outline::{Handover, Role};
 use itertools::Itertools;
@@ -88,11 +88,7 @@ impl<'a> Times<'a> {
 
     /// Inlining leaves no frame for a call, so those are found in the call graph. Where several calls could be the
     /// one, none of them gets the time.
-    fn path(
-        &self,
-        sites: &[usize],
-        chains: &mut HashMap<(StatementId, usize), Option<(Vec<StatementId>, bool)>>,
-    ) -> Path {
+    fn path(&self, sites: &[usize], chains: &mut HashMap<(StatementId, usize), Option<Chain>>) -> Path {
         let (program, mut path) = (self.program, Path::default());
         // A region of several tasks or sweeps starts at the place of one of them, but may be running any.
         let spots = sites.iter().enumerate().flat_map(|(at, &site)| {

@@ -99,10 +99,13 @@ impl Program {
         }
         for name in ["a", "b", "c", "g"].into_iter().filter(|_| target.is_empty()) {
             let formats = ["(*, BLOCK)", "(BLOCK, *)", "(BLOCK, BLOCK)", "(*, CYCLIC)", "(CYCLIC(3), *)"];
-            declarations += &random
-                .one_in(3)
-                .then(|| format!("!HPF$ DISTRIBUTE {name}{}\n", random.pick(&formats)))
-                .unwrap_or_default();
+            if random.one_in(3) {
+                declarations += &format!(
+                    "!HPF$ DISTRIBUTE {name}{}
+",
+                    random.pick(&formats)
+                );
+            }
         }
         let mut setup = format!("  n = size0{}\n", random.pick(&["", " - command_argument_count()"]));
         if is_allocated {
