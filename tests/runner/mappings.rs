@@ -126,7 +126,7 @@ impl Writer {
         let (rows, columns) = (self.rng.i64(2..=self.side), self.rng.i64(2..=self.side));
         let (shift, dim, at) = (self.rng.i64(-9..=9), self.rng.u8(1..=2), self.rng.i64(1..=self.side));
         let (from_y, from_z, from_x) = (self.element(y), self.element(z), self.element(x));
-        match self.rng.u8(..30) {
+        match self.rng.u8(..32) {
             0..=2 => format!(
                 "{} = mod({} + 2*{}, 1009)",
                 self.block(rows, columns),
@@ -183,6 +183,9 @@ impl Writer {
                 self.statement_without_steps(),
                 self.statement_without_steps()
             ),
+            30 => format!(
+                "do step = 1, 3\ndo i = 1, m\nu(i) = mod(u(i) + v(q(i)), 1009)\nend do\nv = mod(u + step, 1009)\nend do\nq = cshift(q, {at})"
+            ),
             28 => format!("{x} = mod(matmul(mod({y}, 10), mod({z}, 10)), 1009)"),
             _ if self.is_mapped => format!("!HPF$ REDISTRIBUTE a{}", self.formats()),
             _ => format!("{x}(p, {at}) = {y}({rows}, p)"),
@@ -216,7 +219,7 @@ pub fn program(seed: u64) -> String {
     let mut writer = Writer { rng, side, length, is_mapped };
     let mut text =
         format!("{PROCEDURES}program random\nuse tools\nimplicit none\ninteger :: i, j, k, s, t, last, step\n");
-    let shapes = "a(n, n), b(n, n), c(n, n), u(m), v(m), p(n), work(n)";
+    let shapes = "a(n, n), b(n, n), c(n, n), u(m), v(m), q(m), p(n), work(n)";
     let (declarations, allocation) = match writer.rng.bool() {
         true => (format!("integer, parameter :: n = {side}, m = {length}\ninteger :: {shapes}"), String::new()),
         false => (
@@ -230,7 +233,7 @@ pub fn program(seed: u64) -> String {
     let directives = if is_mapped { writer.directives() } else { String::new() };
     let start = "open (10, status='scratch', form='unformatted')\ns = 0\nlast = 0
 forall (i = 1:n, j = 1:n) a(i, j) = mod(i*i + 7*j, 1009)\nb = mod(3*a + 1, 1009)\nc = mod(a*b, 1009)
-forall (i = 1:m) u(i) = mod(i*13, 1009)\nv = 1008 - u\nforall (i = 1:n) p(i) = mod(i + 9, n) + 1";
+forall (i = 1:m) u(i) = mod(i*13, 1009)\nv = 1008 - u\nforall (i = 1:m) q(i) = mod(i + mod(i, 7)*90, m) + 1\nforall (i = 1:n) p(i) = mod(i + 9, n) + 1";
     _ = writeln!(text, "{declarations}\n{directives}k = command_argument_count()\n{allocation}\n{start}");
     let weighed = |name| format!("sum({name}*reshape([(mod(i, 89), i = 1, n*n)], [n, n]))");
     for number in 1..=STATEMENTS {

@@ -14,6 +14,10 @@ pub const FAR: i64 = 1 << 42;
 /// A smaller block is distributed only by a directive.
 pub const SMALLEST_DISTRIBUTED: i64 = 16 << 10;
 
+/// How many marks a dry run has for an array, and the largest element that it may mark.
+pub const MARKS: usize = 1 << 13;
+pub const MARKED_ELEMENT: i64 = 16;
+
 /// A 64-bit variable, which has bit `class % 64` set if some rank lacks part of a block of that class.
 pub const SCATTERED_CLASSES: &str = "farro_dist_scattered_classes";
 
@@ -107,12 +111,19 @@ entry_points! {
     Ordered fn dist_gather(class: i64);
 
     /// Tells `dist_begin` and `dist_end` of the stages that wait to run, as [`crate::stages`] has them, until null is
-    /// lent. They either run those first, or add their messages to them.
+    /// lent. They may add their messages to those. Any other message waits until all stages have run.
     Ordered fn dist_lend_queue(queue: *mut u8);
     /// Starts a nest. Unless it is for `EVERY_RANK`, `dist_end` must follow.
     Ordered fn dist_begin(nest: *const Nest, words: i64);
-    /// Writes the first iteration and the count of each axis for this rank's next piece. Zero when there is none.
+    /// Writes the first iteration and the count of each axis for this rank's next piece. Zero when there is none,
+    /// after which those of a nest with no ordered axis start again.
     Ordered fn dist_next(piece: *mut i64) -> i32;
+    /// After `dist_begin`, for an array that the nest reads through data. Negative if the dry run that gave `token` will
+    /// do. Otherwise one must follow, in which mark `i` stands for the bytes from `anchor + (i << result)` on.
+    Ordered fn dist_marks_needed(site: i64, anchor: *const u8, token: i64) -> i64;
+    /// Returns the token of this dry run, which is not zero.
+    Ordered fn dist_note_marks(site: i64, anchor: *const u8, marks: *const u8) -> i64;
+    Ordered fn dist_fetch_marked(site: i64, anchor: *const u8);
     /// Hands on what the nest wrote. `results` holds this rank's, and has room for those of all. Returns how many it
     /// holds afterwards: the leader's, or one for each rank that had a part in the nest.
     Ordered fn dist_end(results: *mut u8) -> i64;

@@ -10,8 +10,9 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::atomic::{AtomicI64, Ordering};
 
-/// Smaller runs of a rank's own bytes would drag in too much of their neighbours with huge pages.
-const HUGE_PAGES_FROM: i64 = 16 << 20;
+/// Their usual sizes.
+const SMALL_PAGE: i64 = 4 << 10;
+const HUGE_PAGE: i64 = 2 << 20;
 
 /// See `farro_abi::dist::SCATTERED_CLASSES`.
 #[unsafe(export_name = "farro_dist_scattered_classes")]
@@ -85,6 +86,25 @@ impl Block {
         tract.owners_of(&all).and_then(|owners| owners.part(&all, rank)).inspect(|own| own.for_each_run(&mut visit));
     }
 
+    /// Huge pages would bring in the other ranks' bytes, so they serve only long runs, or where most come in anyway.
+    fn choose_page_size(&self, tract: &Tract, rank: usize) {
+        if length(&tract.span) < HUGE_PAGE / 4 {
+            return;
+        }
+        // One period shows all, but for which ranks have a part in the next.
+        let period = tract.owners.deals.iter().filter_map(|(dimension, _)| dimension.period).min();
+        let sample = overlap(&tract.span, &(0..tract.span.start + period.unwrap_or(length(&tract.span))));
+        let (mut touched, mut long_runs) = (0, Vec::new());
+        Block::for_each_owned(tract, &sample, rank, |run| {
+            touched += length(&run) + SMALL_PAGE;
+            long_runs.extend(Some(run).filter(|run| length(run) >= HUGE_PAGE));
+        });
+        if tract.owners.deals.len() > 1 || touched < length(&sample) / 3 * 2 {
+            self.advise(&tract.span, libc::MADV_NOHUGEPAGE);
+            long_runs.iter().for_each(|run| self.advise(run, libc::MADV_HUGEPAGE));
+        }
+    }
+
     /// Gives the system back the pages in `span` of which `rank` owns no byte. It must hold no copy there.
     pub fn release_foreign(&self, tract: &Tract, span: &Range, rank: usize) {
         let mut from = span.start;
@@ -130,16 +150,7 @@ impl Blocks {
 
     /// Adds a tract where there is none. `rank` is this one.
     pub fn add_tract(&mut self, block: &Rc<Block>, tract: Tract, rank: usize) -> Rc<Tract> {
-        if length(&tract.span) >= HUGE_PAGES_FROM / 32 {
-            block.advise(&tract.span, libc::MADV_NOHUGEPAGE);
-        }
-        if tract.owners.deals.iter().all(|(dimension, _)| dimension.period.is_none()) {
-            Block::for_each_owned(&tract, &tract.span, rank, |run| {
-                if length(&run) >= HUGE_PAGES_FROM / 8 {
-                    block.advise(&run, libc::MADV_HUGEPAGE);
-                }
-            });
-        }
+        block.choose_page_size(&tract, rank);
         super::notes::distribution(block, &tract);
         let (tract, mut tracts) = (Rc::new(tract), block.tracts.borrow_mut());
         let at = tracts.partition_point(|other| other.span.start < tract.span.start);

@@ -4,7 +4,7 @@
 //! with the messages between them. Every rank sends in the program's order, however long it waits.
 
 use super::network::{self, Move};
-use crate::threads::stages::Queue;
+use crate::threads::stages::{Queue, flush_all};
 use farro_abi::stages::{NO_THREADS, Stage, Touch};
 use std::cell::Cell;
 use std::ptr::null_mut;
@@ -23,7 +23,7 @@ pub struct Thickness {
 
 thread_local! {
     static LENT: Cell<*mut Queue> = const { Cell::new(null_mut()) };
-    /// The queue that holds messages, and how many exchanges those are. A queue is freed only when it has run them.
+    /// The queue that holds messages, and how many exchanges those are.
     static WAITING: Cell<(*mut Queue, usize)> = const { Cell::new((null_mut(), 0)) };
     /// The same on all ranks, so that they catch up together.
     static GROWN: Cell<Thickness> = const { Cell::new(Thickness { bytes: 0, share: 0.0 }) };
@@ -33,21 +33,6 @@ thread_local! {
 /// `queue` is null, or stays alive until null is lent.
 pub unsafe fn lend(queue: *mut u8) {
     LENT.set(queue.cast());
-}
-
-fn flush(queue: *mut Queue) {
-    // SAFETY: lent and waiting queues are alive, and only this thread flushes them.
-    if let Some(queue) = unsafe { queue.as_mut() } {
-        queue.flush();
-    }
-}
-
-/// Runs all that must come before any further message.
-pub fn catch_up() {
-    if let (queue, 1..) = WAITING.get() {
-        flush(queue);
-    }
-    flush(LENT.get());
 }
 
 unsafe extern "C" fn run_deferred(context: *mut u8, _: i64, _: i64) {
@@ -113,7 +98,7 @@ pub unsafe fn exchange(moves: Vec<Rc<Move>>, edges: Option<Thickness>) {
             Some(Thickness { bytes: old.bytes + edges.bytes, share: old.share + edges.share })
                 .filter(is_thin)
                 .unwrap_or_else(|| {
-                    catch_up();
+                    flush_all();
                     edges
                 }),
         );
@@ -126,7 +111,7 @@ pub unsafe fn exchange(moves: Vec<Rc<Move>>, edges: Option<Thickness>) {
         Some(moves)
     };
     if let Some(mut moves) = now {
-        catch_up();
+        flush_all();
         // SAFETY: promised by the caller.
         unsafe { network::exchange(&mut moves) }
     }

@@ -212,6 +212,25 @@ unsafe extern "C" fn farro_dist_next(piece: *mut i64) -> i32 {
     found.map(|found| unsafe { piece.cast::<[[i64; 2]; _]>().write(found) }).is_some().into()
 }
 
+implements!(dist::dist_marks_needed, farro_dist_marks_needed);
+#[unsafe(no_mangle)]
+extern "C" fn farro_dist_marks_needed(site: i64, anchor: *const u8, token: i64) -> i64 {
+    with_job(|job| job.marks_needed(site, anchor as i64, token)).unwrap_or(-1)
+}
+
+implements!(dist::dist_note_marks, farro_dist_note_marks);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn farro_dist_note_marks(site: i64, anchor: *const u8, marks: *const u8) -> i64 {
+    // SAFETY: see the top of the file.
+    with_job(|job| job.note_marks(site, anchor as i64, unsafe { &*marks.cast() }))
+}
+
+implements!(dist::dist_fetch_marked, farro_dist_fetch_marked);
+#[unsafe(no_mangle)]
+extern "C" fn farro_dist_fetch_marked(site: i64, anchor: *const u8) {
+    with_job(|job| job.fetch_marked(site, anchor as i64));
+}
+
 implements!(dist::dist_end, farro_dist_end);
 #[unsafe(no_mangle)]
 unsafe extern "C" fn farro_dist_end(results: *mut u8) -> i64 {

@@ -9,6 +9,10 @@ use farro_abi::mapping::{FIXED, Format, REPLICATED};
 use std::cell::RefCell;
 use std::rc::Rc;
 
+/// Short cyclic turns defeat lanes, caches and pages. They grow up to this length while each rank keeps so many.
+const LONGEST_TURN: i64 = 32;
+const FEWEST_TURNS: i64 = 16;
+
 #[derive(Clone, Copy)]
 pub struct Bounds {
     pub lower: i64,
@@ -64,7 +68,10 @@ impl Layout {
     fn deal(&self, Bounds { lower, extent, .. }: Bounds, coordinates: usize, rank_stride: usize) -> Deal {
         let count = coordinates as i64;
         match self.format {
-            Format::Cyclic => Deal::cyclic(lower, self.size.max(1), coordinates, rank_stride),
+            Format::Cyclic => {
+                let turn = (extent / count / FEWEST_TURNS).min(LONGEST_TURN).max(self.size).max(1);
+                Deal::cyclic(lower, turn, coordinates, rank_stride)
+            }
             Format::GenBlock => {
                 let ends =
                     (1..coordinates).map(|at| lower + self.table.iter().take(at).map(|&size| size.max(0)).sum::<i64>());

@@ -4,10 +4,11 @@ use super::Costs;
 use super::block::{Block, Blocks, SCATTERED_CLASSES};
 use super::deferral::{self, Thickness};
 use super::hpf::Mappings;
+use super::inspection::Inspection;
 use super::memo::Memo;
 use super::network::{Move, Network};
 use super::notes;
-use super::plan::{Plan, Runners, Step};
+use super::plan::{Fetch, Plan, Runners, Step};
 use super::section::Section;
 use super::set::{Range, overlap};
 use super::stream::Items;
@@ -16,6 +17,7 @@ use super::view::Iterations;
 use crate::profile::Pattern;
 use farro_abi::dist::{EVERY_RANK, LEADER_MAY_EXIT, MOST_AXES, Nest};
 use farro_abi::io::Verb;
+use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::atomic::Ordering;
 
@@ -44,6 +46,8 @@ pub struct Job {
     /// The input and output statements under way, each with the internal unit that it writes.
     pub statements: Vec<(Verb, Option<Items>)>,
     pub memo: Memo,
+    /// By site.
+    pub inspections: BTreeMap<i64, Inspection>,
     /// By class, modulo the bits of a mask.
     pub idle_calls: [u32; 64],
     running: Option<Running>,
@@ -53,7 +57,19 @@ impl Job {
     pub fn new(network: Network, costs: Costs) -> Job {
         let ((blocks, mappings, statements, memo, running), rank, ranks) =
             (Default::default(), network.rank, network.ranks);
-        Job { rank, ranks, network, costs, blocks, mappings, statements, memo, idle_calls: [0; 64], running }
+        Job {
+            rank,
+            ranks,
+            network,
+            costs,
+            blocks,
+            mappings,
+            statements,
+            memo,
+            inspections: BTreeMap::new(),
+            idle_calls: [0; 64],
+            running,
+        }
     }
 
     pub fn exchange(&self, moves: Vec<Rc<Move>>, edges: Option<Thickness>) {
@@ -96,6 +112,11 @@ impl Job {
                 self.note_gathered(&it.block, &it.tract);
             }
         }
+        self.fetch_copies(fetches, moves, edges);
+    }
+
+    /// Makes `moves` too. `edges` is set if they may wait.
+    pub fn fetch_copies(&self, fetches: &[Fetch], mut moves: Vec<Rc<Move>>, mut edges: Option<Thickness>) {
         for fetch in fetches.iter().filter(|fetch| !fetch.tract.has(&fetch.copies)) {
             fetch.tract.remember(fetch.copies.clone());
             notes::fetch(fetch);
@@ -129,6 +150,11 @@ impl Job {
             self.hand_on(&plan.steps[step - 1]);
             self.fetch(&plan, step);
         }
+    }
+
+    /// Of the nest that has begun.
+    pub fn shares(&self) -> &Rc<[Option<Iterations>]> {
+        &self.running.as_ref().expect("a nest has begun").plan.shares
     }
 
     pub fn result_bytes(&self) -> usize {
@@ -168,7 +194,7 @@ impl Job {
 
     pub fn tidy(&self, block: &Block, tract: &Tract, places: usize) {
         if let Some(span) = tract.take_litter(places) {
-            deferral::catch_up();
+            crate::threads::stages::flush_all();
             block.release_foreign(tract, &span, self.rank);
         }
     }

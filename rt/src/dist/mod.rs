@@ -11,6 +11,7 @@ mod deferral;
 mod entry;
 mod grid;
 mod hpf;
+mod inspection;
 mod job;
 mod memo;
 mod network;

@@ -79,7 +79,7 @@ impl Network {
 
     /// What each rank gives, in order.
     pub fn gather<T: Equivalence + Copy>(&self, own: &[T]) -> Vec<T> {
-        super::deferral::catch_up();
+        crate::threads::stages::flush_all();
         let _timed = notes::collective(self, None, size_of_val(own));
         let mut all = own.repeat(self.ranks);
         self.world.all_gather_into(own, &mut all[..]);
@@ -87,7 +87,7 @@ impl Network {
     }
 
     pub fn broadcast(&self, from: usize, bytes: &mut [u8]) {
-        super::deferral::catch_up();
+        crate::threads::stages::flush_all();
         let _timed = notes::collective(self, Some(from), bytes.len());
         let root = self.world.process_at_rank(from as i32);
         bytes.chunks_mut(LONGEST_MESSAGE).for_each(|chunk| root.broadcast_into(chunk));

@@ -56,6 +56,8 @@ pub struct Step {
 pub struct Plan {
     pub runners: Runners,
     pub steps: Vec<Step>,
+    /// By rank, in the first step. Empty where every rank runs it all.
+    pub shares: Rc<[Option<Iterations>]>,
     /// How many it was made from.
     pub pieces: usize,
     /// Each tract, and whether it was whole.
@@ -68,7 +70,14 @@ impl Plan {
     /// For a nest that every rank runs, and has all it needs for.
     pub fn unshared(nest: &Nest) -> Plan {
         let step = Step { own: Some(nest.counts.map(|count| (0..count).into())), ..Step::default() };
-        Plan { runners: Runners::All, steps: vec![step], pieces: 0, states: Vec::new(), versions: Vec::new() }
+        Plan {
+            runners: Runners::All,
+            steps: vec![step],
+            shares: Rc::new([]),
+            pieces: 0,
+            states: Vec::new(),
+            versions: Vec::new(),
+        }
     }
 
     /// Whether planning the same nest now would give this plan.
@@ -137,8 +146,9 @@ impl Job {
             pieces.iter().for_each(|piece| self.provide(piece, &shares, runners, &mut step));
             step
         };
+        let shares = shared.as_ref().map_or(&[][..], |steps| &steps[0]).into();
         let steps = shared.or_else(|| schedule(&None)).into_iter().flatten().map(step).collect();
-        Plan { runners, steps, pieces: pieces.len(), states, versions }
+        Plan { runners, steps, shares, pieces: pieces.len(), states, versions }
     }
 
     fn adopt_one(&mut self, pieces: &[Piece], partition: &Partition, nest: &Nest) -> bool {

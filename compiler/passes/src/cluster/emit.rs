@@ -132,9 +132,12 @@ impl Emitter<'_> {
         loads.into_iter().unique().for_each(|(bytes, place)| self.fetch_place(place, bytes.into(), writer));
     }
 
+    pub fn new_site(&self) -> i64 {
+        self.sites.replace(self.sites.get() + 1)
+    }
+
     pub fn begin(&self, nest: &Described, writer: &mut Writer) {
-        let site = self.sites.replace(self.sites.get() + 1);
-        let mut words = vec![site.into(), nest.runners.into(), nest.work.clone(), nest.result_bytes.clone()];
+        let mut words = vec![self.new_site().into(), nest.runners.into(), nest.work.clone(), nest.result_bytes.clone()];
         words.extend((0..MOST_AXES).map(|axis| nest.counts.get(axis).cloned().unwrap_or(1.into())));
         words.push((0..).zip(nest.axes).map(|(at, axis)| i64::from(axis.is_ordered) << at).sum::<i64>().into());
         words.push((nest.touches.len() as i64).into());

@@ -57,6 +57,7 @@ pub fn shared(stmt: &Stmt, nest: &Nest, emitter: Emitter) -> Option<Remark> {
     };
     let pattern = |touch: &Touch| match (swept(touch), home.and_then(swept)) {
         (None, _) => "every rank that computes gets the part in use of",
+        (Some((_, own)), Some((_, guide))) if own.axis != guide.axis => "",
         (Some((own, _)), Some((guide, _)))
             if own != guide && Some(touch.subscripts.len()) == home.map(|it| it.subscripts.len()) =>
         {
@@ -67,12 +68,16 @@ pub fn shared(stmt: &Stmt, nest: &Nest, emitter: Emitter) -> Option<Remark> {
         }
         _ => "",
     };
-    let by_pattern =
-        touches().filter(|touch| !touch.writes).sorted_by_key(|touch| pattern(touch)).chunk_by(|touch| pattern(touch));
+    // The other pieces of a subscript that wraps round say no more than its main one.
+    let by_pattern = touches()
+        .filter(|touch| !touch.writes && (touch.facts.is_empty() || pattern(touch).starts_with("neighbours")))
+        .sorted_by_key(|touch| pattern(touch))
+        .chunk_by(|touch| pattern(touch));
     let exchanges = by_pattern.into_iter().filter(|(start, _)| !start.is_empty());
     let exchanges = exchanges
         .filter_map(|(start, touches)| clause(start, touches.map(|it| name(it.object, emitter))))
         .collect_vec();
+    let inspected = nest.inspectors.iter().filter(|it| emitter.decisions.is_scattered(it.class));
     let has_results = !nest.parallel.reductions.is_empty() || !nest.parallel.array_reductions.is_empty();
     let results = has_results.then(|| "partial results are combined in the order of the ranks".to_owned());
     let order = match nest.axes[..] {
@@ -95,6 +100,7 @@ pub fn shared(stmt: &Stmt, nest: &Nest, emitter: Emitter) -> Option<Remark> {
         .chain(clause("it distributes", mapped))
         .chain(order)
         .chain(exchanges)
+        .chain(clause("a dry run shows what each rank needs of", inspected.map(|it| name(it.object, emitter))))
         .chain(gathers(&nest.needs, emitter))
         .chain(results)
         .join("; ");

@@ -7,6 +7,7 @@ mod assertions;
 mod classes;
 mod emit;
 mod explain;
+mod inspect;
 mod mappings;
 mod needs;
 mod nests;

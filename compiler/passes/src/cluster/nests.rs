@@ -1,5 +1,7 @@
 //! Finds the loop nests whose iterations may run on different ranks, and the loops along which they may be cut.
 
+use super::classes::Class;
+use super::inspect::{self, Inspector};
 use super::needs::Needs;
 use super::panel::as_mark;
 use super::program::Program;
@@ -35,6 +37,7 @@ pub struct Nest {
     pub axes: Vec<Axis>,
     pub parallel: Parallel,
     pub needs: Needs,
+    pub inspectors: Vec<Inspector>,
     /// In cycles.
     pub work: Poly,
     /// Where each array reduction with no known extent starts.
@@ -45,6 +48,13 @@ pub struct Nest {
     pub is_minor: bool,
     /// Its iterations differ in work, or it covers less and less of its arrays.
     pub is_triangular: bool,
+}
+
+impl Nest {
+    /// Those that it describes to the runtime.
+    pub fn classes(&self) -> impl Iterator<Item = Class> {
+        self.needs.touches.iter().map(|touch| touch.class).chain(self.inspectors.iter().map(|it| it.class))
+    }
 }
 
 /// How many variables [`find`] needs for its own use.
@@ -61,6 +71,8 @@ struct Finder<'a> {
     liveness: Liveness,
     irregular: IrregularLabels,
     allocations: FxHashMap<Expr, Poly>,
+    /// The loops around the statement at hand, outermost first.
+    cycles: Vec<&'a Stmt>,
     found: IndexMap<Var, Nest>,
 }
 
@@ -96,9 +108,19 @@ pub fn find(
     let proc = &program.module.procs[at];
     let (liveness, irregular) = (Liveness::of(proc), IrregularLabels::of(&proc.body));
     let allocations = if irregular.is_empty() { farro_analysis::allocations::of(proc) } else { Default::default() };
-    let mut finder =
-        Finder { program, proc, at, settings, spare, liveness, irregular, allocations, found: Default::default() };
-    finder.block(&proc.body, in_loop, &[]);
+    let mut finder = Finder {
+        program,
+        proc,
+        at,
+        settings,
+        spare,
+        liveness,
+        irregular,
+        allocations,
+        cycles: Vec::new(),
+        found: Default::default(),
+    };
+    finder.block(&proc.body, in_loop);
     finder.found.into_iter().collect()
 }
 
@@ -130,8 +152,8 @@ fn is_plain(parallel: &Parallel) -> bool {
     !is_searching && parallel.array_reductions.is_empty() && parallel.scratch.is_empty()
 }
 
-impl Finder<'_> {
-    fn block(&mut self, block: &[Stmt], in_loop: bool, outer: &[Var]) {
+impl<'a> Finder<'a> {
+    fn block(&mut self, block: &'a [Stmt], in_loop: bool) {
         for (at, stmt) in block.iter().enumerate() {
             if block[..at].last().and_then(as_mark).is_some() {
                 continue;
@@ -139,9 +161,10 @@ impl Finder<'_> {
             let lp = as_loop(stmt);
             let mut nest = lp.and_then(|lp| self.nest(stmt, lp, false));
             if nest.is_none() {
-                let (before, outer) =
-                    (self.found.len(), outer.iter().copied().chain(lp.map(|lp| lp.index)).collect::<Vec<_>>());
-                stmt.blocks().into_iter().for_each(|inner| self.block(inner, in_loop || is_cycle(stmt), &outer));
+                let (before, depth) = (self.found.len(), self.cycles.len());
+                self.cycles.extend(is_cycle(stmt).then_some(stmt));
+                stmt.blocks().into_iter().for_each(|inner| self.block(inner, in_loop || is_cycle(stmt)));
+                self.cycles.truncate(depth);
                 let is_small =
                     |nest: &Nest| nest.work.as_constant().is_some_and(|work| work < super::least_work(self.settings));
                 if is_cycle(stmt) && self.found[before..].values().all(is_small) {
@@ -156,8 +179,12 @@ impl Finder<'_> {
             if let Some((lp, mut nest)) = lp.zip(nest) {
                 nest.is_substantial =
                     (nest.is_substantial || in_loop) && !matches!(nest.axes[..], [Axis { is_ordered: true, .. }]);
-                nest.is_triangular |=
-                    has_inner_loop(lp) && outer.iter().any(|&index| is_sloped(&nest.axes[0].count, index));
+                nest.is_triangular |= has_inner_loop(lp)
+                    && self
+                        .cycles
+                        .iter()
+                        .filter_map(|it| as_loop(it))
+                        .any(|outer| is_sloped(&nest.axes[0].count, outer.index));
                 self.found.insert(lp.index, nest);
             }
         }
@@ -190,13 +217,16 @@ impl Finder<'_> {
         (!is_short || !has_inner_loop(lp) && !has_calls).then_some(())?;
         let speedup = |inner: &Loop| if has_inner_loop(inner) { 1.0 } else { LANES_SPEEDUP };
         let work = Pricer::scalar(&self.settings.machine.costs).work(&region, alone, &speedup) + region.work_of_calls();
-        let (needs, anchors) = self.describe(alone, &axes, &parallel)?;
+        let (mut needs, anchors) = self.describe(alone, &axes, &parallel)?;
+        let may_inspect = matches!(axes[..], [Axis { is_ordered: false, .. }]) && self.irregular.is_empty();
+        let inspectors = if may_inspect { inspect::plan(lp, &region, &self.cycles, &mut needs) } else { Vec::new() };
         let is_triangular =
             region.scopes.iter().filter_map(|scope| scope.counted()).any(|(_, count)| is_sloped(count, lp.index));
         Some(Nest {
             axes,
             parallel,
             needs,
+            inspectors,
             work,
             anchors,
             is_substantial: has_inner_loop(lp) || has_calls,

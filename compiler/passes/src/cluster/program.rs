@@ -220,7 +220,7 @@ impl<'a> Program<'a> {
                     |nest: &Nest| nest.is_substantial && nest.work.as_constant().is_none_or(|work| work >= least_work);
                 let is_wanted = |nest: &Nest| {
                     let is_tied = |class| scattered.contains(&class) && (!nest.is_minor || enrolled[&class].is_mapped);
-                    pays(nest) || nest.needs.touches.iter().any(|it| is_tied(it.class))
+                    pays(nest) || nest.classes().any(is_tied)
                 };
                 let kept: Vec<(Var, Nest)> = candidates.extract_if(|_, nest| is_wanted(nest)).collect();
                 for (index, nest) in kept {

@@ -11,7 +11,7 @@ use farro_analysis::bounds::Interval;
 use farro_analysis::footprint::without_traps;
 use farro_analysis::parallel::ArrayReduction;
 use farro_analysis::poly::Poly;
-use farro_ir::high::{Block, Expr, Loop, Partials, Ref, StmtKind, Var, walk_mut};
+use farro_ir::high::{Expr, Loop, Partials, Ref, Stmt, StmtKind, Var, walk_mut};
 use farro_ir::{Cond, ObjectId, Scalar};
 use itertools::Itertools;
 
@@ -24,12 +24,13 @@ struct Results<'a> {
 }
 
 impl Emitter<'_> {
-    /// Appends `lp`, shared out. `whole` appends it for every rank to run.
+    /// Appends `lp`, shared out. `whole` appends it for every rank to run. Each inspector has one of the `tokens`.
     pub fn share(
         &self,
         mut lp: Loop,
         nest: &Nest,
         least_work: i64,
+        tokens: &[Var],
         writer: &mut Writer,
         whole: impl FnOnce(Loop, &mut Writer),
     ) {
@@ -45,8 +46,7 @@ impl Emitter<'_> {
         self.fetch_loads(counts.iter().chain([&lp.count, &work, &may_share]).chain(&ends), writer);
         counts.iter_mut().for_each(|count| *count = writer.fix(count.take()));
         let work = writer.fix(work);
-        let touched = || nest.needs.touches.iter().map(|touch| touch.class);
-        let is_scattered = self.any_is_scattered(touched(), writer);
+        let is_scattered = self.any_is_scattered(nest.classes(), writer);
         let is_planned = writer.fix(is_scattered | work.clone().compare(Cond::Ge, least_work));
 
         let arrays = parallel.array_reductions.iter().map(|array| with_extent(array, nest, writer)).collect_vec();
@@ -58,14 +58,14 @@ impl Emitter<'_> {
                 may_share & bytes.clone().compare(Cond::Gt, 0) & (bytes * ranks).compare(Cond::Lt, work.clone());
         }
         if may_share.as_bool() == Some(true) {
-            return self.run_pieces(&mut lp, nest, &[], [is_planned, work], &counts, writer);
+            return self.run_pieces(&mut lp, (nest, tokens), &[], [is_planned, work], &counts, writer);
         }
         let StmtKind::Loop(copy) = writer.proc.duplicate(&[StmtKind::Loop(lp.clone()).at(writer.span)]).remove(0).kind
         else {
             unreachable!("it copies a loop")
         };
-        let shared =
-            writer.nested(|writer| self.run_pieces(&mut lp, nest, &arrays, [true.into(), work], &counts, writer));
+        let shared = writer
+            .nested(|writer| self.run_pieces(&mut lp, (nest, tokens), &arrays, [true.into(), work], &counts, writer));
         let otherwise = writer.nested(|writer| whole(copy, writer));
         writer.branch(is_planned & may_share, shared, otherwise);
     }
@@ -74,7 +74,7 @@ impl Emitter<'_> {
     fn run_pieces(
         &self,
         lp: &mut Loop,
-        nest: &Nest,
+        (nest, tokens): (&Nest, &[Var]),
         arrays: &[ArrayReduction],
         [is_planned, work]: [Expr; 2],
         counts: &[Expr],
@@ -96,6 +96,17 @@ impl Emitter<'_> {
                 .zip(ranges.as_flattened())
                 .for_each(|(at, &var)| writer.assign(var, Ref::start(piece).field(at * 8).load(Scalar::I64)));
         };
+        let for_each_piece = |writer: &mut Writer, nest: Stmt| {
+            let done = writer.proc.new_label();
+            let pieces = writer.nested(|writer| {
+                writer.when(!Expr::from(has_piece), |writer| writer.push(StmtKind::Goto(done)));
+                writer.block.push(nest);
+                writer.when(!is_planned.clone(), |writer| writer.push(StmtKind::Goto(done)));
+                next(writer);
+            });
+            writer.block.push(StmtKind::Repeat(pieces).at(Default::default()));
+            writer.push(StmtKind::Label(done));
+        };
         self.gather(nest.needs.gathers.iter().copied(), writer);
         let described = Described {
             runners: ANY_RANK,
@@ -107,6 +118,12 @@ impl Emitter<'_> {
         };
         writer.when(is_planned.clone(), |writer| {
             self.begin(&described, writer);
+            for (inspector, &token) in nest.inspectors.iter().zip(tokens) {
+                self.inspect(inspector, token, ranges[0], writer, |writer, dry_run| {
+                    next(writer);
+                    for_each_piece(writer, dry_run);
+                });
+            }
             next(writer);
         });
         let incoming = results.start(writer);
@@ -120,18 +137,10 @@ impl Emitter<'_> {
                 _ => {}
             });
         }
-        let done = writer.proc.new_label();
-        let pieces: Block = writer.nested(|writer| {
-            writer.when(!Expr::from(has_piece), |writer| writer.push(StmtKind::Goto(done)));
-            writer.block.extend(body);
-            writer.when(!is_planned.clone(), |writer| writer.push(StmtKind::Goto(done)));
-            next(writer);
-        });
-        writer.block.push(StmtKind::Repeat(pieces).at(Default::default()));
-        writer.push(StmtKind::Label(done));
+        for_each_piece(writer, body.remove(0));
         results.finish(incoming, writer, |writer, address| {
             let records = writer.variable(1.into());
-            writer.when(is_planned, |writer| {
+            writer.when(is_planned.clone(), |writer| {
                 let count = call(writer, dist::dist_end::ENTRY, vec![address], &reaches);
                 writer.assign(records, count);
             });

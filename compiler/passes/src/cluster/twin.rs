@@ -35,6 +35,8 @@ struct Twin<'a> {
     read_vars: FxHashSet<Var>,
     /// The enrolled objects that live as long as the procedure.
     frame: Vec<ObjectId>,
+    /// For each loop around the statement at hand: the tokens of the inspectors whose marks last through it.
+    tokens: Vec<Vec<Var>>,
     remarks: &'a mut Vec<Remark>,
 }
 
@@ -61,7 +63,15 @@ pub fn write(emitter: Emitter, settings: &Settings, remarks: &mut Vec<Remark>) -
         let bytes = original.objects.size(object).expect("it has a size");
         emitter.enrol(emitter.class(object), Ref::start(object).address(), bytes.into(), &mut writer);
     }
-    let mut twin = Twin { emitter, settings, irregular: IrregularLabels::of(&body), read_vars, frame, remarks };
+    let mut twin = Twin {
+        emitter,
+        settings,
+        irregular: IrregularLabels::of(&body),
+        read_vars,
+        frame,
+        tokens: Vec::new(),
+        remarks,
+    };
     let runs_off_end = !crate::normalize::tree::never_completes(&body);
     twin.block(body, false, &mut writer);
     if runs_off_end {
@@ -150,7 +160,12 @@ impl Twin<'_> {
         if let Some(nest) = as_loop(&stmt).and_then(|lp| emitter.decisions.nests[emitter.at].get(&lp.index)) {
             self.remarks.extend(explain::shared(&stmt, nest, emitter));
             let (original, StmtKind::Loop(lp)) = (stmt.clone(), stmt.kind) else { unreachable!("a nest is a loop") };
-            return emitter.share(lp, nest, super::least_work(self.settings), writer, |copy, writer| {
+            let tokens = nest.inspectors.iter().map(|_| writer.proc.temp(Scalar::I64)).collect_vec();
+            nest.inspectors
+                .iter()
+                .zip(&tokens)
+                .for_each(|(inspector, &token)| self.tokens[inspector.depth].push(token));
+            return emitter.share(lp, nest, super::least_work(self.settings), &tokens, writer, |copy, writer| {
                 let remarks = self.remarks.len();
                 self.fetch_ahead(&original, |_| true, writer);
                 self.remarks.truncate(remarks);
@@ -180,10 +195,13 @@ impl Twin<'_> {
                 _ => {}
             }
         }
+        let depth = self.tokens.len();
+        self.tokens.extend(is_cycle(&stmt).then(Vec::new));
         for inner in stmt.blocks_mut() {
             *inner = writer.nested(|writer| self.block(std::mem::take(inner), is_fetched, writer));
         }
         writer.span = stmt.span;
+        self.tokens.drain(depth..).flatten().for_each(|token| writer.assign(token, 0.into()));
         match stmt.kind {
             StmtKind::Call(call) => self.call(call, writer),
             StmtKind::Reserve { object, bytes }

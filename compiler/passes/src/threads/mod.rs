@@ -13,7 +13,7 @@ pub mod whole_module;
 pub(crate) mod copies;
 pub(crate) mod shares;
 
-mod slice;
+pub(crate) mod slice;
 
 use crate::loops::Writer;
 use crate::outline::Outlined;

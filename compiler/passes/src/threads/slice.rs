@@ -16,7 +16,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 /// One run of accesses, as `shadow_touch` takes it.
 #[derive(Clone, PartialEq)]
-pub(super) struct Touch {
+pub struct Touch {
     pub slot: usize,
     pub writes: bool,
     pub address: Expr,
@@ -57,7 +57,7 @@ pub(super) fn for_each_place<'a>(stmt: &'a Stmt, visit: &mut impl FnMut(&'a Ref,
     });
 }
 
-pub(super) struct Slice {
+pub struct Slice {
     pub body: Block,
     /// The watched groups come first, then each array that the slice itself reads.
     pub slots: usize,
@@ -72,7 +72,7 @@ struct Slicer<'a> {
 }
 
 /// `None` where an address depends on memory that the loop writes, or on a call. `region` consists of `lp`.
-pub(super) fn slice(lp: &Loop, groups: &[&[ObjectId]], region: &Region) -> Option<Slice> {
+pub fn slice(lp: &Loop, groups: &[&[ObjectId]], region: &Region) -> Option<Slice> {
     let watched = groups.iter().enumerate().flat_map(|(slot, group)| group.iter().map(move |&id| (id, slot))).collect();
     let mut slicer = Slicer { region, watched, groups: groups.len(), inputs: Vec::new(), needed: Default::default() };
     loop {

@@ -12,6 +12,7 @@ use super::{TEAM, run_governed};
 use farro_abi::implements;
 use farro_abi::stages::{Kernel, NO_THREADS, Stage, Touch};
 use rows::{Rows, Tile};
+use std::cell::RefCell;
 use std::sync::LazyLock;
 
 /// Bounds the memory of a queue.
@@ -63,22 +64,48 @@ pub struct Queue {
     is_paced: bool,
 }
 
+thread_local! {
+    /// The queues that this thread's compiled code holds, oldest first.
+    static HELD: RefCell<Vec<*mut Queue>> = const { RefCell::new(Vec::new()) };
+}
+
+fn hand_out(queue: Box<Queue>) -> *mut u8 {
+    let queue = Box::into_raw(queue);
+    HELD.with_borrow_mut(|held| held.push(queue));
+    queue.cast()
+}
+
+/// # Safety
+/// `queue` came from `hand_out`, and the compiled code uses it no more.
+unsafe fn take_back(queue: *mut u8) -> Box<Queue> {
+    HELD.with_borrow_mut(|held| held.retain(|&other| other != queue.cast()));
+    // SAFETY: promised by the caller.
+    unsafe { Box::from_raw(queue.cast()) }
+}
+
+/// Runs every stage that waits, even in the queues of callers.
+#[cfg(feature = "mpi")]
+pub fn flush_all() {
+    // SAFETY: a queue that compiled code holds is alive, and not in use.
+    HELD.with_borrow(Vec::clone).into_iter().for_each(|queue| unsafe { (*queue).flush() });
+}
+
 implements!(stages::stage_submit, farro_stage_submit);
 #[unsafe(no_mangle)]
 unsafe extern "C" fn farro_stage_submit(queue: *mut u8, stage: *const Stage) -> *mut u8 {
     // SAFETY: the compiler passes a stage that its touches follow, and null or a queue that this function returned.
     let (queue, touches, stage) = unsafe {
         let touches = std::slice::from_raw_parts(stage.add(1).cast::<Touch>(), (*stage).touches as usize);
-        ((!queue.is_null()).then(|| Box::from_raw(queue.cast::<Queue>())), touches, &*stage)
+        ((!queue.is_null()).then(|| take_back(queue)), touches, &*stage)
     };
-    submit(queue, stage, touches).map_or(std::ptr::null_mut(), |queue| Box::into_raw(queue).cast())
+    submit(queue, stage, touches).map_or(std::ptr::null_mut(), hand_out)
 }
 
 implements!(stages::stage_flush, farro_stage_flush);
 #[unsafe(no_mangle)]
 unsafe extern "C" fn farro_stage_flush(queue: *mut u8) {
     // SAFETY: the queue came from `farro_stage_submit`, and the compiler uses it no more.
-    unsafe { Box::from_raw(queue.cast::<Queue>()) }.flush();
+    unsafe { take_back(queue) }.flush();
 }
 
 fn submit(queue: Option<Box<Queue>>, stage: &Stage, touches: &[Touch]) -> Option<Box<Queue>> {
@@ -218,7 +245,7 @@ impl Queue {
     }
 
     /// Runs all that it holds, and leaves it empty.
-    pub fn flush(&mut self) {
+    fn flush(&mut self) {
         self.slices.sort_unstable();
         let (tiled, seam) = self.slices.split_at(self.slices.partition_point(|slice| slice.tile != Tile::SEAM));
         let blocks: Vec<&[Slice]> = tiled.chunk_by(|a, b| a.tile.block() == b.tile.block()).collect();
