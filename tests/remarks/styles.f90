@@ -117,6 +117,22 @@ program styles
     print '(2f14.4)', sum(r**2), r(96, 3)
   end do
 
+  ! Rows of a sparse matrix take along a loop that uses their results, but not one that changes their operand.
+  total = 0
+  do i = 1, n
+    r(i, 1) = 0
+    do k = 1, mod(east(i), 9)
+      r(i, 1) = r(i, 1) + kept(east(k + i / 2))
+    end do
+  end do
+  do i = 1, n   !~ fused
+    total = total + r(i, 1) * kept(i)
+  end do
+  do i = 1, n   !~ not fused
+    kept(i) = r(i, 1)
+  end do
+  print '(2f14.4)', total, sum(kept)
+
   tally = 0
   do i = 1, 20 * n   !~ threaded, vectorized: sum into tally
     state = i

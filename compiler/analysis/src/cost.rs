@@ -40,18 +40,21 @@ impl Pricer<'_> {
     }
 }
 
-/// How often `lp`, which stands at `span`, is taken to run. `block` holds it.
-pub fn assumed_count(lp: &Loop, span: Span, block: &[Stmt], observed: &Observed) -> f64 {
+/// Whether the count of `lp` comes from an array, as that of a sparse row does. `block` holds it.
+pub fn has_listed_count(lp: &Loop, block: &[Stmt]) -> bool {
     let is_element = |expr: &Expr| matches!(expr, Expr::Load(_, place) if !place.dims.is_empty());
     let is_loaded = |var: &Var| {
         block.iter().any(|stmt| matches!(&stmt.kind, StmtKind::Assign(to, value) if to == var && value.any(is_element)))
     };
+    lp.count.any(|expr| is_element(expr) || matches!(expr, Expr::Var(var) if is_loaded(var)))
+}
+
+/// How often `lp`, which stands at `span`, is taken to run. `block` holds it.
+pub fn assumed_count(lp: &Loop, span: Span, block: &[Stmt], observed: &Observed) -> f64 {
     match lp.count.as_int() {
         Some(count) => count.max(0) as f64,
         None if let Some(trips) = observed.of_loop(lp, span).trips => trips,
-        None if lp.count.any(|expr| is_element(expr) || matches!(expr, Expr::Var(var) if is_loaded(var))) => {
-            ASSUMED_SHORT_COUNT
-        }
+        None if has_listed_count(lp, block) => ASSUMED_SHORT_COUNT,
         None => ASSUMED_COUNT,
     }
 }

@@ -7,6 +7,7 @@ use super::{as_loop, has_assertions, has_inner_loop, substitute};
 use crate::normalize::tree::{edit_body, size};
 use crate::plan::refusal_by_dependence;
 use crate::{Context, HighAnalysis, Pass};
+use farro_analysis::cost::has_listed_count;
 use farro_analysis::jumps::IrregularLabels;
 use farro_analysis::parallel::{self, Unconstrained};
 use farro_analysis::poly::Poly;
@@ -138,7 +139,7 @@ fn may_fuse(first: &Stmt, between: &[Stmt], second: &Stmt, is_forced: bool, obje
 
 /// Whether `second` is brief, and `first` goes through the rows of a sparse matrix. It then adds next to nothing to a row.
 fn rides_along(first: &Loop, second: &Loop) -> bool {
-    let is_row = |stmt: &Stmt| as_loop(stmt).is_some_and(|row| row.count.any(|node| matches!(node, Expr::Load(..))));
+    let is_row = |stmt: &Stmt| as_loop(stmt).is_some_and(|row| has_listed_count(row, &first.body));
     !has_inner_loop(second) && size(&second.body) <= BRIEF_BODY && first.body.iter().any(is_row)
 }
 

@@ -24,6 +24,9 @@ struct Element {
     ty: Scalar,
 }
 
+/// An object, the element of it if the access is to one, and whether it is a store that every iteration makes.
+type Use<'a> = (ObjectId, Option<(&'a Ref, Scalar)>, bool);
+
 fn run(proc: &mut Proc, _: &HighFacts, context: &mut Context) -> bool {
     let (irregular, mut arrays) = (IrregularLabels::of(&proc.body), BTreeMap::<ObjectId, Vec<Element>>::new());
     walk(&proc.body, &mut |stmt| {
@@ -73,7 +76,7 @@ fn elements(lp: &Loop, objects: &Objects) -> Vec<Element> {
             });
         });
     }
-    let element = |(at, &(object, first, is_sure)): (usize, &(ObjectId, Option<(&Ref, Scalar)>, bool))| {
+    let element = |(at, &(object, first, is_sure)): (usize, &Use)| {
         let (place, ty) = first.filter(|(place, _)| is_sure && !place.dims.is_empty() && !objects[object].volatile)?;
         let mut others = accesses.iter().enumerate().filter(|(_, other)| objects.may_overlap(other.0, object));
         let reads_itself = lp.body.iter().any(|stmt| {
