@@ -67,7 +67,8 @@ impl Lowerer<'_> {
             }
             ExprKind::Call(call) => {
                 let name = Symbol::new(&program[call.interface].link_name);
-                !(call.callee == Callee::Direct && self.self_contained.contains(&name)) && !is_hidden()
+                let keeps_to_itself = call.callee == Callee::Direct && self.self_contained.contains(&name);
+                !keeps_to_itself && !is_hidden()
             }
             _ => false,
         };

@@ -134,7 +134,8 @@ impl Lowerer<'_> {
                 matches!(storages[at], Storage::Static { .. }) && !objects[[a, b][at].at.object].read_only;
             is_variable || matches!(storages[at], Storage::Param(_))
         };
-        if !objects.may_overlap(a.at.object, b.at.object) && !(may_be_passed(0) && may_be_passed(1)) {
+        let may_be_one = may_be_passed(0) && may_be_passed(1);
+        if !objects.may_overlap(a.at.object, b.at.object) && !may_be_one {
             return true.into();
         }
         let mut precedes = |first: &Place, second: &Place| {

@@ -123,8 +123,8 @@ pub unsafe fn free(block: *mut u8) {
     let is_kept = match bytes {
         // A memory checker gives exact sizes, and so still sees most blocks go.
         _ if bytes < ALIGNED_FROM as usize && (bytes % STEP != 8 || bytes < STEP) => false,
-        // SAFETY: promised by the caller, and the block is large enough.
         _ if bytes < ALIGNED_FROM as usize => {
+            // SAFETY: promised by the caller, and the block is large enough.
             SMALL.try_with(|chains| unsafe { chains[(bytes - 8) / STEP].push(block) }) == Ok(true)
         }
         _ => block.addr().is_multiple_of(ALIGNMENT) && exchange_spare(bytes / ALIGNMENT, block).is_some(),

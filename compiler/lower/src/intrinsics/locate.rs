@@ -15,7 +15,7 @@ use farro_sema::typed::{Comparison, Intrinsic, Type};
 enum Goal {
     Greatest,
     Least,
-    Equal(Value, Type),
+    Equal(Box<Value>, Type),
 }
 
 pub fn location(l: &mut Lowerer, intrinsic: Intrinsic, args: Args, ty: Type) -> Array {
@@ -24,7 +24,7 @@ pub fn location(l: &mut Lowerer, intrinsic: Intrinsic, args: Args, ty: Type) -> 
         Intrinsic::Minloc => (Goal::Least, 1),
         _ => {
             let wanted = l.value(&args[1]);
-            (Goal::Equal(l.pin_value(wanted), args[1].ty), 2)
+            (Goal::Equal(Box::new(l.pin_value(wanted)), args[1].ty), 2)
         }
     };
     let selection = Selection::masked(l, args, dim + 1);
