@@ -6,6 +6,8 @@ use std::fmt::Write;
 const MATRICES: [&str; 3] = ["a", "b", "c"];
 const VECTORS: [&str; 2] = ["u", "v"];
 const STATEMENTS: usize = 24;
+/// Matrices with a longer side outgrow the caches, so that time loops are tiled.
+const LONG_SIDE: i64 = 900;
 
 const PROCEDURES: &str = "module tools
 contains
@@ -30,7 +32,7 @@ subroutine flat(x, y, n)
   end do
 end subroutine
 subroutine scan(x, n)
-  integer :: n, x(n), w(200), i
+  integer :: n, x(n), w(n), i
   w(1) = x(1)
   do i = 2, n
     w(i) = mod(w(i - 1) + x(i), 1009)
@@ -192,16 +194,38 @@ impl Writer {
         }
     }
 
+    fn sweep(&mut self) -> String {
+        let mut names = MATRICES;
+        self.rng.shuffle(&mut names);
+        let ([x, y, z], [near, far]) = (names, [(); 2].map(|()| self.rng.i64(-2..=2)));
+        match self.rng.u8(..8) {
+            0 => format!("{x}(:, 1) = {x}(:, n - 1)\n{x}(n, :) = {x}(2, :)"),
+            1 => format!("s = mod(s + {x}(1 + mod(s, n), 1 + mod(97*step, n)), 1009)"),
+            2 => format!("{x} = iand(cshift({y}, {near}, 2) + {z} + step, 511)"),
+            3 => self.statement_without_steps(),
+            _ => format!(
+                "{x}(3:n - 2, 3:n - 2) = iand({y}(2:n - 3, 3 + ({near}):n - 2 + ({near})) + {z}(3:n - 2, 3 + ({far}):n - 2 + ({far})), 511)"
+            ),
+        }
+    }
+
+    fn time_loop(&mut self) -> String {
+        let sweeps: Vec<String> = (0..self.rng.u8(2..6)).map(|_| self.sweep()).collect();
+        format!("do step = 1, {}\n{}\nend do", self.rng.u8(3..20), sweeps.join("\n"))
+    }
+
     fn statement_without_steps(&mut self) -> String {
-        std::iter::repeat_with(|| self.statement()).find(|it| !it.contains("step")).expect("the search is endless")
+        std::iter::repeat_with(|| self.statement())
+            .find(|it| !it.contains("step") && !it.contains("matmul"))
+            .expect("the search is endless")
     }
 
     fn directives(&mut self) -> String {
-        let b = self.pick(&["a(i, j)", "a(j, i)", "a(*, j)", "t2(2*i, j + 3)", "t2(i, 200 - j)", "t2(5, i)"]);
+        let b = self.pick(&["a(i, j)", "a(j, i)", "a(*, j)", "t2(2*i, j + 3)", "t2(i, 2000 - j)", "t2(5, i)"]);
         let alignee = if b.contains('i') { if b.contains('j') { "b(i, j)" } else { "b(i, *)" } } else { "b(*, j)" };
         let [a, t, c] = [(); 3].map(|()| self.formats());
         let lines = [
-            "TEMPLATE t2(200, 200)".to_owned(),
+            "TEMPLATE t2(2000, 2000)".to_owned(),
             "DYNAMIC a".to_owned(),
             format!("DISTRIBUTE a{a}"),
             format!("DISTRIBUTE t2{t}"),
@@ -215,7 +239,9 @@ impl Writer {
 
 pub fn program(seed: u64) -> String {
     let mut rng = Rng::with_seed(seed);
-    let (side, length, is_mapped) = (rng.i64(65..100), rng.i64(4100..6000), !seed.is_multiple_of(3));
+    let is_large = seed % 5 == 4;
+    let (side, length, is_mapped) =
+        (rng.i64(65..100) + i64::from(is_large) * LONG_SIDE, rng.i64(4100..6000), !seed.is_multiple_of(3));
     let mut writer = Writer { rng, side, length, is_mapped };
     let mut text =
         format!("{PROCEDURES}program random\nuse tools\nimplicit none\ninteger :: i, j, k, s, t, last, step\n");
@@ -236,8 +262,8 @@ forall (i = 1:n, j = 1:n) a(i, j) = mod(i*i + 7*j, 1009)\nb = mod(3*a + 1, 1009)
 forall (i = 1:m) u(i) = mod(i*13, 1009)\nv = 1008 - u\nforall (i = 1:m) q(i) = mod(i + mod(i, 7)*90, m) + 1\nforall (i = 1:n) p(i) = mod(i + 9, n) + 1";
     _ = writeln!(text, "{declarations}\n{directives}k = command_argument_count()\n{allocation}\n{start}");
     let weighed = |name| format!("sum({name}*reshape([(mod(i, 89), i = 1, n*n)], [n, n]))");
-    for number in 1..=STATEMENTS {
-        _ = writeln!(text, "{}", writer.statement());
+    for number in (1..=STATEMENTS).filter(|number| !is_large || number % 8 == 0) {
+        _ = writeln!(text, "{}", if is_large { writer.time_loop() } else { writer.statement() });
         if number % 8 == 0 {
             _ = writeln!(text, "print *, s, last, sum(u*v/100)\nprint *, {}", MATRICES.map(weighed).join(", &\n"));
         }

@@ -47,7 +47,9 @@ impl Job {
 
     fn charge(&self, block: &Block, tract: &Rc<Tract>, cycles: i64) {
         tract.rent.set(tract.rent.get().saturating_add(cycles).max(0));
-        let credit = self.costs.of_message(length(&tract.span)).max(LEAST_CREDIT * self.costs.message);
+        // However fast the network, the bytes must be copied.
+        let bytes = length(&tract.span);
+        let credit = self.costs.of_message(bytes).max(bytes / 2).max(LEAST_CREDIT * self.costs.message);
         if tract.rent.get() > credit * if tract.is_mapped { CREDIT_FOR_MAPPED } else { 1 } {
             self.make_whole(block, tract);
             self.note_gathered(block, tract);
