@@ -4,6 +4,26 @@ use crate::poly::Poly;
 use farro_ir::Cond;
 use farro_ir::high::Expr;
 
+/// A comparison with larger factors may be part of a hash, which is meant to wrap.
+const LARGEST_FACTOR: i128 = 16;
+
+/// What is not negative where a comparison holds whose left side exceeds its right by `excess`.
+pub fn facts_of(cond: Cond, excess: Poly) -> Vec<Poly> {
+    match cond {
+        Cond::Ge => vec![excess],
+        Cond::Gt => vec![excess - 1],
+        Cond::Le => vec![-excess],
+        Cond::Lt => vec![-excess - 1],
+        Cond::Eq => vec![excess.clone(), -excess],
+        _ => Vec::new(),
+    }
+}
+
+/// Whether such a fact may be taken to hold without overflow.
+pub fn is_trusted(fact: &Poly) -> bool {
+    fact.terms().iter().all(|(monomial, factor)| monomial.len() == 1 && factor.abs() <= LARGEST_FACTOR)
+}
+
 /// Holds when, in one of its alternatives, no polynomial is negative.
 pub type Clause = Vec<Vec<Poly>>;
 

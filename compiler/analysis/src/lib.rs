@@ -23,3 +23,4 @@ pub mod reordering;
 pub mod shapes;
 pub mod strips;
 pub mod summary;
+pub mod surroundings;

@@ -2,14 +2,13 @@
 
 use super::Unknown;
 use super::scan::Scanner;
+use crate::condition::{facts_of, is_trusted};
 use crate::poly::Poly;
 use farro_ir::high::{Call, Callee, Expr, Var};
 use farro_ir::{Cond, Op, Scalar};
 
 /// Formulas nest, so without a limit they could double with each statement.
 const LARGEST_FORMULA: usize = 200;
-/// A comparison with larger factors may be part of a hash, which is meant to wrap.
-const LARGEST_FACTOR: i128 = 16;
 
 impl Scanner<'_> {
     pub fn poly(&mut self, expr: &Expr) -> Poly {
@@ -131,9 +130,7 @@ impl Scanner<'_> {
     pub fn guard(&mut self, condition: &Expr) -> (Option<Expr>, Vec<Poly>) {
         let mut facts = Vec::new();
         self.add_facts(condition, &mut facts);
-        facts.retain(|fact| {
-            fact.terms().iter().all(|(monomial, factor)| monomial.len() == 1 && factor.abs() <= LARGEST_FACTOR)
-        });
+        facts.retain(is_trusted);
         (self.formula(condition), facts)
     }
 
@@ -146,17 +143,12 @@ impl Scanner<'_> {
             Expr::Op(Op::Cmp(cond), _, sides) if matches!(sides[0].ty(), Scalar::I32 | Scalar::I64) => {
                 let excess = self.poly(&sides[0]) - self.poly(&sides[1]);
                 match cond {
-                    Cond::Ge => facts.push(excess),
-                    Cond::Gt => facts.push(excess - 1),
-                    Cond::Le => facts.push(-excess),
-                    Cond::Lt => facts.push(-excess - 1),
-                    Cond::Eq => facts.extend([excess.clone(), -excess]),
                     // As in `if (k /= 1)` or `if (k /= n)`, in a loop from 1 to n.
                     Cond::Ne if !self.region.is_invariant(&excess) => {
                         let signed = [excess.clone(), -excess].into_iter();
                         facts.extend(signed.filter(|it| self.region.is_nonnegative(it, self.scope)).map(|it| it - 1));
                     }
-                    _ => {}
+                    _ => facts.extend(facts_of(*cond, excess)),
                 }
             }
             _ => {}

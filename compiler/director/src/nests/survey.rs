@@ -3,16 +3,14 @@
 use super::explain;
 use super::guarded::Guarded;
 use super::lanes::{self, OnLanes};
-use farro_analysis::allocations;
 use farro_analysis::cost::{Pricer, assumed_count, recurrence_latency};
-use farro_analysis::jumps::IrregularLabels;
 use farro_analysis::liveness::Liveness;
-use farro_analysis::parallel::{self, ArrayReduction, LOOP, Obstacle, Parallel, Surroundings};
-use farro_analysis::poly::Poly;
-use farro_analysis::readers::may_read_outside;
+use farro_analysis::parallel::{self, ArrayReduction, LOOP, Obstacle, Parallel};
+pub(super) use farro_analysis::surroundings::Around;
+use farro_analysis::surroundings::Frame;
 use farro_analysis::region::{Access, Region};
 use farro_ir::high::{Expr, Loop, Proc, Stmt, StmtKind, Var};
-use farro_ir::{ObjectId, Storage};
+use farro_ir::Storage;
 use farro_passes::Settings;
 use farro_passes::loops::{as_loop, has_inner_loop};
 use farro_passes::normalize::tree::{any_stmt, is_cycle};
@@ -57,15 +55,11 @@ impl Candidate {
 
 /// An informed survey heeds the profile and the tuner's hints.
 pub fn survey(proc: &Proc, liveness: &Liveness, settings: &Settings, is_informed: bool) -> FxHashMap<Var, Candidate> {
-    let irregular = IrregularLabels::of(&proc.body);
-    let allocations = if irregular.is_empty() { allocations::of(proc) } else { FxHashMap::default() };
     let mut surveyor = Surveyor {
         proc,
         settings,
         is_informed,
-        liveness,
-        irregular,
-        allocations,
+        frame: Frame::of(proc, liveness, !settings.strict_arithmetic),
         depth: 0,
         wants_fallbacks: true,
         is_in_batch: false,
@@ -79,9 +73,7 @@ pub(super) struct Surveyor<'a> {
     pub proc: &'a Proc,
     pub settings: &'a Settings,
     pub is_informed: bool,
-    liveness: &'a Liveness,
-    irregular: IrregularLabels,
-    allocations: FxHashMap<Expr, Poly>,
+    frame: Frame<'a>,
     /// How many loops lie around the statement at hand.
     depth: usize,
     /// A fallback has none of its own, or code would double with each level.
@@ -91,41 +83,11 @@ pub(super) struct Surveyor<'a> {
     candidates: FxHashMap<Var, Candidate>,
 }
 
-pub(super) struct Around<'a> {
-    surveyor: &'a Surveyor<'a>,
-    pub lp: &'a Loop,
-}
-
-impl Surroundings for Around<'_> {
-    fn reads_variable(&self, var: Var) -> bool {
-        self.surveyor.liveness.is_live_after(self.lp.index, var)
-    }
-
-    fn may_read_object(&self, object: ObjectId) -> bool {
-        may_read_outside(self.surveyor.proc, self.lp.index, object, &self.surveyor.irregular)
-    }
-
-    fn allows_regrouping(&self) -> bool {
-        !self.surveyor.settings.strict_arithmetic
-    }
-
-    fn may_rerun(&self, object: ObjectId) -> bool {
-        let Surveyor { proc, irregular, depth, .. } = self.surveyor;
-        *depth > 0
-            || !irregular.is_empty()
-            || !matches!(proc.objects[proc.objects.root(object)].storage, Storage::Local { .. })
-    }
-
-    fn allocated_bytes(&self, start: &Expr) -> Option<Poly> {
-        self.surveyor.allocations.get(start).cloned()
-    }
-}
-
 impl Surveyor<'_> {
     fn block(&mut self, block: &[Stmt]) {
         for stmt in block {
             self.inside(stmt);
-            if let Some(lp) = as_loop(stmt).filter(|lp| !self.irregular.any_in(&lp.body)) {
+            if let Some(lp) = as_loop(stmt).filter(|lp| !self.frame.irregular.any_in(&lp.body)) {
                 let mut candidate = self.consider(stmt, lp, assumed_count(lp, stmt.span, block, self.observed()));
                 self.steer_threads(stmt, &mut candidate);
                 if self.wants_fallbacks && self.may_fall_back(&candidate, lp) {
@@ -167,7 +129,7 @@ impl Surveyor<'_> {
         let (nest, costs) = (std::slice::from_ref(stmt), &self.settings.machine.costs);
         let inner_price = |inner: &Loop| self.candidates.get(&inner.index).map(|candidate| candidate.price);
         let mut iteration = self.pricer().block(&lp.body, lp.index, &inner_price) + costs.operation;
-        let (region, around) = (Region::of(nest, &self.proc.objects), Around { surveyor: self, lp });
+        let (region, around) = (Region::of(nest, &self.proc.objects), self.frame.around(lp, self.depth > 0));
         let parallel = match region.ordered.is_some() && stops::are_all_checks(&lp.body) {
             true => parallel::analyze_for_threads(&region, lp, &around).map(|it| Parallel { may_stop: true, ..it }),
             false => parallel::analyze(&region, lp, &around),

@@ -13,13 +13,12 @@ use crate::normalize::tree::{any_stmt, assigned_vars, is_cycle};
 use farro_abi::dist::MOST_AXES;
 use farro_analysis::condition::Condition;
 use farro_analysis::cost::Pricer;
-use farro_analysis::jumps::IrregularLabels;
 use farro_analysis::liveness::Liveness;
-use farro_analysis::parallel::{self, LOOP, Parallel, Surroundings};
+use farro_analysis::parallel::{self, LOOP, Parallel};
 use farro_analysis::poly::Poly;
-use farro_analysis::readers::may_read_outside;
 use farro_analysis::region::{Access, Agent, Region, ScopeId};
-use farro_ir::high::{Block, Expr, Loop, LoopKind, Proc, Stmt, StmtKind, Var, walk, walk_mut};
+use farro_analysis::surroundings::Frame;
+use farro_ir::high::{Block, Loop, LoopKind, Proc, Stmt, StmtKind, Var, walk, walk_mut};
 use farro_ir::{ObjectId, Scalar};
 use indexmap::IndexMap;
 use itertools::Itertools;
@@ -68,33 +67,10 @@ struct Finder<'a> {
     at: usize,
     settings: &'a Settings,
     spare: [Var; MOST_AXES + 1],
-    liveness: Liveness,
-    irregular: IrregularLabels,
-    allocations: FxHashMap<Expr, Poly>,
+    frame: &'a Frame<'a>,
     /// The loops around the statement at hand, outermost first.
     cycles: Vec<&'a Stmt>,
     found: IndexMap<Var, Nest>,
-}
-
-/// What lies around the loop with this index.
-struct Around<'a>(&'a Finder<'a>, Var);
-
-impl Surroundings for Around<'_> {
-    fn reads_variable(&self, var: Var) -> bool {
-        self.0.liveness.is_live_after(self.1, var)
-    }
-
-    fn may_read_object(&self, object: ObjectId) -> bool {
-        may_read_outside(self.0.proc, self.1, object, &self.0.irregular)
-    }
-
-    fn allows_regrouping(&self) -> bool {
-        !self.0.settings.strict_arithmetic
-    }
-
-    fn allocated_bytes(&self, start: &Expr) -> Option<Poly> {
-        self.0.allocations.get(start).cloned()
-    }
 }
 
 /// The outermost nests of the procedure at position `at`, by the index of their outer loop.
@@ -106,20 +82,10 @@ pub fn find(
     settings: &Settings,
 ) -> FxHashMap<Var, Nest> {
     let proc = &program.module.procs[at];
-    let (liveness, irregular) = (Liveness::of(proc), IrregularLabels::of(&proc.body));
-    let allocations = if irregular.is_empty() { farro_analysis::allocations::of(proc) } else { Default::default() };
-    let mut finder = Finder {
-        program,
-        proc,
-        at,
-        settings,
-        spare,
-        liveness,
-        irregular,
-        allocations,
-        cycles: Vec::new(),
-        found: Default::default(),
-    };
+    let liveness = Liveness::of(proc);
+    let frame = &Frame::of(proc, &liveness, !settings.strict_arithmetic);
+    let mut finder =
+        Finder { program, proc, at, settings, spare, frame, cycles: Vec::new(), found: Default::default() };
     finder.block(&proc.body, in_loop);
     finder.found.into_iter().collect()
 }
@@ -190,8 +156,11 @@ impl<'a> Finder<'a> {
         }
     }
 
-    fn analyze(&self, region: &Region, lp: &Loop, index: Var) -> Option<Parallel> {
-        parallel::analyze(region, lp, &Around(self, index)).ok().filter(|parallel| parallel.lockstep.is_none())
+    /// `region` consists of `lp`, which stands in the place of `outer`.
+    fn analyze(&self, region: &Region, lp: &Loop, outer: &Loop) -> Option<Parallel> {
+        parallel::analyze(region, lp, &self.frame.around(outer, true))
+            .ok()
+            .filter(|parallel| parallel.lockstep.is_none())
     }
 
     /// With `in_turn`, the outer loop need not be parallel even where no other is.
@@ -203,7 +172,7 @@ impl<'a> Finder<'a> {
             }
             _ => false,
         };
-        if self.irregular.any_in(alone) || any_stmt(alone, &is_unfit) {
+        if self.frame.irregular.any_in(alone) || any_stmt(alone, &is_unfit) {
             return None;
         }
         let region = Region::of(alone, &self.proc.objects);
@@ -218,7 +187,7 @@ impl<'a> Finder<'a> {
         let speedup = |inner: &Loop| if has_inner_loop(inner) { 1.0 } else { LANES_SPEEDUP };
         let work = Pricer::scalar(&self.settings.machine.costs).work(&region, alone, &speedup) + region.work_of_calls();
         let (mut needs, anchors) = self.describe(alone, &axes, &parallel)?;
-        let may_inspect = matches!(axes[..], [Axis { is_ordered: false, .. }]) && self.irregular.is_empty();
+        let may_inspect = matches!(axes[..], [Axis { is_ordered: false, .. }]) && self.frame.irregular.is_empty();
         let inspectors = if may_inspect { inspect::plan(lp, &region, &self.cycles, &mut needs) } else { Vec::new() };
         let is_triangular =
             region.scopes.iter().filter_map(|scope| scope.counted()).any(|(_, count)| is_sloped(count, lp.index));
@@ -236,11 +205,11 @@ impl<'a> Finder<'a> {
     }
 
     fn axes(&self, stmt: &Stmt, lp: &Loop, region: &Region, in_turn: bool) -> Option<(Vec<Axis>, Parallel)> {
-        let (count, independent) = (Poly::of(&lp.count), self.analyze(region, lp, lp.index));
+        let (count, independent) = (Poly::of(&lp.count), self.analyze(region, lp, lp));
         let is_ordered = independent.is_none();
         // Only memory and reductions pass from rank to rank.
         let mut parallel =
-            independent.or_else(|| parallel::classify_variables(region, lp, &Around(self, lp.index)).ok())?;
+            independent.or_else(|| parallel::classify_variables(region, lp, &self.frame.around(lp, true)).ok())?;
         let mut axes = vec![Axis { iteration: self.spare[0], count, loops: vec![lp.index], is_ordered }];
         let mut groups = if is_plain(&parallel) && !in_turn { inner_groups(region) } else { Vec::new() };
         groups.retain(|(count, loops)| {
@@ -279,7 +248,8 @@ impl<'a> Finder<'a> {
         walk(&outside, &mut |inner| {
             if let Some(lp) = as_loop(inner).filter(|it| loops.contains(&it.index)) {
                 let own = Region::of(std::slice::from_ref(inner), region.objects);
-                let escapes = |var: &Var| own.exposed.contains_key(var) || self.liveness.is_live_after(lp.index, *var);
+                let escapes =
+                    |var: &Var| own.exposed.contains_key(var) || self.frame.liveness.is_live_after(lp.index, *var);
                 is_sealed &= own.exit.is_none() && own.assigned.keys().all(|var| is_reduced(var) || !escapes(var));
             }
         });
@@ -302,7 +272,7 @@ impl<'a> Finder<'a> {
         let around =
             Loop::new(LoopKind::Generated, index, count.to_expr(), one_iteration(std::slice::from_ref(stmt), &pairs));
         let whole = [StmtKind::Loop(around.clone()).at(stmt.span)];
-        Some(self.analyze(&Region::of(&whole, region.objects), &around, lp.index).filter(is_plain)?.independence)
+        Some(self.analyze(&Region::of(&whole, region.objects), &around, lp).filter(is_plain)?.independence)
     }
 
     fn describe(

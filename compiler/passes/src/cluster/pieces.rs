@@ -1,5 +1,6 @@
 //! Splits subscripts that are affine only piece by piece, as periodic and clamped ones are, into their pieces.
 
+use farro_analysis::condition::{facts_of, is_trusted};
 use farro_analysis::poly::Poly;
 use farro_ir::high::{Expr, Var};
 use farro_ir::{Cond, Op, Scalar};
@@ -33,26 +34,9 @@ fn facts(condition: &Expr, holds: bool) -> Vec<Poly> {
         }
         Expr::Op(Op::Cmp(cond), _, sides) if matches!(sides[0].ty(), Scalar::I32 | Scalar::I64) => {
             let excess = Poly::of(&sides[0]) - Poly::of(&sides[1]);
-            if holds { *cond } else { cond.negated() }.facts(excess)
+            facts_of(if holds { *cond } else { cond.negated() }, excess).into_iter().filter(is_trusted).collect()
         }
         _ => Vec::new(),
-    }
-}
-
-trait Shows {
-    fn facts(self, excess: Poly) -> Vec<Poly>;
-}
-
-impl Shows for Cond {
-    fn facts(self, excess: Poly) -> Vec<Poly> {
-        match self {
-            Cond::Ge => vec![excess],
-            Cond::Gt => vec![excess - 1],
-            Cond::Le => vec![-excess],
-            Cond::Lt => vec![-excess - 1],
-            Cond::Eq => vec![excess.clone(), -excess],
-            _ => Vec::new(),
-        }
     }
 }
 

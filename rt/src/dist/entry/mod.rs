@@ -1,0 +1,210 @@
+//! The entry points of `farro_abi::dist`. Each trusts its arguments to be as that module describes them.
+
+mod io;
+mod mapping;
+
+use super::block::Block;
+use super::job::Job;
+use super::network::Network;
+use super::plan::Plan;
+use super::stream::Items;
+use super::{Costs, JOB, agreement, with_job};
+use crate::program::fail;
+use farro_abi::dist::{ANY_RANK, EVERY_RANK, Nest, READS, Subscript, Touch};
+use farro_abi::implements;
+use std::sync::atomic::{AtomicI32, Ordering};
+use std::time::Duration;
+
+/// How long a rank that has failed waits for the leader to end the job.
+const HEAD_START: Duration = Duration::from_secs(2);
+
+static RANKS: AtomicI32 = AtomicI32::new(1);
+/// The lowest of any rank.
+static VECTOR_LEVEL: AtomicI32 = AtomicI32::new(i32::MAX);
+
+unsafe extern "C" {
+    safe fn farro_team_size() -> i64;
+    safe fn farro_vector_level() -> i32;
+}
+implements!(threads::team_size, farro_team_size);
+implements!(threads::vector_level, farro_vector_level);
+
+/// Lets the others go when code that only the leader runs ends the program.
+extern "C" fn at_exit() {
+    let awaited = |job: &mut Job| job.awaits_leader();
+    if let Some(job) = JOB.with(|job| job.try_borrow_mut().ok()?.take_if(awaited)) {
+        job.network.broadcast(0, &mut [1]);
+    }
+}
+
+implements!(dist::dist_start, farro_dist_start);
+#[unsafe(no_mangle)]
+extern "C" fn farro_dist_start(message: i64, kilobyte: i64, least_work: i64) -> i32 {
+    let Some(network) = Network::join().filter(|network| network.ranks > 1) else { return 1 };
+    RANKS.store(network.ranks as i32, Ordering::Relaxed);
+    VECTOR_LEVEL.store(network.gather(&[farro_vector_level()]).into_iter().fold(i32::MAX, i32::min), Ordering::Relaxed);
+    let (is_alike, speeds) = (agreement::computes_alike(&network), agreement::speeds(&network, farro_team_size()));
+    let costs = Costs { message, kilobyte, least_work, speeds: speeds.clone().unwrap_or_default() };
+    JOB.with(|job| job.replace(Some(Job::new(network, costs))));
+    if !is_alike || speeds.is_err() {
+        farro_dist_finish();
+        speeds.unwrap_or_else(|message| fail(message));
+        eprintln!("warning: the ranks' math libraries round differently, so only the first rank runs the program");
+        return 1;
+    }
+    io::agree_on_seed();
+    // SAFETY: the handler is a plain function.
+    unsafe { libc::atexit(at_exit) };
+    RANKS.load(Ordering::Relaxed)
+}
+
+implements!(dist::dist_finish, farro_dist_finish);
+#[unsafe(no_mangle)]
+extern "C" fn farro_dist_finish() {
+    if JOB.with(|job| job.take()).is_some_and(|job| job.rank != 0) {
+        std::process::exit(0);
+    }
+}
+
+implements!(dist::dist_falter, farro_dist_falter);
+#[unsafe(no_mangle)]
+extern "C" fn farro_dist_falter() {
+    if with_job(|job| job.rank != 0) {
+        std::thread::sleep(HEAD_START);
+    }
+}
+
+implements!(dist::dist_is_in_step, farro_dist_is_in_step);
+#[unsafe(no_mangle)]
+extern "C" fn farro_dist_is_in_step() -> i32 {
+    JOB.with(|job| job.borrow().is_some()).into()
+}
+
+implements!(dist::dist_vector_level, farro_dist_vector_level);
+#[unsafe(no_mangle)]
+extern "C" fn farro_dist_vector_level() -> i32 {
+    farro_vector_level().min(VECTOR_LEVEL.load(Ordering::Relaxed))
+}
+
+implements!(dist::dist_is_leader, farro_dist_is_leader);
+#[unsafe(no_mangle)]
+extern "C" fn farro_dist_is_leader() -> i32 {
+    with_job(|job| job.rank == 0).into()
+}
+
+implements!(dist::dist_enrol, farro_dist_enrol);
+#[unsafe(no_mangle)]
+extern "C" fn farro_dist_enrol(start: *const u8, bytes: i64, class: i64, turn: i64) {
+    if !start.is_null() && bytes > 0 {
+        with_job(|job| job.blocks.enrol(Block { address: start as i64, bytes, class, turn, ..Block::default() }));
+    }
+}
+
+implements!(dist::dist_forget, farro_dist_forget);
+#[unsafe(no_mangle)]
+extern "C" fn farro_dist_forget(start: *const u8) {
+    with_job(|job| job.blocks.forget(start as i64));
+}
+
+implements!(dist::dist_room, farro_dist_room);
+#[unsafe(no_mangle)]
+extern "C" fn farro_dist_room(address: *const u8) -> i64 {
+    with_job(|job| job.blocks.find(address as i64).map_or(0, |block| block.address + block.bytes - address as i64))
+}
+
+implements!(dist::dist_gather, farro_dist_gather);
+#[unsafe(no_mangle)]
+extern "C" fn farro_dist_gather(class: i64) {
+    with_job(|job| job.gather_class(class));
+}
+
+implements!(dist::dist_fetch, farro_dist_fetch);
+#[unsafe(no_mangle)]
+extern "C" fn farro_dist_fetch(address: *const u8, bytes: i64) {
+    if with_job(|job| job.is_any_scattered([address as i64].into_iter())) {
+        Items { address: address as i64, bytes, count: 1, stride: 0 }.begin(EVERY_RANK, READS);
+    }
+}
+
+implements!(dist::dist_lend_queue, farro_dist_lend_queue);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn farro_dist_lend_queue(queue: *mut u8) {
+    // SAFETY: see the top of the file.
+    unsafe { super::deferral::lend(queue) }
+}
+
+implements!(dist::dist_begin, farro_dist_begin);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn farro_dist_begin(nest: *const Nest, words: i64) {
+    // SAFETY: see the top of the file.
+    let (nest, words, mut next) =
+        unsafe { (&*nest, std::slice::from_raw_parts(nest.cast(), words as usize), nest.add(1).cast::<Touch>()) };
+    // SAFETY: see the top of the file.
+    let touch = |_| unsafe {
+        let (touch, subscripts) = (&*next, next.add(1).cast::<Subscript>());
+        next = subscripts.add(touch.subscripts as usize).cast();
+        (touch, std::slice::from_raw_parts(subscripts, touch.subscripts as usize))
+    };
+    with_job(|job| {
+        let touches: Vec<_> = (0..nest.touches).map(touch).collect();
+        let is_small = nest.runners == EVERY_RANK || nest.runners == ANY_RANK && nest.work < job.costs.least_work;
+        let plan = match nest.runners {
+            _ if is_small && !job.is_any_scattered(touches.iter().map(|(touch, _)| touch.anchor)) => {
+                (Plan::unshared(nest).into(), false)
+            }
+            EVERY_RANK | ANY_RANK => job.remembered_plan(nest, &touches, words),
+            _ => (job.plan(nest, &touches).into(), true),
+        };
+        job.begin(nest, plan);
+    });
+}
+
+implements!(dist::dist_next, farro_dist_next);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn farro_dist_next(piece: *mut i64) -> i32 {
+    let found = with_job(|job| job.next_piece().map(|runs| runs.map(|run| [run.start, run.end - run.start])));
+    // SAFETY: see the top of the file.
+    found.map(|found| unsafe { piece.cast::<[[i64; 2]; _]>().write(found) }).is_some().into()
+}
+
+implements!(dist::dist_marks_needed, farro_dist_marks_needed);
+#[unsafe(no_mangle)]
+extern "C" fn farro_dist_marks_needed(site: i64, anchor: *const u8, token: i64) -> i64 {
+    with_job(|job| job.marks_needed(site, anchor as i64, token)).unwrap_or(-1)
+}
+
+implements!(dist::dist_note_marks, farro_dist_note_marks);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn farro_dist_note_marks(site: i64, anchor: *const u8, marks: *const u8) -> i64 {
+    // SAFETY: see the top of the file.
+    with_job(|job| job.note_marks(site, anchor as i64, unsafe { &*marks.cast() }))
+}
+
+implements!(dist::dist_fetch_marked, farro_dist_fetch_marked);
+#[unsafe(no_mangle)]
+extern "C" fn farro_dist_fetch_marked(site: i64, anchor: *const u8) {
+    with_job(|job| job.fetch_marked(site, anchor as i64));
+}
+
+implements!(dist::dist_end, farro_dist_end);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn farro_dist_end(results: *mut u8) -> i64 {
+    let mut has_exited = [0];
+    with_job(|job| job.awaits_leader().then(|| job.network.broadcast(0, &mut has_exited)));
+    if has_exited != [0] {
+        farro_dist_finish();
+    }
+    with_job(|job| match job.result_bytes() * job.ranks {
+        0 => job.end(&mut []),
+        // SAFETY: see the top of the file.
+        bytes => job.end(unsafe { std::slice::from_raw_parts_mut(results, bytes) }),
+    }) as i64
+}
+
+implements!(dist::dist_from_leader, farro_dist_from_leader);
+#[unsafe(no_mangle)]
+extern "C" fn farro_dist_from_leader(value: i32) -> i32 {
+    let mut bytes = value.to_ne_bytes();
+    with_job(|job| job.network.broadcast(0, &mut bytes));
+    i32::from_ne_bytes(bytes)
+}
