@@ -220,7 +220,8 @@ impl Generator {
             }
             6 => format!("x({}) = wrap({}({other}, {dim}))", side(random), random.pick(&["sum", "maxval"])),
             7 => format!("total = total + sum({other}, mask={same} > 0)\nat = maxloc(y(1:n), 1)"),
-            8 => format!("{target} = wrap(matmul({other}, {same}))"),
+            // gfortran's MATMUL can crash on a section that runs backward.
+            8 => format!("{target} = wrap(matmul({other}, {same}))").replace("n:1:-1", "1:n"),
             9 => format!("{target} = wrap({other} + spread(y(1:n), {dim}, n))"),
             _ => format!("y(order(1:n)) = wrap(y({}) + x(hops(1:n)))", side(random)),
         })
