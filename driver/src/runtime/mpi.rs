@@ -11,5 +11,10 @@ pub fn link_flags() -> Result<Vec<String>> {
         anyhow!("--cluster needs MPI: {error}\nhelp: install libopenmpi-dev and openmpi-bin, or set MPICC")
     })?;
     let words = shlex::split(&shown).unwrap_or_default().into_iter();
-    Ok(words.skip_while(|word| !word.starts_with('-')).filter(|word| !word.starts_with("-I")).collect())
+    let flags: Vec<String> =
+        words.skip_while(|word| !word.starts_with('-')).filter(|word| !word.starts_with("-I")).collect();
+    // Not every wrapper tells the program where its library lies.
+    let folders = flags.iter().filter_map(|flag| flag.strip_prefix("-L"));
+    let paths = folders.flat_map(|folder| ["-Xlinker", "-rpath", "-Xlinker", folder].map(str::to_owned)).collect();
+    Ok([flags, paths].concat())
 }
