@@ -10,7 +10,7 @@ use farro_analysis::region::{Access, Region};
 pub(super) use farro_analysis::surroundings::Around;
 use farro_analysis::surroundings::Frame;
 use farro_ir::Storage;
-use farro_ir::high::{Expr, Loop, Proc, Stmt, StmtKind, Var};
+use farro_ir::high::{Expr, Loop, LoopKind, Proc, Stmt, StmtKind, Var};
 use farro_passes::Settings;
 use farro_passes::loops::{as_loop, has_inner_loop};
 use farro_passes::normalize::tree::{any_stmt, is_cycle};
@@ -194,6 +194,7 @@ impl Surveyor<'_> {
                 && access.place.as_ref().is_some_and(|it| it.address.mentions(lp.index))
         };
         candidate.is_batch = !self.is_in_batch
+            && lp.kind == LoopKind::Counted
             && candidate.threads.is_ok()
             && lp.count.as_int().is_none()
             && self.price_inside(&lp.body, true) >= (0.5 * iteration).max(costs.parallel_region / 4.0)
