@@ -140,4 +140,6 @@ entry_points! {
     Ordered fn dist_io_end(statement: *mut u8, internal: *mut u8) -> i32;
     Ordered fn dist_random_fill(to: *mut u8, count: i64, kind: i32);
     Ordered fn dist_random_init(repeatable: i32);
+    /// An exception counts as raised if any rank has raised it.
+    Ordered fn dist_float_state() -> i64;
 }

@@ -44,7 +44,6 @@ const EVERYWHERE: &[&Entry] = &[
     threads::check_touch::ENTRY,
     threads::check_end::ENTRY,
     threads::check_sum::ENTRY,
-    ieee::float_state::ENTRY,
     ieee::set_float_state::ENTRY,
     intrinsics::random_real4::ENTRY,
     intrinsics::random_real8::ENTRY,
@@ -71,6 +70,7 @@ const REPLACED: &[(&Entry, &Entry)] = &[
     (io::io_read::ENTRY, dist::dist_io_read::ENTRY),
     (io::io_write::ENTRY, dist::dist_io_write::ENTRY),
     (io::io_end::ENTRY, dist::dist_io_end::ENTRY),
+    (ieee::float_state::ENTRY, dist::dist_float_state::ENTRY),
     (intrinsics::random_fill::ENTRY, dist::dist_random_fill::ENTRY),
     (intrinsics::random_init::ENTRY, dist::dist_random_init::ENTRY),
 ];

@@ -11,6 +11,7 @@ use super::stream::Items;
 use super::{Costs, JOB, agreement, with_job};
 use crate::program::fail;
 use farro_abi::dist::{ANY_RANK, EVERY_RANK, Nest, READS, Subscript, Touch};
+use farro_abi::ieee::{FIELD, FLAGS_AT};
 use farro_abi::implements;
 use std::sync::atomic::{AtomicI32, Ordering};
 use std::time::Duration;
@@ -23,9 +24,11 @@ static RANKS: AtomicI32 = AtomicI32::new(1);
 static VECTOR_LEVEL: AtomicI32 = AtomicI32::new(i32::MAX);
 
 unsafe extern "C" {
+    safe fn farro_float_state() -> i64;
     safe fn farro_team_size() -> i64;
     safe fn farro_vector_level() -> i32;
 }
+implements!(ieee::float_state, farro_float_state);
 implements!(threads::team_size, farro_team_size);
 implements!(threads::vector_level, farro_vector_level);
 
@@ -199,6 +202,14 @@ unsafe extern "C" fn farro_dist_end(results: *mut u8) -> i64 {
         // SAFETY: see the top of the file.
         bytes => job.end(unsafe { std::slice::from_raw_parts_mut(results, bytes) }),
     }) as i64
+}
+
+implements!(dist::dist_float_state, farro_dist_float_state);
+#[unsafe(no_mangle)]
+extern "C" fn farro_dist_float_state() -> i64 {
+    crate::threads::stages::flush_all();
+    let own = farro_float_state();
+    with_job(|job| job.network.gather(&[own])).into_iter().fold(own, |all, state| all | state & FIELD << FLAGS_AT)
 }
 
 implements!(dist::dist_from_leader, farro_dist_from_leader);
