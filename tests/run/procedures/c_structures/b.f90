@@ -54,3 +54,4 @@ program c_structures
   row(1) = 9
   print '(*(i0, 1x))', after, s%n, lbound(whole), whole(3, :), row, size(row)
 end program
+! not on: aarch64, where a large structure cannot be passed to C by value
