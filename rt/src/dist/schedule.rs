@@ -47,8 +47,11 @@ impl Schedule {
         let mut shares: Vec<_> = (0..ranks).map(of_rank).collect();
         let is_cut = |axis: usize| partition.iter().flat_map(|grid| &grid.deals).any(|(cut, _)| *cut == axis);
         for axis in (0..MOST_AXES).filter(|&axis| is_ordered(nest, axis) && is_cut(axis)) {
-            let starts = shares.iter().flatten().map(|(own, _)| Some(own[axis].only_run()?.start));
-            let mut starts: Vec<i64> = starts.collect::<Option<_>>()?;
+            let mut starts = Vec::new();
+            for (own, _) in shares.iter_mut().flatten() {
+                own[axis] = own[axis].only_run()?.into();
+                starts.push(own[axis].bounds().start);
+            }
             starts.sort_unstable();
             starts.dedup();
             for (own, delay) in shares.iter_mut().flatten() {
