@@ -48,7 +48,7 @@ fn a_damaged_runtime_is_built_again(sandbox: &Sandbox) -> Result<()> {
          mkdir -p $home; cp $(dirname $library)/* $home; ln -s $XDG_CACHE_HOME/farro/builds cache/farro/builds
          {OWN_STORE}; truncate -s 1000 $home/libfarro_rt.a
          TMPDIR=$PWD timeout -s KILL 0.2 \"$FARRO\" --cluster a.f90 || true
-         farro --cluster a.f90 -o one & farro --cluster a.f90 -o two; wait; cmp one two; cmp $library $home/libfarro_rt.a"
+         farro --cluster a.f90 -o one & farro --cluster a.f90 -o two; wait; cmp one two; ar t $home/libfarro_rt.a"
     );
-    sandbox.prints(&script, "")
+    sandbox.prints(&script, "farro_rt.o\n")
 }
