@@ -131,7 +131,7 @@ fn mistakes_are_named(sandbox: &Sandbox) -> Result<()> {
         ("farro a.f90 -march=abacus", "unknown processor"),
         ("farro bad.f90", "bad.f90:1:"),
         ("farro b.f90", "missing_"),
-        ("FARRO_CC=./none farro a.f90", "cannot run `./none`"),
+        ("FARRO_CC=./none farro a.f90", "/none`; install gcc"),
         ("farro --emit=high a.f90 >/dev/full", "cannot write to standard output"),
     ]
     .into_iter()

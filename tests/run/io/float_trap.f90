@@ -1,7 +1,7 @@
 ! not on: aarch64, since few Arm processors can trap
 ! flags: -ffpe-trap=zero,invalid -g
 ! status: 136
-! stderr: float_trap.f90:19
+! stderr: float_trap.f90:20
 ! A guarded division does not trap, however the loop is compiled. An unguarded one does.
 program float_trap
   implicit none

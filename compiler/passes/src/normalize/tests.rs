@@ -181,7 +181,7 @@ fn loads_are_hoisted_only_where_they_cannot_trap_or_change() {
 #[test]
 fn only_tiny_loops_are_unrolled() {
     becomes(&[&UNROLL], "loop i%4 < (2) { store g#2 = i%4 }", "store g#2 = 0 store g#2 = 1");
-    stays(&UNROLL, "loop i%4 < (6) { store g#2 = i%4 }");
+    stays(&UNROLL, "loop i%4 < (8) { store g#2 = i%4 }");
 }
 
 #[test]

@@ -86,8 +86,10 @@ unsafe fn take_back(queue: *mut u8) -> Box<Queue> {
 /// Runs every stage that waits, even in the queues of callers.
 #[cfg(feature = "mpi")]
 pub fn flush_all() {
+    // An exit handler comes here after the list has gone.
+    let held = HELD.try_with(|held| held.borrow().clone()).unwrap_or_default();
     // SAFETY: a queue that compiled code holds is alive, and not in use.
-    HELD.with_borrow(Vec::clone).into_iter().for_each(|queue| unsafe { (*queue).flush() });
+    held.into_iter().for_each(|queue| unsafe { (*queue).flush() });
 }
 
 implements!(stages::stage_submit, farro_stage_submit);
