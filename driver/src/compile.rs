@@ -4,7 +4,8 @@ use crate::backend::Backend;
 use crate::options::{Goal, Options, Source};
 use crate::{Reported, dependencies, module_order, output, reports, whole_program};
 use anyhow::{Context, Result};
-use farro_source::{Diagnostic, Severity, SourceMap};
+use farro_source::steps::Step;
+use farro_source::{Diagnostic, Severity, SourceMap, Span};
 use farro_syntax::ast;
 use std::path::{Path, PathBuf};
 
@@ -39,6 +40,7 @@ pub fn preprocess(options: &Options, source: &Source) -> Result<()> {
 
 pub fn parse(options: &Options, source: &Source, destination: PathBuf) -> Result<Parsed> {
     let mut sources = SourceMap::default();
+    let _step = Step::begin("file", "parse", source.path.display(), Span::default());
     let (tree, diagnostics) = farro_syntax::parse_file(&source.path, &options.syntax_for(source), &mut sources);
     let job = Job { sources, destination };
     job.show(options, diagnostics)?;
@@ -50,6 +52,7 @@ impl Parsed {
     pub fn check(self, options: &Options) -> Result<Checked> {
         let Parsed { job, tree } = self;
         let source = job.sources.files()[0].path.clone();
+        let _step = job.step("check");
         let mut sema = options.sema.clone();
         sema.module_dirs.insert(1, source.parent().unwrap_or(Path::new(".")).to_owned());
         let (program, diagnostics) = farro_sema::analyze(&tree, &sema);
@@ -74,6 +77,7 @@ impl Checked {
         if matches!(options.goal, Goal::Dependencies | Goal::Check) {
             return Ok(());
         }
+        let _step = job.step("translate");
         let mut high = match farro_lower::lower(&program, &job.sources, &options.lower) {
             Ok(module) => module,
             Err(diagnostics) => return job.show(options, diagnostics).and(Err(Reported.into())),
@@ -104,6 +108,10 @@ impl Checked {
 }
 
 impl Job {
+    fn step(&self, name: &'static str) -> Step {
+        Step::begin("file", name, self.sources.files()[0].path.display(), Span::default())
+    }
+
     fn files_read(&self) -> impl Iterator<Item = &Path> {
         self.sources.files().iter().map(|file| file.path.as_path())
     }

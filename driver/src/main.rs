@@ -20,6 +20,7 @@ mod store;
 mod whole_program;
 
 use anyhow::{Result, ensure};
+use farro_source::steps;
 use options::{Options, Query};
 use std::backtrace::{Backtrace, BacktraceStatus};
 use std::process::ExitCode;
@@ -87,7 +88,12 @@ fn run() -> Result<ExitCode> {
 
 fn build(options: &Options) -> Result<ExitCode> {
     rayon::ThreadPoolBuilder::new().stack_size(STACK_BYTES).build_global()?;
-    rayon::scope(|_| session::build(options))
+    if options.time_report {
+        steps::start_timing();
+    }
+    let status = rayon::scope(|_| session::build(options));
+    eprint!("{}", steps::time_report().unwrap_or_default());
+    status
 }
 
 /// Meson looks for the words "GNU Fortran" to learn which flags to use.

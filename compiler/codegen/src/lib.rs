@@ -90,6 +90,8 @@ pub fn emit_asm(module: &Module, options: &Options) -> Result<String, Error> {
 
 fn compile(module: &Module, options: &Options, target: &dyn TargetIsa) -> Result<Vec<Code>, Error> {
     let one = |(index, function): (usize, &Function)| {
+        let emitter = if function.isa == Isa::Base { "cranelift" } else { "wide" };
+        let _step = farro_source::steps::Step::begin("code", emitter, &function.source_name, function.span);
         let legal = legalize::legalize(function, options.machine);
         let code = match function.isa {
             Isa::Base => clif::compile(&legal, index, target),

@@ -14,7 +14,7 @@ pub use normalize::normalize;
 
 use farro_ir::high::{self, Proc};
 use farro_passes::normalize::{DEAD, PROMOTE_ELEMENTS};
-use farro_passes::{Context, Pass, flatten, loops, threads, vector};
+use farro_passes::{Context, Pass, Unit, flatten, loops, threads, vector};
 use farro_source::Remark;
 use rayon::prelude::*;
 use runner::run_table;
@@ -112,8 +112,10 @@ pub fn plan_loops(module: &mut high::Module, options: &Options) -> Vec<Remark> {
 }
 
 pub fn to_low(module: high::Module, options: &Options) -> farro_ir::low::Module {
-    let lower = |proc| {
+    let lower = |proc: Proc| {
+        let step = proc.step("flatten");
         let mut function = flatten(proc);
+        drop(step);
         low::optimize(&mut function, options);
         function
     };

@@ -4,7 +4,7 @@ use crate::runner::run_table;
 use farro_analysis::call_graph::{CallGraph, Usage};
 use farro_ir::high::{Callee, Expr, LoopKind, Module, Proc, StmtKind, walk};
 use farro_passes::normalize::*;
-use farro_passes::{Context, Pass, Settings};
+use farro_passes::{Context, Pass, Settings, Unit};
 use farro_source::{Remark, Span, Verdict};
 use rayon::prelude::*;
 use std::collections::BTreeSet;
@@ -90,8 +90,12 @@ fn callees_first(module: &mut Module, settings: &Settings) -> Vec<Remark> {
 fn absorb_callees(proc: &mut Proc, usage: Usage, callees: &Callees, constants: &ConstantData, context: &mut Context) {
     run_table(STRUCTURE, proc, context);
     pass_by_value(proc, callees);
-    inline_calls(proc, usage, callees);
-    apply_summaries(proc, callees, &context.settings.machine.costs);
+    let absorb = |proc: &mut Proc, context: &Context| {
+        let _step = proc.step("inline");
+        inline_calls(proc, usage, callees);
+        apply_summaries(proc, callees, &context.settings.machine.costs);
+    };
+    absorb(proc, context);
     run_table(&[&LOAD_ARGUMENTS], proc, context);
     for _ in 0..MOST_HANDOVERS {
         let known = known_procedures(proc);
@@ -99,8 +103,7 @@ fn absorb_callees(proc: &mut Proc, usage: Usage, callees: &Callees, constants: &
         if known_procedures(proc) <= known {
             return;
         }
-        inline_calls(proc, usage, callees);
-        apply_summaries(proc, callees, &context.settings.machine.costs);
+        absorb(proc, context);
     }
     simplify(proc, constants, context);
 }

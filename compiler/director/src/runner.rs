@@ -10,7 +10,7 @@ pub fn run_table<U: Unit>(table: &[&Pass<U>], unit: &mut U, context: &mut Contex
         if context.settings.only_passes.is_some_and(|names| !names.contains(&pass.name)) {
             continue;
         }
-        let _blame = Blame { pass: pass.name, unit: unit.name().clone() };
+        let mut step = unit.step(pass.name);
         for earlier in pass.after {
             assert!(table[..position].iter().any(|pass| pass.name == *earlier), "the pass must follow {earlier}");
         }
@@ -20,7 +20,7 @@ pub fn run_table<U: Unit>(table: &[&Pass<U>], unit: &mut U, context: &mut Contex
         if !(pass.run)(unit, &facts, context) {
             continue;
         }
-        changed = true;
+        (changed, step.has_changed) = (true, true);
         for &analysis in pass.invalidates {
             U::forget(analysis, &mut facts);
         }
@@ -31,18 +31,4 @@ pub fn run_table<U: Unit>(table: &[&Pass<U>], unit: &mut U, context: &mut Contex
         }
     }
     changed
-}
-
-/// Names the pass and the procedure when a panic passes through.
-struct Blame {
-    pass: &'static str,
-    unit: farro_ir::Symbol,
-}
-
-impl Drop for Blame {
-    fn drop(&mut self) {
-        if std::thread::panicking() {
-            eprintln!("note: in pass `{}`, on procedure `{}`", self.pass, self.unit);
-        }
-    }
 }

@@ -40,6 +40,7 @@ impl<'a> Lowerer<'a> {
     pub fn define_body(&mut self, body: &'a Body) {
         for &id in std::iter::once(&body.procedure).chain(&body.entries) {
             let procedure = &self.program[id];
+            let _step = farro_source::steps::Step::begin("front", "lower", &procedure.name, procedure.span);
             let is_private = matches!(procedure.kind, ProcedureKind::Internal | ProcedureKind::Main);
             let linkage = if is_private { Linkage::Internal } else { Linkage::Export };
             let mut proc = Proc::new(Symbol::new(&procedure.link_name), linkage, procedure.span);

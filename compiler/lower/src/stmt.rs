@@ -6,11 +6,12 @@ use farro_abi::program;
 use farro_ir::Scalar;
 use farro_ir::high::{self, Expr, LoopKind};
 use farro_sema::typed::{self, Stmt, StmtKind, StopKind};
-use farro_source::Span;
+use farro_source::{Span, steps};
 
 impl Lowerer<'_> {
     pub fn statements(&mut self, stmts: &[Stmt]) {
         for stmt in stmts {
+            let _blame = steps::Statement(stmt.span);
             self.frame.definitions.clear();
             self.at_span(stmt.span, |l| l.scoped(|l| l.statement(&stmt.kind)));
         }

@@ -2,9 +2,9 @@
 
 use crate::plan::Plan;
 use farro_analysis::liveness::Liveness;
-use farro_ir::Symbol;
 use farro_ir::high::Proc;
 use farro_source::Remark;
+use farro_source::steps::Step;
 use farro_targets::Machine;
 
 /// The choices that hold for a whole compilation.
@@ -66,7 +66,8 @@ pub trait Unit: std::fmt::Display + 'static {
     type Analysis: Copy + 'static;
     type Facts: Default;
 
-    fn name(&self) -> &Symbol;
+    /// Notes that `pass` starts on this unit.
+    fn step(&self, pass: &'static str) -> Step;
     /// Computes `analysis`, unless `facts` still holds it.
     fn provide(&self, analysis: Self::Analysis, facts: &mut Self::Facts);
     fn forget(analysis: Self::Analysis, facts: &mut Self::Facts);
@@ -104,8 +105,8 @@ impl Unit for Proc {
     type Analysis = HighAnalysis;
     type Facts = HighFacts;
 
-    fn name(&self) -> &Symbol {
-        &self.name
+    fn step(&self, pass: &'static str) -> Step {
+        Step::begin("high", pass, &self.source_name, self.span)
     }
 
     fn provide(&self, HighAnalysis::Liveness: HighAnalysis, facts: &mut HighFacts) {

@@ -4,6 +4,7 @@ use crate::checker::Checker;
 use crate::scope::{ScopeId, ScopeKind};
 use crate::typed::{Body, Intrinsic, ProcId, ProcedureKind, Storage, VarId};
 use farro_source::Diagnostic;
+use farro_source::steps::Step;
 use farro_syntax::ast::{self, UnitKind};
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashSet};
@@ -81,6 +82,7 @@ impl<'a> Checker<'a> {
     /// `ids` are the procedure and its entries.
     fn procedure_body(&mut self, unit: &'a ast::Unit, ids: &[ProcId], host: Option<ProcId>) {
         let procedure = ids[0];
+        let _step = Step::begin("front", "check", &self.program[procedure].name, self.program[procedure].span);
         self.declare_procedure(procedure);
         let scope = self.procedure_scopes[&procedure];
         let entries = ids[1..].to_vec();

@@ -193,6 +193,7 @@ const MESSAGES: &[Flag] = &[
     flag("-fmax-errors=<n>", "errors to show for each file; 0 for all", Parse(|o, n| number(n).map(|n| o.most_errors = n))),
     flag("-fdiagnostics-color -fdiagnostics-color=always", "", Set(|o| o.color = Color::Ansi)),
     flag("-fno-diagnostics-color -fdiagnostics-color=never", "", Set(|o| o.color = Color::Plain)),
+    flag("-ftime-report", "list the time that each pass took, and how often it changed code", Set(|o| o.time_report = true)),
     flag("-v --verbose", "show the version and the link command", Set(|o| o.verbose = true)),
     flag("--version", "print the version", Set(|o| o.query = Some(Query::Version))),
     flag("-dumpversion -dumpfullversion", "", Set(|o| o.query = Some(Query::VersionNumber))),
@@ -244,7 +245,7 @@ const TUNING: &str = "aggressive- align- associative-math asynchronous-unwind-ta
     reciprocal-math repack-arrays schedule- semantic-interposition signed-zeros stack- strict- trapping-math tree- \
     unroll- unsafe-math-optimizations unswitch-loops unwind-tables use-linker-plugin vect- whole- \
     branch- caller-saves guess-branch ivopts modulo-sched predictive- profile-use profile-correction rename-registers \
-    reorder- sched- split- time-report tracer var-tracking variable-expansion web";
+    reorder- sched- split- tracer var-tracking variable-expansion web";
 
 /// How a word fits a spelling.
 enum Fit<'a> {

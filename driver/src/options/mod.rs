@@ -137,6 +137,7 @@ pub struct Options {
     pub float_traps: bool,
     pub whole_program: WholeProgram,
     pub verify: bool,
+    pub time_report: bool,
     pub debug_info: bool,
     pub shared: bool,
     /// Flags that also apply to C sources.
@@ -176,6 +177,7 @@ impl Options {
             float_traps: false,
             whole_program: WholeProgram::WhenSmall,
             verify: false,
+            time_report: false,
             debug_info: false,
             shared: false,
             c_flags: Vec::new(),

@@ -40,8 +40,8 @@ mod spread;
 
 use crate::Unit;
 use farro_analysis::natural_loops::Loops;
-use farro_ir::Symbol;
 use farro_ir::low::{Cfg, Function};
+use farro_source::steps::Step;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum LowAnalysis {
@@ -73,8 +73,8 @@ impl Unit for Function {
     type Analysis = LowAnalysis;
     type Facts = LowFacts;
 
-    fn name(&self) -> &Symbol {
-        &self.name
+    fn step(&self, pass: &'static str) -> Step {
+        Step::begin("low", pass, &self.source_name, self.span)
     }
 
     fn provide(&self, analysis: LowAnalysis, facts: &mut LowFacts) {

@@ -128,7 +128,7 @@ impl<'a> Checker<'a> {
     }
 
     fn append_statement(&mut self, stmt: &'a ast::Stmt, stmts: &mut Vec<Stmt>) {
-        let span = stmt.span;
+        let (span, _blame) = (stmt.span, farro_source::steps::Statement(stmt.span));
         if let Some(label) = stmt
             .label
             .filter(|label| self.flow.jump_targets.contains(&label.value) && self.format_text(label.value).is_none())
