@@ -6,7 +6,7 @@ use farro_generator::{Judge, Mode, Program};
 
 tests![agree_in_every_mode, shrink];
 
-const SEEDS: std::ops::Range<u64> = 0..6;
+const SEEDS: std::ops::Range<u64> = 0..3;
 
 fn agree_in_every_mode(_: &Sandbox) -> Result<()> {
     let mut judge = Judge::new(env!("CARGO_BIN_EXE_farro").into())?;
@@ -17,8 +17,9 @@ fn agree_in_every_mode(_: &Sandbox) -> Result<()> {
             bail!("seed {seed}, {mode:?}: {fault}");
         }
     }
-    let reached = ["threaded", "vectorized", "serial"].iter().all(|verdict| judge.verdicts.contains_key(*verdict));
-    ensure!(reached, "the programs reach too little: {:?}", judge.verdicts);
+    let reached =
+        ["threaded", "vectorized", "serial"].iter().all(|verdict| judge.tally.verdicts.contains_key(*verdict));
+    ensure!(reached, "the programs reach too little: {:?}", judge.tally);
     Ok(())
 }
 

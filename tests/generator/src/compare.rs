@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::process::Command;
 
-const BUILD: &str = "$farro --verify-ir -ffree-line-length-none a.f90";
+const BUILD: &str = "$farro -w -ffree-line-length-none a.f90";
 const MPIRUN: &str = "mpirun -q --allow-run-as-root --oversubscribe --bind-to none --mca mpi_yield_when_idle 1";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -18,6 +18,10 @@ pub enum Mode {
     Strict,
     /// With 128-bit vectors.
     Narrow,
+    /// Without knowing the callers of the procedures.
+    Apart,
+    /// With bounds checks.
+    Checked,
     /// On 2 and 3 ranks.
     Cluster,
     Gfortran,
@@ -29,25 +33,53 @@ impl Mode {
     /// The command that makes `a.out` from `a.f90`, and those that run it.
     fn commands(self) -> (String, Vec<String>) {
         let threads = |count: u32| format!("OMP_WAIT_POLICY=passive OMP_NUM_THREADS={count} ./a.out");
-        let eager = "$farro --print-machine | sed -E 's/^(parallel_region|message) =.*/\\1 = 100.0/' > eager.toml";
-        let gfortran = "gfortran -ffree-line-length-none";
+        let farro = |flags: &str| {
+            format!(
+                "{BUILD} --verify-ir --explain=json -ftime-report {flags} 2> log || (grep -v '^ ' log >&2; false); cat log"
+            )
+        };
+        let all_widths = vec![threads(1), threads(3), format!("FARRO_VECTOR=avx2 {}", threads(2))];
+        let gfortran = "gfortran -w -ffree-line-length-none";
         match self {
-            Mode::Default => (
-                format!("{BUILD} --explain=json"),
-                vec![threads(1), threads(3), format!("FARRO_VECTOR=avx2 {}", threads(2))],
-            ),
-            Mode::Eager => (format!("{eager}; {BUILD} -march=eager.toml --explain=json"), vec![threads(2), threads(5)]),
-            Mode::Strict => (format!("{BUILD} -ffp-model=strict"), vec![threads(2)]),
-            Mode::Narrow => (format!("{BUILD} -march=x86-64"), vec![threads(2)]),
+            Mode::Default => (farro(""), all_widths),
+            Mode::Eager => (farro("-march=eager.toml"), [all_widths, vec![threads(5)]].concat()),
+            Mode::Strict => (farro("-march=eager.toml -ffp-model=strict"), all_widths),
+            Mode::Narrow => (farro("-march=x86-64"), vec![threads(2)]),
+            Mode::Apart => (farro("-march=eager.toml -fno-whole-program -c") + "; $farro a.o", all_widths),
+            Mode::Checked => (farro("-march=eager.toml -fcheck=bounds"), all_widths),
             Mode::Cluster => {
                 let ranks = [2, 3].map(|ranks| format!("OMP_NUM_THREADS=1 {MPIRUN} -np {ranks} ./a.out"));
-                (format!("{eager}; {BUILD} -march=eager.toml --cluster --explain=json"), ranks.into())
+                (farro("-march=eager.toml --cluster"), ranks.into())
             }
             Mode::Gfortran => (format!("{gfortran} -fcheck=bounds a.f90"), vec![threads(1)]),
             Mode::Openmp => {
                 let emit = format!("{BUILD} -march=eager.toml --emit=openmp -o b.f90");
-                (format!("{eager}; {emit}; {gfortran} -fopenmp b.f90"), vec![threads(3)])
+                (format!("{emit}; {gfortran} -fopenmp b.f90"), vec![threads(3)])
             }
+        }
+    }
+}
+
+/// What the optimizer has done so far.
+#[derive(Debug, Default)]
+pub struct Tally {
+    /// How many loops have had each verdict.
+    pub verdicts: BTreeMap<String, u64>,
+    /// How often each pass has changed a procedure.
+    pub passes: BTreeMap<String, u64>,
+}
+
+impl Tally {
+    /// Takes a line of `--explain=json` or `-ftime-report`.
+    fn note(&mut self, line: &str) {
+        if let Ok(report) = serde_json::from_str::<serde_json::Value>(line) {
+            for verdict in report["verdicts"].as_array().into_iter().flatten().filter_map(|it| it.as_str()) {
+                *self.verdicts.entry(verdict.to_owned()).or_default() += 1;
+            }
+        } else if let [_seconds, _runs, changes, pass] = line.split_whitespace().collect::<Vec<_>>()[..]
+            && let Ok(changes) = changes.parse::<u64>()
+        {
+            *self.passes.entry(pass.to_owned()).or_default() += changes;
         }
     }
 }
@@ -55,13 +87,14 @@ impl Mode {
 pub struct Judge {
     farro: PathBuf,
     folder: tempfile::TempDir,
-    /// How many loops have had each verdict.
-    pub verdicts: BTreeMap<String, u64>,
+    pub tally: Tally,
 }
 
 impl Judge {
     pub fn new(farro: PathBuf) -> Result<Judge> {
-        Ok(Judge { farro: std::path::absolute(farro)?, folder: tempfile::tempdir()?, verdicts: BTreeMap::new() })
+        let judge = Judge { farro: std::path::absolute(farro)?, folder: tempfile::tempdir()?, tally: Tally::default() };
+        judge.shell("$farro --print-machine | sed -E 's/^(parallel_region|message) =.*/\\1 = 100.0/' > eager.toml")?;
+        Ok(judge)
     }
 
     /// The first of `modes` in which `program` does not do what it does at `-O0`, and what went wrong.
@@ -73,12 +106,7 @@ impl Judge {
 
     fn check(&mut self, mode: Mode, expected: &str) -> Result<()> {
         let (build, runs) = mode.commands();
-        for line in self.shell(&build)?.lines() {
-            let report: serde_json::Value = serde_json::from_str(line)?;
-            for verdict in report["verdicts"].as_array().into_iter().flatten().filter_map(|it| it.as_str()) {
-                *self.verdicts.entry(verdict.to_owned()).or_default() += 1;
-            }
-        }
+        self.shell(&build)?.lines().for_each(|line| self.tally.note(line));
         runs.iter().try_for_each(|run| {
             let printed = self.shell(run)?;
             let difference = expected.lines().zip(printed.lines()).find(|(expected, printed)| expected != printed);
@@ -90,7 +118,7 @@ impl Judge {
     fn shell(&self, script: &str) -> Result<String> {
         let mut command = Command::new("timeout");
         let output =
-            command.args(["120", "sh", "-ec", script]).env("farro", &self.farro).current_dir(&self.folder).output()?;
+            command.args(["300", "sh", "-ec", script]).env("farro", &self.farro).current_dir(&self.folder).output()?;
         let complaint: String = String::from_utf8_lossy(&output.stderr).chars().take(600).collect();
         ensure!(output.status.success(), "`{script}` failed with {}\n{complaint}", output.status);
         Ok(String::from_utf8_lossy(&output.stdout).into_owned())

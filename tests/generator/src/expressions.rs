@@ -24,12 +24,29 @@ impl Random {
     }
 }
 
+fn is_in_word(c: char) -> bool {
+    c.is_ascii_alphanumeric() || c == '_' || c == '@'
+}
+
+/// Cuts `text` into words and single other characters.
+pub fn pieces(mut text: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let piece;
+        (piece, text) = text.split_at_checked(text.find(|c| !is_in_word(c)).unwrap_or(text.len()).max(1))?;
+        Some(piece)
+    })
+}
+
+pub fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c| !is_in_word(c))
+}
+
 /// What a statement may use. Each index lies between 1 and `n`, and each stored value between -1024 and 1024.
 #[derive(Clone)]
 pub struct Scope {
     /// Outermost first.
     pub indices: Vec<&'static str>,
-    /// Arrays with bounds from -3 to `n + 4`. Those whose names start with `g` or `v` are integers.
+    /// Arrays with bounds from -3 to `n + 4`.
     pub squares: Vec<&'static str>,
     /// Arrays with bounds from -3 to `2*n + 8`, and those that end at `n + 4`.
     pub lines: Vec<&'static str>,
@@ -38,8 +55,9 @@ pub struct Scope {
     pub tameness: usize,
 }
 
-pub fn is_integer(reference: &str) -> bool {
-    reference.starts_with(['g', 'v', 'm'])
+/// The names of the other types start with these letters.
+fn is_double(reference: &str) -> bool {
+    !reference.starts_with(['g', 'v', 'm', 'r']) && !reference.ends_with("%tag")
 }
 
 impl Scope {
@@ -73,7 +91,8 @@ impl Scope {
     pub fn element(&self, random: &mut Random) -> String {
         if self.squares.is_empty() || random.one_in(if self.indices.len() > 1 { 5 } else { 2 }) {
             let name = random.pick(&[&self.lines[..], &self.columns].concat());
-            return format!("{name}({})", self.subscript(0, self.lines.contains(&name), random));
+            let part = if name == "dots" { random.pick(&["%mass", "%tag"]) } else { "" };
+            return format!("{name}({}){part}", self.subscript(0, self.lines.contains(&name), random));
         }
         let turn = usize::from(random.one_in(2 * self.tameness));
         let (first, second) = (self.subscript(turn, false, random), self.subscript(1 - turn, false, random));
@@ -87,8 +106,8 @@ impl Scope {
             0 if random.one_in(2) => random.pick(&["s", "t", "saved", "dble(m)", "3d0", "(-7d0)"]).to_owned(),
             0 => format!("dble({})", self.index(random.below(3))),
             1..=3 => match self.element(random) {
-                integer if is_integer(&integer) => format!("dble({integer})"),
-                real => real,
+                double if is_double(&double) => double,
+                other => format!("dble({other})"),
             },
             4..=6 => format!("{} + {}", operand(random), operand(random)),
             7 => format!("{} - ({})", operand(random), operand(random)),
@@ -96,16 +115,62 @@ impl Scope {
             10 => format!("{}({}, {})", random.pick(&["max", "min"]), operand(random), operand(random)),
             11 => format!("abs({})", operand(random)),
             12 => format!("merge({}, {}, {})", operand(random), operand(random), self.condition(random)),
-            _ => {
+            13 if random.one_in(3) => {
+                // The odd offset keeps the last bits of a function's result from deciding the whole number.
                 let form =
-                    random.pick(&["iand(#, 255)", "ieor(#, 77)", "(#) / 3", "modulo(#, 37)", "ishft(iand(#, 63), 2)"]);
-                format!("dble({})", form.replace('#', &format!("int({})", self.value(0, random))))
+                    ["99 * sin(#)", "99 * cos(#)", "exp(# / 200)", "99 * log(abs(#) + 1)", "sqrt(abs(#))", "# / 7"];
+                let inexact = random.pick(&form).replace('#', &self.value(0, random));
+                format!("dble(floor({inexact} + 0.3183099d0))")
             }
+            _ => format!("dble(mod({}, 1000))", self.integer(depth, random)),
         }
     }
 
+    /// A default integer. With a `depth` of 2 at most, it is below 2^30.
+    pub fn integer(&self, depth: usize, random: &mut Random) -> String {
+        if depth == 0 {
+            let element = format!("int({})", self.element(random));
+            return random.pick(&[&element, &element, &element, self.index(0), self.index(1), "m"]).to_owned();
+        }
+        let forms = [
+            "(# + $)",
+            "(# - $)",
+            "(# * mod($, 500))",
+            "(# / 3)",
+            "(# / (-7))",
+            "(# / 16)",
+            "(# / (abs($) + 1))",
+            "mod(#, 8)",
+            "mod(#, abs($) + 2)",
+            "modulo(#, 37)",
+            "modulo(#, -16)",
+            "iand(#, $)",
+            "ior(#, not($))",
+            "ieor(#, 77)",
+            "ishft(iand(#, 63), mod($, 9))",
+            "shifta(#, 3)",
+            "ibits(#, 2, 7)",
+            "ishftc(iand(#, 1023), 3, 10)",
+            "(popcnt(#) + leadz($))",
+            "trailz(#)",
+            "sign(#, $)",
+            "dim(#, $)",
+            "max(#, -$)",
+            "merge(#, 5, btest($, 1))",
+            "int(int(#, 8) * 2654435761_8 / 4294967311_8)",
+            "int(int(mod(#, 128), 1) / 3_1)",
+            "nint(real(mod(#, 999)) / 4)",
+            "ceiling(dble(#) / 8)",
+        ];
+        random.pick(&forms).replace('#', &self.integer(depth - 1, random)).replace('$', &self.integer(0, random))
+    }
+
     pub fn condition(&self, random: &mut Random) -> String {
-        match random.below(6) {
+        match random.below(7) {
+            6 => {
+                let (first, second) = (self.condition(random), self.condition(random));
+                format!("({first} {} {second})", random.pick(&[".and.", ".or.", ".neqv.", ".and. .not."]))
+            }
             0 => format!("mod({} + {}, {}) == 0", self.index(0), self.index(1), random.between(2, 4)),
             1 => format!(
                 "{} {} {}",
@@ -120,6 +185,11 @@ impl Scope {
 
     /// Stores `value` in `target`, brought back within bounds.
     pub fn assignment(target: &str, value: &str) -> String {
-        if is_integer(target) { format!("{target} = int(wrap({value}))") } else { format!("{target} = wrap({value})") }
+        Scope::copy(target, &format!("wrap({value})"))
+    }
+
+    /// Stores a value that is within bounds already.
+    pub fn copy(target: &str, value: &str) -> String {
+        if target.starts_with("vb") { format!("{target} = int({value}) / 9") } else { format!("{target} = {value}") }
     }
 }

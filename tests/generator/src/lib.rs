@@ -5,8 +5,10 @@
 
 mod compare;
 mod expressions;
+mod kernel;
 mod program;
+mod shapes;
 mod statements;
 
-pub use compare::{Judge, Mode};
+pub use compare::{Judge, Mode, Tally};
 pub use program::Program;

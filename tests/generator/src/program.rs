@@ -1,141 +1,138 @@
 //! A generated program, and the ways to make it smaller.
 
-use crate::expressions::Random;
+use crate::expressions::{Random, words};
+use crate::kernel::Kernel;
+use crate::shapes::PROCEDURES;
 use crate::statements::Generator;
 use std::fmt;
 
-/// A statement or construct. Any of them may be taken out.
+/// A statement or construct.
 #[derive(Clone)]
 pub struct Node {
     pub head: String,
     pub body: Vec<Node>,
     pub tail: String,
+    /// The program may be invalid without it, unless the construct around it goes too.
+    pub is_needed: bool,
 }
 
 impl Node {
     pub fn line(head: String) -> Node {
-        Node { head, body: Vec::new(), tail: String::new() }
+        Node::construct(head, Vec::new(), "")
     }
 
-    fn write(&self, depth: usize, f: &mut fmt::Formatter) -> fmt::Result {
-        let lines = |text: &str, f: &mut fmt::Formatter| {
-            text.lines().try_for_each(|it| writeln!(f, "{:1$}{it}", "", 2 * depth))
-        };
-        lines(&self.head, f)?;
-        self.body.iter().try_for_each(|inner| inner.write(depth + 1, f))?;
-        lines(&self.tail, f)
+    pub fn construct(head: String, body: Vec<Node>, tail: &str) -> Node {
+        Node { head, body, tail: tail.to_owned(), is_needed: false }
+    }
+}
+
+impl fmt::Display for Node {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let body: String = self.body.iter().map(Node::to_string).collect();
+        let lines = self.head.lines().chain(body.lines()).chain(self.tail.lines());
+        lines.into_iter().try_for_each(|line| writeln!(f, "  {line}"))
     }
 }
 
 #[derive(Clone)]
 pub struct Program {
-    /// All up to the statements of the procedures.
+    /// The module's declarations.
     prologue: String,
-    /// The procedures, and then the main program. These nodes themselves stay.
-    units: Vec<Node>,
+    /// What the main program does first.
+    setup: String,
+    /// By name. Only those that a kernel mentions are written.
+    procedures: Vec<(String, Node)>,
+    kernels: Vec<Kernel>,
 }
 
-const SHARED: &str = "  integer :: n, shift, order(size1), hops(size1)
-  integer(8) :: count, bins(0:15)
-  real(8) :: total, top, saved, w(-3:size1)
+/// Starting a compiler and linking cost as much as a few kernels do.
+const KERNELS: usize = 5;
+/// Above this side, which is for tiling across time steps, nests of three loops take too long.
+const LARGEST_CUBIC_SIDE: i64 = 200;
+
+const SHARED: &str = "  type dot
+    sequence
+    real(8) :: mass
+    integer :: tag
+  end type
+  integer :: shift, order(size1), hops(size1), starts(size1)
+  integer(8) :: count = 0, bins(0:15) = 0, state = 1
+  real(8) :: total = 0, top = -2000, saved = 5, w(-3:size1) = 3
 contains
   elemental real(8) function wrap(x)
     real(8), intent(in) :: x
     wrap = x - 1024 * aint(x / 1024)
   end function
-  real(8) function digest(x, length)
-    integer :: length, i
-    real(8) :: x(length)
-    digest = 0
-    do i = 1, length
-      digest = mod(digest * 31 + x(i), 1000003d0)
-    end do
-  end function
 ";
 
-const LOCALS: &str = "  integer :: i, j, k, step, at, next, m
-  real(8) :: s, t
-";
-
-const START: &str = "  m = 3; s = 1; t = 2; at = 1; next = 1\n";
-
-const FIRST_VALUES: &str = "  shift = SHIFT + command_argument_count()
-  count = 0; bins = 0; total = 0; top = -2000; saved = 5
-  do j = -3, size0 + 4
-    do i = -3, size0 + 4
-      a(i, j) = mod(i * 37 + j * j * 11, 997) - 400
-      b(i, j) = mod(i * i * 5 + j * 53, 991) - 500
-      c(i, j) = mod(i * j + 7 * i, 983) - 300
-      g(i, j) = mod(i * 13 + j * 29 + i * j, 977) - 450
-    end do
-  end do
-  do i = -3, size1
-    x(i) = mod(i * i, 499) - 200; y(i) = mod(i * 71, 503) - 250; w(i) = mod(i, 7); v(i) = mod(i * 19, 211) - 90
-  end do
-  do i = 1, size1
-    order(i) = 1 + mod(i * 1009, n); hops(i) = 1 + mod(i * i, n)
+const TABLES: &str = "  do i = 1, size1
+    order(i) = 1 + mod(i * 1009, n); hops(i) = 1 + mod(i * i, n); starts(i) = 1 + (i - 1) * n / 5 + mod(i * i, 2)
   end do
 ";
 
-const LAST_VALUES: &str = "  print *, int([digest(a, size(a)), digest(b, size(b)), digest(c, size(c))])
-  print *, int([digest(x, size(x)), digest(y, size(y)), digest(dble(v), size(v)), digest(dble(g), size(g))])
-  print '(18i16)', count, bins, int(total, 8)
-";
+/// Each type, how to make one of `k`, and how to make a number of `x(i)`.
+const TYPES: [(&str, &str, &str); 8] = [
+    ("real(8)", "k", "x(i)"),
+    ("real", "k", "x(i)"),
+    ("complex(8)", "cmplx(k, mod(k * k, 301), 8)", "x(i)%re + 3 * x(i)%im"),
+    ("integer", "k", "x(i)"),
+    ("integer(8)", "k", "x(i)"),
+    ("integer(2)", "k", "x(i)"),
+    ("integer(1)", "mod(k, 128)", "x(i)"),
+    ("logical", "k > 100", "merge(1, 0, x(i))"),
+];
+
+/// The procedures that give arrays their first values, and print digests of their last.
+fn fill_and_show((ty, from_number, to_number): (&str, &str, &str)) -> [(String, Node); 2] {
+    let fill = format!(
+        "do i = 1, length\n    state = mod(state * 48271, 2147483647_8); k = mod(state, 1999_8) - 999; \
+         x(i) = {from_number}\n  end do"
+    );
+    let show = format!(
+        "k = 0\n  do i = 1, length\n    k = mod(k * 31 + int({to_number}, 8), 1000003_8)\n  end do\n  print *, k"
+    );
+    [("fill", fill), ("show", show)].map(|(verb, body)| {
+        let name = format!("{verb}_{}", ty.replace(['(', ')'], ""));
+        let declarations = format!("  integer :: length, i\n  integer(8) :: k\n  {ty} :: x(length)");
+        let text = format!("subroutine {name}(x, length)\n{declarations}\n  {body}\nend subroutine");
+        (name, Node::line(text))
+    })
+}
 
 impl Program {
     pub fn new(seed: u64) -> Program {
         let mut random = Random(seed);
-        let (side, shift) = (random.pick(&[5, 17, 40, 63, 96, 131]), random.between(-3, 3));
-        let (square, line) = ("(-3:size0 + 4, -3:size0 + 4)", "(-3:size1)");
-        let is_allocated = random.one_in(2);
-        let target = if random.one_in(3) { ", target" } else { "" };
-        let mut declarations = match is_allocated {
-            true => format!("  real(8), allocatable{target} :: a(:, :), b(:, :), c(:, :), x(:), y(:)\n"),
-            false => format!("  real(8){target} :: a{square}, b{square}, c{square}, x{line}, y{line}\n"),
-        };
-        declarations += &format!("  integer :: g{square}, v{line}\n");
-        if !target.is_empty() {
-            declarations += "  real(8), pointer :: p(:), q(:)\n";
+        let side =
+            if random.one_in(16) { random.pick(&[170, 610]) } else { random.pick(&[5, 17, 32, 40, 63, 96, 131]) };
+        let mut prologue = format!("! seed {seed}\nmodule shared\n  implicit none\n");
+        prologue += &format!("  integer, parameter :: size0 = {side}, size1 = 2 * size0 + 8, size3 = min(size0, 21)\n");
+        let mut setup = format!("  shift = {} + command_argument_count()\n", random.between(-3, 3));
+        if random.one_in(3) {
+            prologue += "  integer, parameter :: n = size0, n3 = size3\n";
+        } else {
+            prologue += "  integer :: n, n3\n";
+            setup += "  n = size0 - command_argument_count(); n3 = min(n, size3)\n";
         }
-        for name in ["a", "b", "c", "g"].into_iter().filter(|_| target.is_empty()) {
-            let formats = ["(*, BLOCK)", "(BLOCK, *)", "(BLOCK, BLOCK)", "(*, CYCLIC)", "(CYCLIC(3), *)"];
-            if random.one_in(3) {
-                declarations += &format!(
-                    "!HPF$ DISTRIBUTE {name}{}
-",
-                    random.pick(&formats)
-                );
-            }
-        }
-        let mut setup = format!("  n = size0{}\n", random.pick(&["", " - command_argument_count()"]));
-        if is_allocated {
-            setup += &format!("  allocate (a{square}, b{square}, c{square}, x{line}, y{line})\n");
-        }
-        if !target.is_empty() {
-            setup += &format!("  p(-3:) => x; q(-3:) => {}\n", random.pick(&["x", "y", "x(size1:-3:-1)"]));
-        }
-        let mut generator = Generator::new(random, !target.is_empty());
-        let mut units: Vec<Node> = (0..2).map(|number| generator.procedure(number, LOCALS, START)).collect();
-        let values = FIRST_VALUES.replace("SHIFT", &shift.to_string());
-        let scalars = generator.random.pick(&["", "  print *, int([s, t, top, saved, w(1), w(n)]), m, at\n"]);
-        units.push(Node {
-            head: format!(
-                "end module\nprogram main\n  use shared\n  implicit none\n{declarations}{LOCALS}{setup}{START}{values}"
-            ),
-            body: generator.main(),
-            tail: format!("{LAST_VALUES}{scalars}end program"),
-        });
-        let sizes = format!("  integer, parameter :: size0 = {side}, size1 = 2 * size0 + 8\n");
-        Program { prologue: format!("! seed {seed}\nmodule shared\n  implicit none\n{sizes}{SHARED}"), units }
+        let mut generator = Generator::new(random, side <= LARGEST_CUBIC_SIDE);
+        let procedures = PROCEDURES.iter().map(|shape| (shape.name.to_owned(), generator.procedure(shape)));
+        let procedures = procedures.chain(TYPES.into_iter().flat_map(fill_and_show)).collect();
+        let kernels = (0..KERNELS).map(|number| generator.kernel(number)).collect();
+        Program { prologue, setup, procedures, kernels }
     }
 
-    /// Takes out each statement whose loss leaves `still_fails` true, outer ones first.
+    /// Takes out each kernel and statement whose loss leaves `still_fails` true, outer ones first.
     pub fn shrink(&mut self, mut still_fails: impl FnMut(&Program) -> bool) {
-        let mut paths: Vec<Vec<usize>> = (0..self.units.len()).map(|unit| vec![unit]).collect();
+        for at in (0..self.kernels.len()).rev() {
+            let kernel = self.kernels.remove(at);
+            if !still_fails(self) {
+                self.kernels.insert(at, kernel);
+            }
+        }
+        let mut paths: Vec<Vec<usize>> = (0..self.kernels.len()).map(|kernel| vec![kernel]).collect();
         while let Some(path) = paths.pop() {
             for at in (0..self.body(&path).len()).rev() {
                 let node = self.body(&path).remove(at);
-                if !still_fails(self) {
+                if node.is_needed || !still_fails(self) {
                     self.body(&path).insert(at, node);
                 }
             }
@@ -144,13 +141,18 @@ impl Program {
     }
 
     fn body(&mut self, path: &[usize]) -> &mut Vec<Node> {
-        path.iter().fold(&mut self.units, |nodes, &at| &mut nodes[at].body)
+        path[1..].iter().fold(&mut self.kernels[path[0]].body, |nodes, &at| &mut nodes[at].body)
     }
 }
 
 impl fmt::Display for Program {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&self.prologue)?;
-        self.units.iter().try_for_each(|unit| unit.write(0, f))
+        let kernels: String = self.kernels.iter().map(Kernel::to_string).collect();
+        write!(f, "{}{SHARED}", self.prologue)?;
+        let mut procedures = self.procedures.iter().filter(|(name, _)| words(&kernels).any(|word| word == name));
+        procedures.try_for_each(|(_, procedure)| procedure.fmt(f))?;
+        write!(f, "{kernels}end module\nprogram main\n  use shared\n  integer :: i\n{}{TABLES}", self.setup)?;
+        self.kernels.iter().try_for_each(|kernel| writeln!(f, "  call {}", kernel.name()))?;
+        writeln!(f, "  print '(19i18)', count, bins, int([total, top], 8)\nend program")
     }
 }
