@@ -3,6 +3,7 @@
 mod closure;
 #[cfg(feature = "mpi")]
 mod dist;
+mod hpf;
 mod interop;
 mod intrinsics;
 pub mod io;

@@ -9,6 +9,7 @@ tests![
     stops_and_errors_end_the_job_with_one_message,
     side_effects_happen_once,
     ranks_hold_only_their_shares,
+    inquiries_report_the_directives,
     unequal_ranks_agree,
     messages_cross_tcp,
 ];
@@ -99,6 +100,12 @@ fn ranks_hold_only_their_shares(sandbox: &Sandbox) -> Result<()> {
     let (used, share) = (kilobytes[1] - kilobytes[0], 2.0 * 4000.0 * 4000.0 * 8.0 / 8.0 / 1024.0);
     ensure!(used < 1.2 * share, "a rank holds {used} KiB, and its share is {share}");
     Ok(())
+}
+
+fn inquiries_report_the_directives(sandbox: &Sandbox) -> Result<()> {
+    sandbox.write("p.f90", include_str!("inquiries.f90"))?;
+    let printed = prints(sandbox, "farro --cluster p.f90; ./a.out; on 3 ./a.out")?;
+    crate::sandbox::same_text(&include_str!("inquiries.out").repeat(2), &printed)
 }
 
 fn unequal_ranks_agree(sandbox: &Sandbox) -> Result<()> {

@@ -16,6 +16,7 @@ use farro_sema::typed::{self, Argument, ProcId, ProcedureKind, Type};
 use std::rc::Rc;
 
 /// A call whose arguments are evaluated.
+#[derive(Clone)]
 struct Prepared {
     callee: Callee,
     interface: ProcId,
@@ -274,7 +275,19 @@ impl Lowerer<'_> {
             _ => Vec::new(),
         };
         let results: Vec<_> = registers.into_iter().map(|register| self.var(register)).collect();
-        self.call_contiguous(prepared, actuals, &hidden, &results);
+        if self.is_local_call(prepared.interface) {
+            if result.is_some_and(|decl| decl.rank() > 0) {
+                self.unsupported("calling a local function that returns an array");
+            }
+            self.scoped(|l| {
+                let mut actuals = actuals;
+                let callee =
+                    l.enter_local(prepared.interface, &prepared.signature.dummies, &prepared.callee, &mut actuals);
+                l.call_contiguous(&Prepared { callee, ..prepared.clone() }, actuals, &hidden, &results);
+            });
+        } else {
+            self.call_contiguous(prepared, actuals, &hidden, &results);
+        }
         let returned = match (&prepared.signature.returning, returned) {
             (Returning::Address, Returned::Holder(holder)) => {
                 self.write(holder.at.clone(), results[0]);

@@ -9,6 +9,7 @@ use farro_ir::high::Expr;
 use farro_sema::typed::{self, Callee, ExprKind, Storage};
 
 /// The left side of an assignment, which nothing on the right can reach.
+#[derive(Clone)]
 pub struct Destination {
     /// Tells the right side from the expressions within it.
     value: *const typed::Expr,

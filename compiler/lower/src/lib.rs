@@ -25,6 +25,7 @@ mod interop;
 mod intrinsics;
 mod io;
 mod lifetime;
+mod local_call;
 mod mapping;
 mod masked;
 mod openmp;

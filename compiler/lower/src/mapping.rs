@@ -3,6 +3,7 @@
 use crate::Lowerer;
 use crate::descriptor::Holder;
 use crate::section::Section;
+use crate::value::Element;
 use crate::variable::Binding;
 use farro_abi::mapping as abi;
 use farro_ir::high::{Expr, Ref};
@@ -20,7 +21,7 @@ impl Lowerer<'_> {
     pub fn map_on_entry(&mut self, body: &Body) {
         let program = self.program;
         let procedure = &program[body.procedure];
-        self.frame.obeys_mappings = self.options.cluster && body.model == Model::Global && !procedure.is_pure;
+        self.frame.obeys_mappings = self.options.cluster && procedure.model == Model::Global && !procedure.is_pure;
         // Only the main program and external procedures can lead into a module from code that does not know it.
         let has_main = || program.bodies.iter().any(|body| program[body.procedure].kind == ProcedureKind::Main);
         if procedure.kind == ProcedureKind::Main || procedure.kind == ProcedureKind::External && !has_main() {
@@ -66,7 +67,7 @@ impl Lowerer<'_> {
         let (variable, mapping) = (&self.program[id], &self.program.mappings[&id]);
         let is_kept = match variable.storage {
             Storage::InBlock { .. } => true,
-            _ => mapping.is_in_module || variable.is_saved && matches!(mapping.role, Role::Data),
+            _ => mapping.is_in_module || variable.is_saved && mapping.role.is_data(),
         };
         let is_main = self.frame.proc.name == Symbol::new("MAIN__");
         let linkage = match variable.storage {
@@ -177,10 +178,24 @@ impl Lowerer<'_> {
                 (abi::map_axis::ENTRY, axes, abi::map_align::ENTRY, vec![self.whole(*target).start().address()])
             }
         };
-        self.run(abi::map_array::ENTRY, vec![section.start().address(), element_bytes, code(self.is_borrowed(id))]);
+        let [is_dummy, is_dynamic] = [self.is_borrowed(id), self.program.mappings[&id].is_dynamic].map(code);
+        self.run(abi::map_array::ENTRY, vec![section.start().address(), element_bytes, is_dummy, is_dynamic]);
         dimensions.into_iter().for_each(|args| self.run(abi::map_dimension::ENTRY, args));
         parts.into_iter().for_each(|args| self.run(each, args));
         self.run(finish, last);
+    }
+
+    /// The lower bound, extent and stride of each dimension of `array`, and room for `more` words.
+    pub fn dimension_words(&mut self, array: &Section, more: Expr) -> Section {
+        let words = self.temporary_array(Element::of(typed::Type::Integer(8)), &[more + 3 * array.rank() as i64]);
+        let dimensions = array.bounds().into_iter().enumerate();
+        for (at, word) in
+            (0_i64..).zip(dimensions.flat_map(|(axis, (lower, extent))| [lower, extent, array.stride(axis)]))
+        {
+            let to = words.at(self, &[at.into()]);
+            self.store(to, word.into());
+        }
+        words
     }
 
     fn format_arguments(&mut self, formats: &[typed::Format], onto: Option<VarId>) -> Vec<Vec<Expr>> {

@@ -60,6 +60,7 @@ pub enum Returning {
     Holder,
 }
 
+#[derive(Clone)]
 pub struct Signature {
     pub dummies: Vec<Dummy>,
     pub returning: Returning,

@@ -91,8 +91,6 @@ impl<'a> Checker<'a> {
         let (variables, captured) = (Vec::new(), Vec::new());
         let uses_float_state = !self.scopes[scope].float_state_uses.is_empty();
         self.keep_arithmetic_in_place(scope);
-        let hosts = host.and_then(|host| self.program.bodies.iter().rfind(|body| body.procedure == host));
-        let model = crate::declare::model(unit).or(hosts.map(|host| host.model)).unwrap_or_default();
         let body = Body {
             procedure,
             entries,
@@ -101,7 +99,6 @@ impl<'a> Checker<'a> {
             captured,
             escapes: false,
             uses_float_state,
-            model,
             stmts,
             end: unit.end,
         };

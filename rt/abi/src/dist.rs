@@ -86,13 +86,13 @@ pub struct Subscript {
 
 entry_points! {
     /// Joins the other ranks, given the cycles that a message, a kilobyte of it, and a nest worth sharing take.
-    /// Returns the number of ranks.
-    Ordered fn dist_start(message: i64, kilobyte: i64, least_work: i64) -> i32;
+    /// Returns whether there is a job, which even one rank has if the program `sees_mappings`.
+    Ordered fn dist_start(message: i64, kilobyte: i64, least_work: i64, sees_mappings: i64) -> i32;
     /// Parts from the other ranks. Only the leader returns.
     Ordered fn dist_finish();
     /// Comes before an error that other ranks may not have, and gives the leader time to report it first.
     Ordered fn dist_falter();
-    /// Whether there are several ranks, and all are at this statement.
+    /// Whether there is a job, and all its ranks are at this statement.
     Ordered fn dist_is_in_step() -> i32;
     Ordered fn dist_is_leader() -> i32;
     /// Stands in for `vector_level` where the program itself chooses by it: the lowest of any rank.

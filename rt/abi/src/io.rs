@@ -14,6 +14,11 @@ macro_rules! coded {
             $($(#[$variant_doc])* $variant),*
         }
 
+        impl $name {
+            /// By code.
+            pub const ALL: &[$name] = &[$($name::$variant),*];
+        }
+
         impl $crate::Passed for $name {
             const PARAM: $crate::Param = <i32 as $crate::Passed>::PARAM;
         }

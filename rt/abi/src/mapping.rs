@@ -1,4 +1,4 @@
-//! HPF mappings. They say where data should live; no result depends on them.
+//! HPF mappings. They say where data should live; only inquiries and local procedures can tell.
 //!
 //! A mapping is `map_array`, then `map_dimension` for each dimension, and then either `map_format` for each dimension
 //! and `map_distribute`, or `map_axis` for each dimension of the target and `map_align`. An array is known by the
@@ -20,6 +20,46 @@ coded! {
     }
 }
 
+coded! {
+    /// What a mapping inquiry wants to know. The answer is a list of numbers. Subscripts count from one, ranks from zero.
+    Question {
+        FirstPositions, LastPositions, Strides, AxisMap, IsIdentity, IsDynamic, Copies,
+        TemplateRank, TemplateLower, TemplateUpper, AxisTypes, AxisDetails, NumberAligned, IsTemplateDynamic,
+        Formats, BlockSizes, ProcessorsRank, ProcessorsShape,
+        /// Takes a dimension of the template.
+        Owners,
+        /// Takes a dimension of the processors.
+        NumbersOwned,
+        GlobalShape,
+        /// May take a dimension.
+        GlobalSize,
+        OwnRank,
+        /// Takes the subscripts of a processor.
+        RankOf,
+        /// Takes a rank.
+        ProcessorOf,
+        /// Takes local subscripts.
+        GlobalSubscripts,
+        /// Takes global subscripts, as the next three do.
+        LocalSubscripts, IsHeld, HolderCount, Holders,
+        /// May take a rank.
+        BlockCounts,
+        /// Takes a dimension and perhaps a rank, as the next two do.
+        BlockCount, BlockFirsts, BlockLasts,
+    }
+}
+
+impl Question {
+    /// The words that the numbers of its answer stand for, if they do.
+    pub fn names(self) -> &'static [&'static str] {
+        match self {
+            Question::AxisTypes => &["NORMAL", "REPLICATED", "SINGLE"],
+            Question::Formats => &["COLLAPSED", "BLOCK", "CYCLIC", "GEN_BLOCK", "INDIRECT"],
+            _ => &[],
+        }
+    }
+}
+
 /// `map_axis`: the array is replicated along this dimension of the target.
 pub const REPLICATED: i64 = -1;
 /// `map_axis`: the array lies at subscript `offset` of this dimension of the target.
@@ -33,7 +73,7 @@ entry_points! {
     Ordered fn check_processors(place: *const u8, name: *const u8, processors: i64);
 
     /// `element_bytes` is zero for a template. The mapping of a dummy argument lasts until `map_leave`.
-    Ordered fn map_array(start: *const u8, element_bytes: i64, is_dummy: i32);
+    Ordered fn map_array(start: *const u8, element_bytes: i64, is_dummy: i32, is_dynamic: i32);
     /// `stride` is in bytes.
     Ordered fn map_dimension(lower: i64, extent: i64, stride: i64);
     /// `processors` is the extent of the arrangement that the dimension goes onto, or zero to leave that open.
@@ -47,4 +87,19 @@ entry_points! {
     Ordered fn map_align(target: *const u8);
     /// Gives the memory of a dummy argument its earlier mapping back.
     Ordered fn map_leave(start: *const u8);
+
+    /// `words` holds the lower bound, extent and stride of each of the array's `dims`, and then the `inputs`. Writes as
+    /// much of the answer as there is `room` for, and returns its length. It reads no element of the array.
+    Ordered fn hpf_ask(
+        place: *const u8, question: Question, array: *const u8, words: *const i64, dims: i64, inputs: i64,
+        answers: *mut i64, room: i64,
+    ) -> i64;
+
+    /// Returns this rank's elements of the array, side by side, and changes the extents in `words` to theirs.
+    Ordered fn local_part(array: *mut u8, element_bytes: i64, words: *mut i64, dims: i64) -> *mut u8;
+    /// From here to `local_end` each rank goes its own way. Returns `procedure`.
+    Ordered fn local_begin(procedure: *const u8) -> *const u8;
+    Ordered fn local_end();
+    /// Ends the latest `local_part` that has not ended.
+    Ordered fn local_return(array: *mut u8, is_written: i32);
 }

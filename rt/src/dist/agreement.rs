@@ -39,8 +39,8 @@ pub fn speeds(network: &Network, threads: i64) -> Result<Vec<f64>, String> {
         network.gather(&[measured_speed(threads)])
     } else {
         let listed: Vec<f64> = setting.split(',').map(|speed| speed.trim().parse().unwrap_or(0.0)).collect();
-        let own =
-            if listed.len() == network.ranks { listed } else { vec![f64::from(setting.is_empty()); network.ranks] };
+        let is_listed = listed.len() == network.ranks && !setting.is_empty();
+        let own = if is_listed { listed } else { vec![f64::from(setting.is_empty()); network.ranks] };
         let mut bytes: Vec<u8> = own.into_iter().flat_map(f64::to_ne_bytes).collect();
         network.broadcast(0, &mut bytes);
         bytes.as_chunks().0.iter().copied().map(f64::from_ne_bytes).collect()

@@ -1,10 +1,11 @@
 //! Turns HPF mappings into tracts.
 
-use super::block::Block;
+use super::block::{Block, Blocks};
 use super::grid::{Deal, Grid};
 use super::job::Job;
 use super::set::{Line, Range, Set, overlap};
 use super::tract::{Dimension, Tract};
+use crate::hpf::spread::{Axis, Bounds, Layout, Side, Spread};
 use farro_abi::mapping::{FIXED, Format, REPLICATED};
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -13,45 +14,30 @@ use std::rc::Rc;
 const LONGEST_TURN: i64 = 32;
 const FEWEST_TURNS: i64 = 16;
 
-#[derive(Clone, Copy)]
-pub struct Bounds {
-    pub lower: i64,
-    pub extent: i64,
-    pub stride: i64,
-}
-
-pub struct Layout {
-    pub format: Format,
-    pub size: i64,
-    pub processors: i64,
-    pub table: Vec<i64>,
-}
-
-/// As `map_axis` takes it.
-#[derive(Clone, Copy)]
-pub struct Axis {
-    pub dimension: i64,
-    pub scale: i64,
-    pub offset: i64,
-}
-
 /// An array or template, as far as the calls so far have described it.
 #[derive(Clone, Default)]
 pub struct Shape {
     pub start: i64,
     pub element_bytes: i64,
     pub is_dummy: bool,
+    pub is_dynamic: bool,
     pub dims: Vec<Bounds>,
+}
+
+/// The ultimate target of an alignment.
+#[derive(Default)]
+struct Template {
+    sides: Vec<Side>,
+    is_dynamic: bool,
 }
 
 #[derive(Clone)]
 struct Mapping {
     shape: Shape,
     block: Option<Rc<Block>>,
-    /// Deals out the subscripts of the ultimate target, by dimension.
-    template: Rc<RefCell<Grid<usize>>>,
+    template: Rc<RefCell<Template>>,
     is_aligned: bool,
-    /// For each dimension of that target.
+    /// For each dimension of the template.
     axes: Vec<Axis>,
 }
 
@@ -64,29 +50,29 @@ pub struct Mappings {
     live: Vec<Mapping>,
 }
 
-impl Layout {
-    fn deal(&self, Bounds { lower, extent, .. }: Bounds, coordinates: usize, rank_stride: usize) -> Deal {
-        let count = coordinates as i64;
-        match self.format {
+impl Side {
+    fn deal(&self) -> Deal {
+        let (&Bounds { lower, extent, .. }, Layout { format, size, processors, table }) = (&self.bounds, &self.layout);
+        let (count, coordinates, rank_stride) = (*processors, *processors as usize, self.rank_stride as usize);
+        match format {
             Format::Cyclic => {
-                let turn = (extent / count / FEWEST_TURNS).min(LONGEST_TURN).max(self.size).max(1);
+                let turn = (extent / count / FEWEST_TURNS).min(LONGEST_TURN).max(*size).max(1);
                 Deal::cyclic(lower, turn, coordinates, rank_stride)
             }
             Format::GenBlock => {
                 let ends =
-                    (1..coordinates).map(|at| lower + self.table.iter().take(at).map(|&size| size.max(0)).sum::<i64>());
+                    (1..coordinates).map(|at| lower + table.iter().take(at).map(|&size| size.max(0)).sum::<i64>());
                 Deal::blocks(ends, rank_stride)
             }
-            Format::Indirect if !self.table.is_empty() => {
-                let domain = lower..lower + self.table.len() as i64;
+            Format::Indirect if !table.is_empty() => {
+                let domain = lower..lower + table.len() as i64;
                 let share = |at| {
-                    let own = domain.clone().zip(&self.table).filter(|&(_, owner)| (owner - 1).rem_euclid(count) == at);
+                    let own = domain.clone().zip(table).filter(|&(_, owner)| (owner - 1).rem_euclid(count) == at);
                     Set::stretched(own.map(|(position, _)| position..position + 1), &domain)
                 };
                 Deal { shares: (0..count).map(share).collect(), rank_stride }
             }
-            Format::Block if self.size > 0 => Deal::blocks((1..count).map(|at| lower + at * self.size), rank_stride),
-            _ => Deal::blocks((1..count).map(|at| lower + at * ((extent + count - 1) / count).max(1)), rank_stride),
+            _ => Deal::blocks((1..count).map(|at| lower + at * self.block_size()), rank_stride),
         }
     }
 }
@@ -120,8 +106,8 @@ impl Mapping {
     /// `None` where every rank has it all. Where only some dimensions replicate it, their first coordinate owns it.
     fn owners(&self, origin: i64) -> Option<Grid<Dimension>> {
         let (mut owners, mut is_placed) = (Grid::on_rank(0), false);
-        for (dimension, deal) in &self.template.borrow().deals {
-            let Axis { dimension, scale, offset } = self.axes[*dimension];
+        for (side, &Axis { dimension, scale, offset }) in self.template.borrow().sides.iter().zip(&self.axes) {
+            let Some(deal) = (side.layout.processors > 1).then(|| side.deal()) else { continue };
             is_placed |= dimension != REPLICATED;
             match usize::try_from(dimension).ok().filter(|_| scale != 0) {
                 Some(at) => {
@@ -138,20 +124,71 @@ impl Mapping {
         }
         is_placed.then_some(owners)
     }
+
+    /// The axes of the section at `start` with these `dims`, by its subscripts from zero, if it is one of this array.
+    fn axes_of(&self, start: i64, dims: &[Bounds]) -> Option<Vec<Axis>> {
+        let (own, mut rest) = (&self.shape.dims, start - self.shape.start);
+        let mut parts = vec![Axis { dimension: FIXED, scale: 0, offset: 0 }; own.len()];
+        let is_whole =
+            rest == 0 && dims.iter().map(|it| (it.extent, it.stride)).eq(own.iter().map(|it| (it.extent, it.stride)));
+        for (part, dim) in parts.iter_mut().zip(own).rev().filter(|_| !is_whole) {
+            part.offset = rest.checked_div_euclid(dim.stride).filter(|index| (0..dim.extent).contains(index))?;
+            rest -= part.offset * dim.stride;
+        }
+        for (dimension, dim) in (0..).zip(dims) {
+            let fits =
+                |&at: &usize| own[at].stride != 0 && dim.stride % own[at].stride == 0 && parts[at].along().is_none();
+            let at = if is_whole { dimension as usize } else { (0..own.len()).rfind(fits)? };
+            parts[at] = Axis { dimension, scale: dim.stride.checked_div(own[at].stride).unwrap_or(1), ..parts[at] };
+            (0..own[at].extent.max(1)).contains(&parts[at].position((dim.extent - 1).max(0))).then_some(())?;
+        }
+        parts.iter_mut().zip(own).for_each(|(part, dim)| part.offset += dim.lower);
+        (rest < self.shape.element_bytes).then(|| self.axes.iter().map(|axis| through(axis, &parts)).collect())
+    }
+}
+
+/// Where an array lies along the `outer` axis of a target, along whose dimensions it has the `inner` axes.
+fn through(outer: &Axis, inner: &[Axis]) -> Axis {
+    let Some(Axis { dimension, scale, offset }) = outer.along().map(|at| inner[at]) else { return *outer };
+    Axis { dimension, scale: if dimension == FIXED { 0 } else { scale * outer.scale }, offset: outer.position(offset) }
+}
+
+impl Mappings {
+    fn forget_dead(&mut self, blocks: &Blocks) {
+        let exists = |block: &Rc<Block>| blocks.find(block.address).is_some_and(|found| Rc::ptr_eq(found, block));
+        self.live.retain(|mapping| mapping.block.as_ref().is_none_or(exists));
+    }
 }
 
 impl Job {
+    /// Of the array, or the section of one, that starts there.
+    pub fn spread_of(&mut self, start: i64, dims: &[Bounds]) -> Spread {
+        self.mappings.forget_dead(&self.blocks);
+        let (arrays, ranks) = (|| self.mappings.live.iter().filter(|it| it.shape.element_bytes > 0), self.ranks as i64);
+        let Some((mapping, axes)) = arrays().rev().find_map(|it| Some((it, it.axes_of(start, dims)?))) else {
+            return Spread::unmapped(dims, ranks);
+        };
+        let template = mapping.template.borrow();
+        Spread {
+            extents: dims.iter().map(|dim| dim.extent).collect(),
+            template: template.sides.iter().cloned().zip(axes).collect(),
+            is_dynamic: mapping.shape.is_dynamic,
+            is_template_dynamic: template.is_dynamic,
+            aligned: arrays().filter(|it| Rc::ptr_eq(&it.template, &mapping.template)).count() as i64,
+            ranks,
+        }
+    }
+
     /// Takes the mapping that the described array has, if a new one replaces it.
     fn take_mapping(&mut self) -> Option<Mapping> {
-        let (blocks, Mappings { shape, live, .. }) = (&self.blocks, &mut self.mappings);
-        let exists = |block: &Rc<Block>| blocks.find(block.address).is_some_and(|found| Rc::ptr_eq(found, block));
-        live.retain(|mapping| mapping.block.as_ref().is_none_or(exists));
+        self.mappings.forget_dead(&self.blocks);
+        let Mappings { shape, live, .. } = &mut self.mappings;
         let old = live.remove(live.iter().rposition(|it| it.shape.start == shape.start).filter(|_| !shape.is_dummy)?);
         shape.is_dummy = old.shape.is_dummy;
         Some(old)
     }
 
-    fn add_mapping(&mut self, template: Rc<RefCell<Grid<usize>>>, is_aligned: bool, axes: Vec<Axis>) {
+    fn add_mapping(&mut self, template: Rc<RefCell<Template>>, is_aligned: bool, axes: Vec<Axis>) {
         let shape = std::mem::take(&mut self.mappings.shape);
         let is_empty = shape.dims.iter().any(|dim| dim.extent <= 0);
         let block = self.blocks.find(shape.start).filter(|_| shape.element_bytes > 0 && !is_empty).cloned();
@@ -162,23 +199,19 @@ impl Job {
 
     pub fn distribute(&mut self) {
         let layouts = std::mem::take(&mut self.mappings.layouts);
-        let dealt: Vec<_> =
-            layouts.iter().enumerate().filter(|(_, layout)| layout.format != Format::Collapsed).collect();
-        let given: Vec<i64> = dealt.iter().map(|(_, layout)| layout.processors).collect();
-        let (mut grid, mut rank_stride) = (Grid::on_rank(0), 1);
-        for ((at, layout), extent) in
-            dealt.into_iter().zip(arrangement(&given, self.ranks)).filter(|(_, extent)| *extent > 1)
-        {
-            grid.deals.push((at, layout.deal(self.mappings.shape.dims[at], extent, rank_stride)));
-            rank_stride *= extent;
-        }
-        let is_own = |old: &Mapping| !old.is_aligned && old.axes.len() == layouts.len();
-        let template = match self.take_mapping().filter(is_own) {
-            Some(old) => old.template,
-            None => Rc::new(RefCell::new(Grid::on_rank(0))),
+        let is_dealt = |layout: &Layout| layout.format != Format::Collapsed;
+        let given: Vec<i64> = layouts.iter().filter(|it| is_dealt(it)).map(|layout| layout.processors).collect();
+        let (mut extents, mut ranks_before) = (arrangement(&given, self.ranks).into_iter(), 1);
+        let side = |(layout, &bounds): (Layout, &Bounds)| {
+            let processors = is_dealt(&layout).then(|| extents.next()).flatten().unwrap_or(1) as i64;
+            ranks_before *= processors;
+            Side { bounds, layout: Layout { processors, ..layout }, rank_stride: ranks_before / processors }
         };
-        template.replace(grid);
-        let axes = (0..layouts.len() as i64).map(|dimension| Axis { dimension, scale: 1, offset: 0 }).collect();
+        let sides: Vec<Side> = layouts.into_iter().zip(&self.mappings.shape.dims).map(side).collect();
+        let axes = (0..sides.len() as i64).map(|dimension| Axis { dimension, scale: 1, offset: 0 }).collect();
+        let is_own = |old: &Mapping| !old.is_aligned && old.axes.len() == sides.len();
+        let template = self.take_mapping().filter(is_own).map(|old| old.template).unwrap_or_default();
+        template.replace(Template { sides, is_dynamic: self.mappings.shape.is_dynamic });
         self.add_mapping(template.clone(), false, axes);
         self.place_all(|mapping| Rc::ptr_eq(&mapping.template, &template));
     }
@@ -187,15 +220,8 @@ impl Job {
         let own = std::mem::take(&mut self.mappings.axes);
         self.take_mapping();
         let found = self.mappings.live.iter().rfind(|it| it.shape.start == target && it.shape.dims.len() == own.len());
-        let through = |outer: &Axis| match usize::try_from(outer.dimension).map(|at| own[at]) {
-            Ok(Axis { dimension, scale, offset }) => {
-                let scale = if dimension == FIXED { 0 } else { scale * outer.scale };
-                Axis { dimension, scale, offset: offset * outer.scale + outer.offset }
-            }
-            Err(_) => *outer,
-        };
         let (start, is_dummy) = (self.mappings.shape.start, self.mappings.shape.is_dummy);
-        match found.map(|it| (it.template.clone(), it.axes.iter().map(through).collect())) {
+        match found.map(|it| (it.template.clone(), it.axes.iter().map(|axis| through(axis, &own)).collect())) {
             Some((template, axes)) => {
                 let before = self.mappings.live.len();
                 self.add_mapping(template, true, axes);
@@ -204,8 +230,13 @@ impl Job {
             // Only so that `leave` finds it.
             None if is_dummy => {
                 let shape = Shape { start, is_dummy, ..Shape::default() };
-                let template = Rc::new(RefCell::new(Grid::on_rank(0)));
-                self.mappings.live.push(Mapping { shape, block: None, template, is_aligned: true, axes: Vec::new() });
+                self.mappings.live.push(Mapping {
+                    shape,
+                    block: None,
+                    template: Rc::default(),
+                    is_aligned: true,
+                    axes: Vec::new(),
+                });
             }
             None => {}
         }

@@ -13,6 +13,7 @@ mod grid;
 mod hpf;
 mod inspection;
 mod job;
+mod local;
 mod memo;
 mod network;
 mod notes;
@@ -27,6 +28,7 @@ mod stream;
 mod tract;
 mod view;
 
+pub use entry::subject;
 use job::Job;
 use std::cell::RefCell;
 use std::mem::ManuallyDrop;
@@ -53,7 +55,5 @@ thread_local! {
 }
 
 fn with_job<T>(task: impl FnOnce(&mut Job) -> T) -> T {
-    JOB.with(|job| {
-        task(job.borrow_mut().as_mut().expect("only the main thread of a job with several ranks comes here"))
-    })
+    JOB.with(|job| task(job.borrow_mut().as_mut().expect("only the main thread of a job comes here")))
 }

@@ -47,12 +47,17 @@ pub struct Move {
     pub section: Section,
 }
 
+impl Move {
+    pub fn reversed(&self) -> Rc<Move> {
+        Rc::new(Move { is_outgoing: !self.is_outgoing, section: self.section.clone(), ..*self })
+    }
+}
+
 pub struct Network {
     pub rank: usize,
     pub ranks: usize,
-    world: SimpleCommunicator,
-    /// Finalizes MPI when it is dropped.
-    _universe: Universe,
+    /// Finalizes MPI when it is dropped. A process that no launcher started has none.
+    universe: Option<Universe>,
 }
 
 /// # Safety
@@ -63,7 +68,11 @@ unsafe fn memory<'a>(address: i64, bytes: i64) -> &'a mut [u8] {
 }
 
 impl Network {
-    pub fn join() -> Option<Network> {
+    pub fn join() -> Network {
+        Network::launched().unwrap_or(Network { rank: 0, ranks: 1, universe: None })
+    }
+
+    fn launched() -> Option<Network> {
         let identity = LAUNCHER_VARIABLES.iter().filter_map(std::env::var_os).collect::<Vec<_>>().join(" ".as_ref());
         if identity.is_empty() || std::env::var_os(TAKEN).is_some_and(|taken| taken == identity) {
             return None;
@@ -74,7 +83,7 @@ impl Network {
         let world = universe.world();
         let (rank, ranks) = (world.rank() as usize, world.size() as usize);
         crate::profile::join_cluster(rank, ranks);
-        Some(Network { rank, ranks, world, _universe: universe })
+        Some(Network { rank, ranks, universe: Some(universe) })
     }
 
     /// What each rank gives, in order.
@@ -82,15 +91,18 @@ impl Network {
         crate::threads::stages::flush_all();
         let _timed = notes::collective(self, None, size_of_val(own));
         let mut all = own.repeat(self.ranks);
-        self.world.all_gather_into(own, &mut all[..]);
+        self.universe.iter().for_each(|universe| universe.world().all_gather_into(own, &mut all[..]));
         all
     }
 
     pub fn broadcast(&self, from: usize, bytes: &mut [u8]) {
         crate::threads::stages::flush_all();
         let _timed = notes::collective(self, Some(from), bytes.len());
-        let root = self.world.process_at_rank(from as i32);
-        bytes.chunks_mut(LONGEST_MESSAGE).for_each(|chunk| root.broadcast_into(chunk));
+        if let Some(world) = self.universe.as_ref().map(Universe::world) {
+            bytes
+                .chunks_mut(LONGEST_MESSAGE)
+                .for_each(|chunk| world.process_at_rank(from as i32).broadcast_into(chunk));
+        }
     }
 }
 

@@ -165,14 +165,7 @@ impl Job {
         let sections: Vec<Option<Section>> = shares.iter().map(|own| piece.section(own.as_ref())).collect();
         let address = piece.view.address;
         let (Some(block), Some(tract), Some(owners)) = (&piece.view.block, &piece.tract, &piece.owners) else {
-            for peer in (0..self.ranks).filter(|&peer| peer != self.rank) {
-                let ways = [(true, &sections[self.rank]), (false, &sections[peer])];
-                let moves = ways.map(|(is_outgoing, section)| {
-                    section.clone().map(|section| Move { peer, is_outgoing, is_late: false, address, section })
-                });
-                step.returns.extend(moves.into_iter().flatten().map(Rc::new));
-            }
-            return;
+            return step.returns.extend(self.moves_to_all(address, &sections));
         };
         let at = step.uses.iter().position(|it| Rc::ptr_eq(&it.tract, tract)).unwrap_or_else(|| {
             let (block, tract) = (block.clone(), tract.clone());
@@ -193,9 +186,7 @@ impl Job {
             _ => self.moves(address, owners, &sections),
         };
         if piece.view.writes {
-            let back =
-                |it: &Rc<Move>| Rc::new(Move { is_outgoing: !it.is_outgoing, section: it.section.clone(), ..**it });
-            step.returns.extend(moves.iter().map(back));
+            step.returns.extend(moves.iter().map(|it| it.reversed()));
         }
         if piece.view.fills {
             return;

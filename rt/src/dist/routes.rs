@@ -14,6 +14,19 @@ impl Job {
             let section = owners.part(sections[to].as_ref()?, from)?;
             Some(Rc::new(Move { peer, is_outgoing, is_late: false, address, section }))
         };
+        self.with_each_peer(between)
+    }
+
+    /// Has each rank send its one of `sections` to all the others.
+    pub fn moves_to_all(&self, address: i64, sections: &[Option<Section>]) -> Vec<Rc<Move>> {
+        let between = |peer: usize, is_outgoing: bool| {
+            let section = sections[if is_outgoing { self.rank } else { peer }].clone()?;
+            Some(Rc::new(Move { peer, is_outgoing, is_late: false, address, section }))
+        };
+        self.with_each_peer(between)
+    }
+
+    fn with_each_peer(&self, between: impl Fn(usize, bool) -> Option<Rc<Move>>) -> Vec<Rc<Move>> {
         let peers = (0..self.ranks).filter(|&peer| peer != self.rank);
         peers.flat_map(|peer| [between(peer, true), between(peer, false)]).flatten().collect()
     }

@@ -9,6 +9,7 @@ mod hpf;
 mod ieee;
 mod inquiry;
 mod locate;
+mod mapping;
 mod matmul;
 mod numeric;
 mod pointers;
@@ -58,6 +59,7 @@ pub fn function(l: &mut Lowerer, intrinsic: Intrinsic, args: &[Option<typed::Exp
         Prefix => hpf::prefix(l, args),
         Scatter => hpf::scatter(l, args),
         Grade | Sort => hpf::order(l, intrinsic, args, ty),
+        MappingInquiry => mapping::function(l, args, expr),
         NumberOfProcessors => {
             Array::single(arguments::as_type(l.ask(farro_abi::mapping::rank_count::ENTRY, Vec::new()), ty), ty)
         }
@@ -81,6 +83,7 @@ pub fn subroutine(l: &mut Lowerer, intrinsic: Intrinsic, args: &[Option<typed::E
         Finalize => l.finalize_variable(&args[0]),
         CFPointer | CFProcpointer => pointers::from_c(l, args),
         RandomNumber => random::number(l, &args[0]),
+        MappingInquiry => mapping::subroutine(l, args),
         RandomSeed => random::seed(l, args),
         _ => system::subroutine(l, intrinsic, args),
     }

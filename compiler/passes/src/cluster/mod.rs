@@ -53,12 +53,18 @@ fn least_work(settings: &Settings) -> i64 {
 pub fn spread(module: &mut Module, mut prepared: Module, settings: &Settings) -> Vec<Remark> {
     let spares: Vec<_> = prepared.procs.iter_mut().map(nests::spare_variables).collect();
     let (program, mut remarks) = (Program::of(&prepared), Vec::new());
-    let mut passes_messages = None;
+    let (mut passes_messages, mut starts_mpi, mut sees_mappings) = (None, false, false);
     for proc in &module.procs {
         program::for_each_call(&proc.body, |call, span| {
-            passes_messages = passes_messages.or((program.roles.of(call) == Role::Mpi).then_some(span));
+            let role = program.roles.of(call);
+            passes_messages = passes_messages.or((role == Role::Mpi).then_some(span));
+            starts_mpi |=
+                matches!(&call.callee, Callee::Direct(name) if name.as_str().to_lowercase().starts_with("mpi_init"));
+            sees_mappings |= matches!(role, Role::Local | Role::Inquiry);
         });
     }
+    // Local procedures may pass messages within the job.
+    let passes_messages = passes_messages.filter(|_| starts_mpi || !sees_mappings);
     let main = program.roles.position(&Symbol::new("main")).filter(|_| passes_messages.is_none());
     remarks.extend(passes_messages.map(|span| {
         Remark::new(span, Verdict::Replicated, "the program calls MPI itself, so every rank runs it as written")
@@ -93,7 +99,7 @@ pub fn spread(module: &mut Module, mut prepared: Module, settings: &Settings) ->
     redirect_addresses(module, &entries);
     module.procs.extend(entries);
     if let Some(main) = main {
-        start(module, main, enrolment, settings);
+        start(module, main, enrolment, sees_mappings, settings);
     }
     remarks
 }
@@ -188,15 +194,16 @@ fn redirect_addresses(module: &mut Module, entries: &[Proc]) {
 }
 
 /// Puts a `main` in front of the old one that joins the job. Without an `enrolment`, all ranks but the leader then leave.
-fn start(module: &mut Module, main: usize, enrolment: Option<Proc>, settings: &Settings) {
+fn start(module: &mut Module, main: usize, enrolment: Option<Proc>, sees_mappings: bool, settings: &Settings) {
     let (old, alone) = (&mut module.procs[main], Symbol::new("main.alone"));
     let name = std::mem::replace(&mut old.name, alone.clone());
     let mut proc = shell(old, name.clone(), old.linkage);
     old.linkage = Linkage::Internal;
     let (mut writer, costs) = (Writer::new(&mut proc, old.span), &settings.machine.costs);
     let costs = [costs.message as i64, (costs.message_byte * 1024.0) as i64, least_work(settings)];
-    let ranks = call(&mut writer, dist::dist_start::ENTRY, costs.map(Expr::from).into(), &[]);
-    writer.when(ranks.compare(Cond::Gt, Expr::int(Scalar::I32, 1)), |writer| match &enrolment {
+    let args = costs.into_iter().chain([sees_mappings.into()]).map(Expr::from).collect();
+    let has_job = call(&mut writer, dist::dist_start::ENTRY, args, &[]);
+    writer.when(has_job.compare(Cond::Ne, Expr::int(Scalar::I32, 0)), |writer| match &enrolment {
         Some(statics) => {
             writer.push(StmtKind::Call(Call::new(
                 Callee::Direct(statics.name.clone()),

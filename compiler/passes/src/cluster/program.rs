@@ -280,7 +280,7 @@ impl<'a> Program<'a> {
             self.classes.of_value(at, &arg.value).is_some_and(|it| decisions.is_scattered(it))
         };
         match self.roles.of(call) {
-            Role::Mapping | Role::Panel | Role::Indirect => true,
+            Role::Mapping | Role::Local | Role::Panel | Role::Indirect => true,
             Role::Leader { .. } | Role::Replaced(_) => call.args.iter().any(is_scattered),
             _ => false,
         }

@@ -19,6 +19,10 @@ pub enum Role {
     Allocate,
     Free,
     Mapping,
+    /// It asks about a mapping, and reads no distributed data.
+    Inquiry,
+    /// It comes before or after the call of a local procedure.
+    Local,
     /// No call at all, but the mark of a panel.
     Panel,
     /// Every rank calls this entry point instead.
@@ -63,6 +67,9 @@ const COPIES: &[&Entry] = &[
     interop::pack_c_descriptor::ENTRY,
     interop::unpack_c_descriptor::ENTRY,
 ];
+
+const LOCAL: &[&Entry] =
+    &[mapping::local_part::ENTRY, mapping::local_begin::ENTRY, mapping::local_end::ENTRY, mapping::local_return::ENTRY];
 
 const REPLACED: &[(&Entry, &Entry)] = &[
     (io::io_begin::ENTRY, dist::dist_io_begin::ENTRY),
@@ -129,6 +136,8 @@ impl Roles {
             _ if is(closure::open_closure::ENTRY) || is(closure::closure_frame::ENTRY) => Role::Closure,
             _ if super::panel::is_mark(call) => Role::Panel,
             _ if is_mapping(call) => Role::Mapping,
+            _ if is(mapping::hpf_ask::ENTRY) => Role::Inquiry,
+            _ if LOCAL.iter().copied().any(is) => Role::Local,
             _ if COPIES.iter().copied().any(is) => Role::Copies,
             _ if starts("farro_profile_") || EVERYWHERE.iter().copied().any(is) => Role::Everywhere,
             Effect::None | Effect::ReadsArguments | Effect::WritesArguments => Role::Everywhere,

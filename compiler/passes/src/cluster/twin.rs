@@ -19,7 +19,7 @@ use farro_analysis::footprint::without_traps;
 use farro_analysis::jumps::IrregularLabels;
 use farro_analysis::poly::Poly;
 use farro_analysis::region::{Access, Agent, Region};
-use farro_ir::high::{Block, Call, Callee, Expr, Proc, Ref, Stmt, StmtKind, Var, walk};
+use farro_ir::high::{Arg, Block, Call, Callee, Expr, Proc, Ref, Stmt, StmtKind, Var, walk};
 use farro_ir::{Cond, Effect, Linkage, ObjectId, Scalar, Storage, Symbol};
 use farro_source::Remark;
 use itertools::Itertools;
@@ -242,6 +242,17 @@ impl Twin<'_> {
             }
             Role::Free => emitter.forget(class(&original.args[0].value), original.args[0].value.clone(), writer),
             Role::Mapping => original.reaches = scattered(),
+            Role::Local => {
+                // The local procedure fetches nothing, so all ranks need what it reads besides their parts.
+                match &original.args[..] {
+                    [Arg { value: Expr::Function(name), .. }] if let Some(callee) = program.roles.position(name) => {
+                        emitter.gather(program.reads[callee].iter().copied(), writer)
+                    }
+                    [_] => emitter.gather(decisions.enrolled.keys().copied(), writer),
+                    _ => {}
+                }
+                original.reaches = scattered();
+            }
             Role::Stop => _ = call(writer, dist::dist_finish::ENTRY, Vec::new(), &[]),
             Role::Fail => _ = call(writer, dist::dist_falter::ENTRY, Vec::new(), &[]),
             Role::Leader { is_foreign } => return self.lead(original, is_foreign, writer),

@@ -8,7 +8,7 @@ mod type_spec;
 mod uses;
 
 pub(crate) use derived::{PendingType, new_component};
-pub(crate) use procedure::{PendingProcedure, is_separate, model};
+pub(crate) use procedure::{PendingProcedure, is_separate};
 
 use crate::checker::{Checked, Checker, check_all};
 use crate::scope::{ScopeKind, Symbol, generic_key};

@@ -4,7 +4,7 @@ use super::{Interface, Role};
 use crate::checker::{Checked, Checker, Reported};
 use crate::scope::{ScopeId, ScopeKind, Symbol};
 use crate::stmt::each_statement;
-use crate::typed::{Dimensions, Length, ProcId, Procedure, ProcedureKind, Type, VarId, Variable};
+use crate::typed::{Dimensions, Length, Model, ProcId, Procedure, ProcedureKind, Type, VarId, Variable};
 use farro_source::Span;
 use farro_syntax::ast::{self, Prefix, StmtKind, UnitKind};
 use std::rc::Rc;
@@ -43,11 +43,13 @@ pub(crate) fn is_separate(unit: &ast::Unit) -> bool {
 }
 
 /// What the unit's EXTRINSIC prefix says.
-pub(crate) fn model(unit: &ast::Unit) -> Option<ast::Model> {
-    heading(unit)?
-        .prefixes
-        .iter()
-        .find_map(|prefix| if let Prefix::Extrinsic(model) = prefix { Some(*model) } else { None })
+fn model(unit: &ast::Unit) -> Option<Model> {
+    heading(unit)?.prefixes.iter().find_map(|prefix| match prefix {
+        Prefix::Extrinsic(ast::Model::Global) => Some(Model::Global),
+        Prefix::Extrinsic(ast::Model::Local) => Some(Model::Local),
+        Prefix::Extrinsic(ast::Model::Serial) => Some(Model::Serial),
+        _ => None,
+    })
 }
 
 impl<'a> Checker<'a> {
@@ -73,6 +75,7 @@ impl<'a> Checker<'a> {
             is_recursive: false,
             is_bind_c: false,
             is_f2c: self.options.f2c,
+            model: Model::Global,
         })
     }
 
@@ -93,6 +96,8 @@ impl<'a> Checker<'a> {
     fn announce(&mut self, unit: &'a ast::Unit, kind: ProcedureKind, scope_kind: ScopeKind) -> Vec<ProcId> {
         let has = |prefix| heading(unit).is_some_and(|heading| heading.prefixes.contains(&prefix));
         let entries = headings(unit).skip(heading(unit).iter().len()).map(|heading| &heading.name);
+        let host = self.current().procedure.filter(|_| kind == ProcedureKind::Internal);
+        let model = model(unit).or(host.map(|host| self.program[host].model)).unwrap_or_default();
         let mut ids = Vec::new();
         for name in unit.kind.name().into_iter().chain(entries) {
             let id = self.add_procedure(&name.text, name.span, kind);
@@ -100,7 +105,7 @@ impl<'a> Checker<'a> {
                 self.program[id].link_name = format!("__{ancestor}_MOD_{}", name.text);
             }
             let procedure = &mut self.program[id];
-            procedure.is_explicit = true;
+            (procedure.is_explicit, procedure.model) = (true, model);
             procedure.is_elemental = has(Prefix::Elemental);
             procedure.is_pure = has(Prefix::Pure) || has(Prefix::Elemental) && !has(Prefix::Impure);
             procedure.is_recursive = has(Prefix::Recursive) || self.options.recursive && !has(Prefix::NonRecursive);

@@ -104,6 +104,7 @@ impl Checker<'_> {
             Findloc => argument(2).map_or(rank, |dim| without(&first.shape, dim)),
             Shape | Lbound | Ubound if argument(1).is_none() => rank,
             Matmul => [first.shape.split_last()?.1, argument(1)?.shape.get(1..)?].concat(),
+            MappingInquiry => argument(4)?.shape.clone(),
             Transpose => first.shape.iter().rev().copied().collect(),
             Reshape => match integers(argument(1)?) {
                 Some(extents) => extents.into_iter().map(Some).collect(),

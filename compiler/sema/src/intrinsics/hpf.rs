@@ -45,8 +45,8 @@ pub(super) const SIGNATURES: &[Signature] = &[
 
 pub(super) fn library() -> Exports {
     let mut exports = Exports::default();
-    exports
-        .add_intrinsics(SIGNATURES.iter().map(|row| row.0).chain([ALSO_STANDARD]).flat_map(|names| names.split(' ')));
+    let rows = SIGNATURES.iter().chain(super::mapping::GLOBAL_SIGNATURES);
+    exports.add_intrinsics(rows.map(|row| row.0).chain([ALSO_STANDARD]).flat_map(|names| names.split(' ')));
     exports
 }
 

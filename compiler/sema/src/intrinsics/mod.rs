@@ -3,6 +3,7 @@
 mod composite;
 mod hpf;
 mod ieee;
+mod mapping;
 mod modules;
 mod result;
 mod rules;
@@ -36,6 +37,7 @@ static ENTRIES: LazyLock<FxHashMap<&str, Entry>> = LazyLock::new(|| {
     let mut entries: FxHashMap<&str, Entry> = FxHashMap::default();
     for signature in [table::SIGNATURES, ieee::EXCEPTION_SIGNATURES, ieee::ARITHMETIC_SIGNATURES, hpf::SIGNATURES]
         .into_iter()
+        .chain([mapping::GLOBAL_SIGNATURES, mapping::LOCAL_SIGNATURES])
         .flatten()
     {
         signature.0.split(' ').for_each(|name| entries.entry(name).or_default().signatures.push(signature));
@@ -106,6 +108,9 @@ impl Checker<'_> {
                 self.scopes[unit].float_state_uses.extend(intrinsic.uses_float_state().then_some(intrinsic));
                 Ok(StmtKind::Intrinsic(intrinsic, arguments))
             }
+            Reference { op: Op::Mapping(inquiry), arguments, .. } => {
+                Ok(StmtKind::Intrinsic(Intrinsic::MappingInquiry, inquiry.arguments(arguments, span)))
+            }
             _ => self.fail(span, format!("`{name}` is not a subroutine")),
         }
     }
@@ -146,7 +151,9 @@ impl Checker<'_> {
             self.check_argument_ranges(intrinsic, &arguments)?;
             self.apply_rules(intrinsic, &mut arguments, span)?;
         }
-        if !matches!(op, Op::Reduce | Op::Hpf) && !matches!(op, Op::Run(intrinsic) if !intrinsic.is_elemental()) {
+        if !matches!(op, Op::Reduce | Op::Hpf | Op::Mapping(_))
+            && !matches!(op, Op::Run(intrinsic) if !intrinsic.is_elemental())
+        {
             self.conform(arguments.iter().flatten())?;
         }
         Ok(Reference { op, returns, arguments, kind, span })

@@ -8,8 +8,15 @@ use crate::typed::*;
 use farro_source::Span;
 use farro_syntax::ast;
 
-pub(crate) const MODULES: [&str; 6] =
-    ["iso_fortran_env", "iso_c_binding", "ieee_arithmetic", "ieee_exceptions", "ieee_features", "hpf_library"];
+pub(crate) const MODULES: [&str; 7] = [
+    "iso_fortran_env",
+    "iso_c_binding",
+    "ieee_arithmetic",
+    "ieee_exceptions",
+    "ieee_features",
+    "hpf_library",
+    "hpf_local_library",
+];
 
 #[rustfmt::skip]
 const FORTRAN_ENV: &[(&str, i128)] = &[
@@ -63,6 +70,7 @@ impl Checker<'_> {
                 "%c_associated %c_f_pointer %c_f_procpointer %c_loc %c_funloc %c_sizeof %f_c_string"
             }
             "hpf_library" => return Ok(super::hpf::library()),
+            "hpf_local_library" => return Ok(super::mapping::local_library()),
             _ => return self.ieee_module(name, span),
         };
         exports.add_intrinsics(procedures.split(' '));

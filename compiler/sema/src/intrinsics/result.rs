@@ -61,6 +61,8 @@ impl Checker<'_> {
         let Reference { op, arguments, span, .. } = reference;
         if let Op::Run(intrinsic) = op {
             return Ok(self.build(ExprKind::Intrinsic(intrinsic, arguments), ty, span));
+        } else if let Op::Mapping(inquiry) = op {
+            return Ok(self.mapping_function(inquiry, arguments, ty, span));
         } else if op == Op::Hpf {
             return self.hpf_function(name, arguments, ty, span);
         }

@@ -49,6 +49,7 @@ pub(super) enum Op {
     Text(&'static str),
     /// A function of HPF_LIBRARY, which its name describes.
     Hpf,
+    Mapping(super::mapping::Inquiry),
     ProcessorCount,
     ProcessorShape,
 }

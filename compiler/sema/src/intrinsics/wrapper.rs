@@ -41,7 +41,6 @@ impl Checker<'_> {
             captured,
             escapes: true,
             uses_float_state: false,
-            model: Model::Global,
             stmts,
             end: span,
         });

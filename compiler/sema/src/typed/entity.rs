@@ -204,6 +204,7 @@ pub struct Procedure {
     pub is_bind_c: bool,
     /// It returns `REAL(4)` and complex numbers as f2c's functions do.
     pub is_f2c: bool,
+    pub model: super::Model,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -235,7 +236,6 @@ pub struct Body {
     pub escapes: bool,
     /// Whether it reads or sets the floating-point flags or modes, which its caller must then get back.
     pub uses_float_state: bool,
-    pub model: super::Model,
     pub stmts: Vec<Stmt>,
     /// The END statement.
     pub end: Span,

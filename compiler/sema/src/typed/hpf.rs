@@ -71,7 +71,19 @@ pub enum AlignedAxis {
 }
 
 /// How an EXTRINSIC procedure runs.
-pub use farro_syntax::ast::Model;
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Model {
+    #[default]
+    Global,
+    Local,
+    Serial,
+}
+
+impl Role {
+    pub fn is_data(&self) -> bool {
+        matches!(self, Role::Data)
+    }
+}
 
 impl Mapping {
     /// The template, array or processors that it is placed on.

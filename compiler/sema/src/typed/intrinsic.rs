@@ -521,6 +521,9 @@ pub enum Intrinsic {
     Grade,
     /// With the arguments of `Grade`.
     Sort,
+    /// `([array], [input], [input], question, [output], ...)`: each question is a `farro_abi::mapping::Question`. The
+    /// output of a function only has the shape of its result.
+    MappingInquiry,
 }
 
 impl Intrinsic {

@@ -1,9 +1,10 @@
 //! The entry points of `farro_abi::mapping`. Each trusts its arguments to be as that module describes them.
 
-use super::{RANKS, farro_dist_finish};
-use crate::dist::hpf::{Axis, Bounds, Layout, Shape};
+use super::{IS_ALONE, RANKS, SEES_MAPPINGS, farro_dist_finish};
+use crate::dist::hpf::Shape;
 use crate::dist::job::Job;
 use crate::dist::with_job;
+use crate::hpf::spread::{Axis, Bounds, Layout};
 use crate::program::{Place, fail_at};
 use farro_abi::implements;
 use farro_abi::mapping::Format;
@@ -12,14 +13,15 @@ use std::sync::atomic::Ordering;
 implements!(mapping::rank_count, farro_rank_count);
 #[unsafe(no_mangle)]
 extern "C" fn farro_rank_count() -> i32 {
-    RANKS.load(Ordering::Relaxed)
+    let holds_all = IS_ALONE.load(Ordering::Relaxed) && SEES_MAPPINGS.load(Ordering::Relaxed);
+    if holds_all { 1 } else { RANKS.load(Ordering::Relaxed) }
 }
 
 implements!(mapping::check_processors, farro_check_processors);
 #[unsafe(no_mangle)]
 unsafe extern "C" fn farro_check_processors(place: *const u8, name: *const u8, processors: i64) {
-    let ranks = farro_rank_count();
-    if processors != i64::from(ranks) {
+    let ranks = RANKS.load(Ordering::Relaxed);
+    if processors != ranks.into() && processors != farro_rank_count().into() {
         farro_dist_finish();
         // SAFETY: see the top of the file.
         let (place, name) = unsafe { (Place::new(place), std::ffi::CStr::from_ptr(name.cast()).to_string_lossy()) };
@@ -29,8 +31,9 @@ unsafe extern "C" fn farro_check_processors(place: *const u8, name: *const u8, p
 
 implements!(mapping::map_array, farro_map_array);
 #[unsafe(no_mangle)]
-extern "C" fn farro_map_array(start: *const u8, element_bytes: i64, is_dummy: i32) {
-    let shape = Shape { start: start as i64, element_bytes, is_dummy: is_dummy != 0, dims: Vec::new() };
+extern "C" fn farro_map_array(start: *const u8, element_bytes: i64, is_dummy: i32, is_dynamic: i32) {
+    let (is_dummy, is_dynamic) = (is_dummy != 0, is_dynamic != 0);
+    let shape = Shape { start: start as i64, element_bytes, is_dummy, is_dynamic, dims: Vec::new() };
     with_job(|job| job.mappings.shape = shape);
 }
 

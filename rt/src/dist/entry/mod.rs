@@ -1,7 +1,10 @@
 //! The entry points of `farro_abi::dist`. Each trusts its arguments to be as that module describes them.
 
 mod io;
+mod local;
 mod mapping;
+
+pub use local::subject;
 
 use super::block::Block;
 use super::job::Job;
@@ -13,13 +16,17 @@ use crate::program::fail;
 use farro_abi::dist::{ANY_RANK, EVERY_RANK, Nest, READS, Subscript, Touch};
 use farro_abi::ieee::{FIELD, FLAGS_AT};
 use farro_abi::implements;
-use std::sync::atomic::{AtomicI32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI32, Ordering};
 use std::time::Duration;
 
 /// How long a rank that has failed waits for the leader to end the job.
 const HEAD_START: Duration = Duration::from_secs(2);
 
 static RANKS: AtomicI32 = AtomicI32::new(1);
+/// Set if the program can see which rank holds what.
+static SEES_MAPPINGS: AtomicBool = AtomicBool::new(false);
+/// Set once the leader has parted from the others.
+static IS_ALONE: AtomicBool = AtomicBool::new(false);
 /// The lowest of any rank.
 static VECTOR_LEVEL: AtomicI32 = AtomicI32::new(i32::MAX);
 
@@ -42,8 +49,11 @@ extern "C" fn at_exit() {
 
 implements!(dist::dist_start, farro_dist_start);
 #[unsafe(no_mangle)]
-extern "C" fn farro_dist_start(message: i64, kilobyte: i64, least_work: i64) -> i32 {
-    let Some(network) = Network::join().filter(|network| network.ranks > 1) else { return 1 };
+extern "C" fn farro_dist_start(message: i64, kilobyte: i64, least_work: i64, sees_mappings: i64) -> i32 {
+    let Some(network) = Some(Network::join()).filter(|network| network.ranks > 1 || sees_mappings != 0) else {
+        return 0;
+    };
+    SEES_MAPPINGS.store(sees_mappings != 0, Ordering::Relaxed);
     RANKS.store(network.ranks as i32, Ordering::Relaxed);
     VECTOR_LEVEL.store(network.gather(&[farro_vector_level()]).into_iter().fold(i32::MAX, i32::min), Ordering::Relaxed);
     let (is_alike, speeds) = (agreement::computes_alike(&network), agreement::speeds(&network, farro_team_size()));
@@ -53,12 +63,12 @@ extern "C" fn farro_dist_start(message: i64, kilobyte: i64, least_work: i64) -> 
         farro_dist_finish();
         speeds.unwrap_or_else(|message| fail(message));
         eprintln!("warning: the ranks' math libraries round differently, so only the first rank runs the program");
-        return 1;
+        return 0;
     }
     io::agree_on_seed();
     // SAFETY: the handler is a plain function.
     unsafe { libc::atexit(at_exit) };
-    RANKS.load(Ordering::Relaxed)
+    1
 }
 
 implements!(dist::dist_finish, farro_dist_finish);
@@ -67,6 +77,7 @@ extern "C" fn farro_dist_finish() {
     if JOB.with(|job| job.take()).is_some_and(|job| job.rank != 0) {
         std::process::exit(0);
     }
+    IS_ALONE.store(true, Ordering::Relaxed);
 }
 
 implements!(dist::dist_falter, farro_dist_falter);
