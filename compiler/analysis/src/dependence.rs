@@ -82,11 +82,11 @@ impl Region<'_> {
                 return Coordinates::Disjoint;
             }
             if a.offset == b.offset || in_one_element && has_element_size {
-                let mut others: Vec<&Poly> = b.indices.iter().collect();
+                let mut equal = a.indices.iter().zip(&b.indices).collect_vec();
                 if self.face_each_other((a, a_scope), (b, b_scope)) {
-                    others.swap(0, 1);
+                    equal.extend([(&a.indices[0], &b.indices[1]), (&a.indices[1], &b.indices[0])]);
                 }
-                let points = a.indices.iter().zip(others).map(|(a, b)| (Interval::point(a), Interval::point(b)));
+                let points = equal.into_iter().map(|(a, b)| (Interval::point(a), Interval::point(b)));
                 return Coordinates::Pairs(points.collect());
             }
         }
@@ -96,9 +96,10 @@ impl Region<'_> {
     /// The condition under which `a` and `b` never meet in different iterations of `lp`, the region's one loop.
     pub fn independence(&self, a: &Access, b: &Access, lp: ScopeId) -> Option<Clause> {
         let always = Some(vec![Vec::new()]);
-        // The blocks that different iterations allocate are apart, and so is what different elements own.
+        // What different elements own is apart. So is a block that an iteration allocates: another could find it only
+        // through a variable or memory, which is a dependence of its own.
         let is_fresh = |access: &Access| self.starts_of(access).any(|start| start.is_fresh);
-        if is_fresh(a) && is_fresh(b) {
+        if is_fresh(a) || is_fresh(b) {
             return always;
         }
         if let Some((x, y)) = self.owner_of(a).zip(self.owner_of(b)).filter(|_| a.object == b.object)
@@ -142,7 +143,7 @@ impl Region<'_> {
     }
 
     /// The load of the address through which `access` comes to memory that another object owns.
-    fn owner_of(&self, access: &Access) -> Option<Access> {
+    pub(crate) fn owner_of(&self, access: &Access) -> Option<Access> {
         let owner = self.objects.owner(access.object)?;
         let sources = self.starts_of(access).filter_map(|start| start.source.as_ref());
         let (_, place) = sources.filter(|(object, _)| *object == owner).exactly_one().ok()?;

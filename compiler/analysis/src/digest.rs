@@ -3,13 +3,15 @@
 use crate::bounds::Interval;
 use crate::cost::{Pricer, typical_count};
 use crate::coverage::Coverage;
+use crate::effects::addressed;
 use crate::jumps::IrregularLabels;
+use crate::ownership::sources;
 use crate::parallel::{self, Unconstrained};
 use crate::poly::Poly;
 use crate::region::{Access, FAR, Place, Region, cannot_trap};
+use farro_ir::high::{Block, Loop, Stmt, walk_mut};
 use farro_ir::high::{Callee, Digest, Expr, Origin, Proc, Reach, Ref, Section, StmtKind, Touch, Var, Way, walk};
-use farro_ir::high::{Loop, Stmt};
-use farro_ir::{ObjectId, Op, Scalar, Storage};
+use farro_ir::{Object, ObjectId, Op, Scalar, Storage};
 use farro_targets::Costs;
 use itertools::Itertools;
 
@@ -24,7 +26,8 @@ pub fn of(proc: &Proc, reaches: &[Reach], costs: &Costs) -> Digest {
     if !IrregularLabels::of(&proc.body).is_empty() {
         return Digest { work: ASSUMED_WORK.into(), is_serial: true, sections: Vec::new() };
     }
-    let (region, pricer) = (Region::of(&proc.body, &proc.objects), Pricer::scalar(costs));
+    let (body, handed_on) = without_handing_on(proc);
+    let (region, pricer) = (Region::of(&body, &proc.objects), Pricer::scalar(costs));
     let mut recursion = 0;
     walk(&proc.body, &mut |stmt| {
         if matches!(&stmt.kind, StmtKind::Call(call) if call.callee == Callee::Direct(proc.name.clone())) {
@@ -47,6 +50,12 @@ pub fn of(proc: &Proc, reaches: &[Reach], costs: &Costs) -> Digest {
     let mut sections = Vec::new();
     for (way, behind) in by_argument.chain(by_reach.map(|(at, reach)| (Way::Reach(at), vec![reach.object]))) {
         let own = behind.into_iter().map(|object| sections_of(object, way, &region, proc)).collect::<Option<Vec<_>>>();
+        let is_fixed = |it: &Section| {
+            let Expr::Address(start) = &it.start else { return false };
+            let is_given = matches!(objects[start.object].storage, Storage::Param(_));
+            is_given && it.bytes.as_int().is_some() && start.dims.iter().all(|dim| dim.index.as_int().is_some())
+        };
+        let own = own.filter(|own| !handed_on.contains(&way) || own.iter().flatten().all(is_fixed));
         sections.extend(
             own.map(|own| own.concat()).filter(|own| sections.len() + own.len() <= MOST_SECTIONS).into_iter().flatten(),
         );
@@ -57,6 +66,34 @@ pub fn of(proc: &Proc, reaches: &[Reach], costs: &Costs) -> Digest {
             .is_ok_and(|it| it.lockstep.is_none() && it.doubtful.is_empty())
     };
     Digest { work, is_serial: recursion > 0 || has_serial_part(&proc.body, &is_parallel), sections }
+}
+
+/// The body of `proc` without the addresses that its calls of itself pass on as they came, and the ways that those
+/// are. Through one, such a call touches what the rest of the body does, if that is always the same bytes.
+fn without_handing_on(proc: &Proc) -> (Block, Vec<Way>) {
+    let (mut body, mut ways, mut assigned) = (proc.body.clone(), Vec::new(), Vec::<Var>::new());
+    walk(&proc.body, &mut |stmt| assigned.extend(stmt.assigned().iter().filter(|var| proc.params.contains(var))));
+    walk_mut(&mut body, &mut |stmt| match &mut stmt.kind {
+        StmtKind::Call(call) if call.callee == Callee::Direct(proc.name.clone()) => {
+            for ((at, arg), param) in (0..).zip(&mut call.args).zip(&proc.params) {
+                let is_plain = |id: ObjectId| {
+                    let Object { storage, lends, .. } = &proc.objects[id];
+                    *storage == Storage::Param(at)
+                        && lends.is_none()
+                        && proc.objects.owned().iter().all(|&it| proc.objects.root(it) != id)
+                };
+                if addressed(&arg.value).is_some_and(is_plain)
+                    && Poly::of(&arg.value) == (*param).into()
+                    && !assigned.contains(param)
+                {
+                    arg.value = 0.into();
+                    ways.push(Way::Arg(at));
+                }
+            }
+        }
+        _ => {}
+    });
+    (body, ways)
 }
 
 /// Whether `block` has a serial loop, or calls a procedure that has, outside all parallel loops.
@@ -85,6 +122,16 @@ fn sections_of(object: ObjectId, way: Way, region: &Region, proc: &Proc) -> Opti
     let accesses = region.accesses.iter().filter(|access| access.object == object);
     let places: Vec<(&Access, &Place)> = accesses.map(|it| Some((it, it.place.as_ref()?))).collect::<Option<_>>()?;
     let Some((_, first)) = places.first() else { return Some(Vec::new()) };
+    let is_reallocated =
+        proc.objects.owner(object).is_some_and(|owner| region.effects.may_write(owner, region.objects));
+    if is_reallocated && let Some([source]) = sources(&proc.body, object, region).as_deref() {
+        let anchor = Ref::clone(source).load(Scalar::PTR);
+        let start =
+            Ref { origin: Origin(places[0].0.span), ..Ref::new(object, anchor.clone()) }.at((-FAR).into(), 1.into());
+        let touches = [Touch::Reads].into_iter().chain(places.iter().any(|it| it.0.writes).then_some(Touch::Changes));
+        let section = |touch| Section { way, touch, start: start.clone().address(), bytes: (2 * FAR).into() };
+        return is_known_to_callers(&Poly::atom(anchor), region, proc).then(|| touches.map(section).collect());
+    }
     let anchor = match proc.objects[object].storage {
         Storage::Param(at) => proc.params[at as usize].into(),
         Storage::Static { .. } => Poly::atom(Expr::Base(object)),

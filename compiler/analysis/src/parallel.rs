@@ -6,6 +6,7 @@ use crate::bounds::Interval;
 use crate::condition::Condition;
 use crate::coverage::Scratch;
 use crate::dependence::Meeting;
+use crate::doubts::is_rarely_carried;
 use crate::poly::Poly;
 use crate::reductions;
 use crate::region::{Access, Agent, Place, Region, ScopeId};
@@ -71,6 +72,10 @@ pub struct Parallel {
     pub trusted: Vec<ObjectId>,
     /// The arrays whose dependences are left for an inspector to look for. `analyze` leaves none.
     pub doubtful: Vec<ObjectId>,
+    /// The arrays and variables that will probably carry nothing, but must be watched as the loop runs. Only
+    /// `analyze_hopefully` leaves any.
+    pub watched: Vec<ObjectId>,
+    pub rarely_carried: Vec<Var>,
     /// It has checks that may stop the program, of which the first in the serial order must win. `analyze` allows none.
     pub may_stop: bool,
 }
@@ -115,7 +120,7 @@ pub fn analyze(region: &Region, lp: &Loop, around: &impl Surroundings) -> Result
     if let Some(span) = region.ordered {
         return Err(Obstacle::Ordered(span));
     }
-    examine(region, lp, around, false)
+    examine(region, lp, around, Help::None)
 }
 
 /// Like `analyze`, but lets input and output wait their turn, or else leaves doubts for an inspector.
@@ -123,14 +128,28 @@ pub fn analyze_for_threads(region: &Region, lp: &Loop, around: &impl Surrounding
     if let Some(span) = region.opaque {
         return Err(Obstacle::Ordered(span));
     }
-    examine(region, lp, around, region.ordered.is_none())
+    examine(region, lp, around, Help::Inspectors)
 }
 
-fn examine(region: &Region, lp: &Loop, around: &impl Surroundings, may_doubt: bool) -> Result<Parallel, Obstacle> {
+/// Like `analyze_for_threads`, but leaves unlikely dependences to be watched for.
+pub fn analyze_hopefully(region: &Region, lp: &Loop, around: &impl Surroundings) -> Result<Parallel, Obstacle> {
+    region.opaque.map_or_else(|| examine(region, lp, around, Help::Watching), |span| Err(Obstacle::Ordered(span)))
+}
+
+/// What the runtime may do for a loop, from least to most.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Help {
+    None,
+    Inspectors,
+    Watching,
+}
+
+fn examine(region: &Region, lp: &Loop, around: &impl Surroundings, help: Help) -> Result<Parallel, Obstacle> {
     if let Some(span) = region.exit {
         return Err(Obstacle::Exit(span));
     }
-    let mut parallel = classify_variables(region, lp, around)?;
+    let mut parallel = classify(region, lp, around, help)?;
+    let may_doubt = help >= Help::Inspectors && region.ordered.is_none();
     if lp.kind == LoopKind::Independent {
         return Ok(parallel);
     }
@@ -157,7 +176,8 @@ fn examine(region: &Region, lp: &Loop, around: &impl Surroundings, may_doubt: bo
                 parallel.independence.and_all(condition);
                 parallel.lockstep = parallel.lockstep.or(lockstep);
             }
-            Err(_) if privatize(region, lp, object, around, &mut parallel) => {}
+            Err(_) if region.keeps_to_own_blocks(&lp.body, object) => {}
+            Err(_) if privatize(region, lp, object, around, help, &mut parallel) => {}
             Err(_) if lp.assertions.contains(&Assertion::Independent) && moves_on(region, object) => {
                 parallel.trusted.push(object)
             }
@@ -167,6 +187,7 @@ fn examine(region: &Region, lp: &Loop, around: &impl Surroundings, may_doubt: bo
                 parallel.trusted.push(object);
                 parallel.lockstep.get_or_insert(obstacle);
             }
+            Err(_) if help == Help::Watching && region.looks_private(object) => parallel.watched.push(object),
             Err(_) if lp.assertions.is_empty() && may_doubt && is_worth_inspecting(region, object) => {
                 parallel.doubtful.push(object)
             }
@@ -221,6 +242,10 @@ pub fn is_worth_inspecting(region: &Region, object: ObjectId) -> bool {
 
 /// The part of `analyze` that concerns variables.
 pub fn classify_variables(region: &Region, lp: &Loop, around: &impl Surroundings) -> Result<Parallel, Obstacle> {
+    classify(region, lp, around, Help::None)
+}
+
+fn classify(region: &Region, lp: &Loop, around: &impl Surroundings, help: Help) -> Result<Parallel, Obstacle> {
     let mut parallel = Parallel::default();
     for &var in region.exposed.keys() {
         let op = match reductions::of_search(&lp.body, var) {
@@ -229,7 +254,12 @@ pub fn classify_variables(region: &Region, lp: &Loop, around: &impl Surroundings
                 continue;
             }
             Some((order, _)) => reductions::extremum(order),
-            None => reductions::of_variable(&lp.body, var).ok_or(Obstacle::Variable(var))?,
+            None if let Some(op) = reductions::of_variable(&lp.body, var) => op,
+            None if help == Help::Watching && is_rarely_carried(&lp.body, var) => {
+                parallel.rarely_carried.push(var);
+                continue;
+            }
+            None => return Err(Obstacle::Variable(var)),
         };
         if var.ty.is_float() && !around.allows_regrouping() {
             return Err(Obstacle::Rounding(var));
@@ -306,7 +336,14 @@ impl Pairs<'_> {
 }
 
 /// Tries to remove all dependences on `object` by giving iterations their own copies.
-fn privatize(region: &Region, lp: &Loop, object: ObjectId, around: &impl Surroundings, into: &mut Parallel) -> bool {
+fn privatize(
+    region: &Region,
+    lp: &Loop,
+    object: ObjectId,
+    around: &impl Surroundings,
+    help: Help,
+    into: &mut Parallel,
+) -> bool {
     let is_asserted = lp.assertions.contains(&Assertion::Private(object));
     let scratch =
         if is_asserted { asserted_scratch(region, object, around) } else { proven_scratch(region, object, around) };
@@ -318,7 +355,7 @@ fn privatize(region: &Region, lp: &Loop, object: ObjectId, around: &impl Surroun
     }
     let is_trusted = lp.assertions.contains(&Assertion::Independent) && moves_on(region, object);
     let reduction =
-        if is_trusted { None } else { as_array_reduction(region, lp, object, around, &mut into.assumptions) };
+        if is_trusted { None } else { as_array_reduction(region, lp, object, around, help, &mut into.assumptions) };
     reduction.map(|reduction| into.array_reductions.push(reduction)).is_some()
 }
 
@@ -366,11 +403,25 @@ fn as_array_reduction(
     lp: &Loop,
     object: ObjectId,
     around: &impl Surroundings,
+    help: Help,
     needs: &mut Condition,
 ) -> Option<ArrayReduction> {
-    let (op, ty) = reductions::of_array(&lp.body, object).filter(|(_, ty)| ty.bytes() <= 8)?;
-    reductions::identity(op, ty).filter(|_| !ty.is_float() || around.allows_regrouping())?;
-    let places = region.movable_places(object)?;
+    let mut places = region.movable_places(object)?;
+    // Only the copies of threads can leave other reads alone, or start from an infinity.
+    let (op, ty) = match help {
+        Help::None => {
+            reductions::of_array(&lp.body, object).filter(|&(op, ty)| reductions::identity(op, ty).is_some())?
+        }
+        _ => {
+            reductions::of_updates(&lp.body, object).filter(|&(op, ty)| reductions::start_of_copy(op, ty).is_some())?
+        }
+    };
+    (ty.bytes() <= 8 && (!ty.is_float() || around.allows_regrouping())).then_some(())?;
+    if reductions::of_array(&lp.body, object).is_none() {
+        // Each update has one read of its own.
+        places.retain(|(access, _)| !region.is_bystander(access));
+        (2 * places.iter().filter(|(access, _)| access.writes).count() == places.len()).then_some(())?;
+    }
     let whole = region.whole(object).or_else(|| allocation(region, object, around));
     let start = whole.as_ref().map_or(&places[0].1.base, |whole| &whole.least).clone();
     // Elements must not straddle each other.

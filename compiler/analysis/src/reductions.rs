@@ -20,8 +20,27 @@ pub fn of_variable(body: &[Stmt], var: Var) -> Option<Op> {
 /// The operation and element type with which `body` accumulates into elements of `object`, if it has no other load,
 /// store or address of it.
 pub fn of_array(body: &[Stmt], object: ObjectId) -> Option<(Op, Scalar)> {
+    of_elements(body, object, |place| place.object == object)
+}
+
+/// Like `of_array`, but heeds only the loads from places that `body` also stores to.
+pub fn of_updates(body: &[Stmt], object: ObjectId) -> Option<(Op, Scalar)> {
+    let stored = stored_places(body, object);
+    of_elements(body, object, |place| stored.contains(place))
+}
+
+pub fn stored_places(body: &[Stmt], object: ObjectId) -> Vec<Ref> {
+    let mut places = Vec::new();
+    walk(body, &mut |stmt| match &stmt.kind {
+        StmtKind::Store(to, _) if to.object == object => places.push(to.clone()),
+        _ => {}
+    });
+    places
+}
+
+fn of_elements(body: &[Stmt], object: ObjectId, is_heeded: impl Fn(&Ref) -> bool) -> Option<(Op, Scalar)> {
     let mut types = Vec::new();
-    let is_element = |expr: &Expr| matches!(expr, Expr::Load(_, place) if place.object == object);
+    let is_element = |expr: &Expr| matches!(expr, Expr::Load(_, place) if is_heeded(place));
     let element = |place: &Ref, ty: Scalar| place.clone().load(ty);
     let op = agreed(body, is_element, |stmt| match &stmt.kind {
         StmtKind::Store(to, value) if to.object == object => {
@@ -138,6 +157,15 @@ pub fn identity(op: Op, ty: Scalar) -> Option<Const> {
         Op::Min if ty.is_int() => Const::from_bits(ty, sign_bit - 1),
         _ => return None,
     })
+}
+
+/// What each element starts from in a copy of an array that `op` accumulates into.
+pub fn start_of_copy(op: Op, ty: Scalar) -> Option<Const> {
+    match op {
+        Op::Max if ty.is_float() => Some(Const::float(ty, f64::NEG_INFINITY)),
+        Op::Min if ty.is_float() => Some(Const::float(ty, f64::INFINITY)),
+        _ => identity(op, ty),
+    }
 }
 
 /// What each of `partials.vars()` starts from in a share of the iterations.

@@ -26,6 +26,7 @@ pub fn normalize(module: &mut Module, settings: &Settings) -> Vec<Remark> {
         crate::link::internalize(module, |_| false);
     }
     drop_unreachable(module);
+    resolve_dispatch(module);
     let mut remarks = callees_first(module, settings);
     drop_unreachable(module);
     remarks.extend(callers_first(module, settings));
@@ -137,14 +138,17 @@ fn callers_first(module: &mut Module, settings: &Settings) -> Vec<Remark> {
     let graph = CallGraph::of(module);
     let constants = ConstantData::proven(&module.globals, &module.procs);
     let mut arguments = ConstantArguments::default();
-    let mut procs: Vec<Option<&mut Proc>> = module.procs.iter_mut().map(Some).collect();
-    let mut remarks = Vec::new();
+    let mut procs: Vec<Option<Proc>> = module.procs.drain(..).map(Some).collect();
+    let (mut finished, mut remarks) = (Vec::new(), Vec::new());
     for level in graph.levels.iter().rev() {
-        let mut level: Vec<_> = level.iter().filter_map(|&at| Some((procs[at].take()?, graph.usage[at]))).collect();
+        let mut level: Vec<_> = level.iter().filter_map(|&at| Some((procs[at].take()?, at))).collect();
         level.iter().for_each(|(proc, _)| arguments.note_recursion(proc));
-        remarks.par_extend(level.par_iter_mut().flat_map_iter(|(proc, usage)| {
+        let may_clone = level.iter().filter(|(_, at)| graph.usage[*at].callers_known && !settings.cluster);
+        let clones = may_clone.flat_map(|(proc, at)| arguments.clones_of(proc).into_iter().map(|clone| (clone, *at)));
+        level.extend(clones.collect::<Vec<_>>());
+        remarks.par_extend(level.par_iter_mut().flat_map_iter(|(proc, at)| {
             let mut context = Context::new(settings);
-            if (usage.callers_known && arguments.apply(proc)) | constants.fold_loads(proc) {
+            if (graph.usage[*at].callers_known && arguments.apply(proc)) | constants.fold_loads(proc) {
                 simplify(proc, &constants, &mut context);
             }
             for versioning in [&QUIET, &SETTLE] {
@@ -156,6 +160,10 @@ fn callers_first(module: &mut Module, settings: &Settings) -> Vec<Remark> {
             context.remarks
         }));
         level.iter().for_each(|(proc, _)| arguments.note_calls(proc));
+        finished.extend(level);
     }
+    finished.sort_by_key(|(_, at)| *at);
+    module.procs.extend(finished.into_iter().map(|(proc, _)| proc));
+    module.procs.iter_mut().for_each(|proc| arguments.use_clones(proc));
     remarks
 }

@@ -33,6 +33,24 @@ pub struct Window {
     pub copy_bytes: usize,
 }
 
+/// Where one piece of a loop finds an array whose dependences are not known. Each byte that the piece has used lies in a
+/// copy, and has a mark of all ones.
+#[repr(C)]
+pub struct View {
+    /// These bytes are all marked.
+    pub dense_start: usize,
+    pub dense_bytes: usize,
+    /// From an address in the array to that in the copy, and to that of its mark.
+    pub shift: usize,
+    pub mark_shift: usize,
+    /// An access of up to `WIDEST_MARK` bytes that starts in these has marks.
+    pub start: usize,
+    pub bytes: usize,
+    pub overlay: *mut u8,
+}
+
+pub const WIDEST_MARK: i64 = 8;
+
 /// What an inspector must show of an array: that iterations keep to their own elements,
 pub const WATCH_DISJOINT: i32 = 0;
 /// that they do so if each touches what the first does, a step further on each time,
@@ -67,6 +85,16 @@ entry_points! {
     Anything fn team_run_in_turn(task: Task, context: *mut u8, pieces: i64);
     /// Like `team_run_in_turn`, but a piece starts only when those that its node needs are done.
     Anything fn team_run_graph(task: Task, context: *mut u8, pieces: i64, nodes: *const TaskNode);
+    /// Like `team_run_in_turn`, for pieces that use views. One that reads what it has not written waits for its turn.
+    Anything fn team_run_watched(task: Task, context: *mut u8, pieces: i64);
+    /// Like `team_run_watched`, but such a piece reads at once, and runs again if an earlier one changes what it read.
+    Anything fn team_run_guessing(task: Task, context: *mut u8, pieces: i64);
+    /// The first act of such a piece. Outside such a region, the views show the arrays themselves.
+    WritesArguments fn views_open(views: *mut View, count: i64);
+    /// Makes the view hold `count` runs of `bytes`, `stride` bytes apart, which are about to be read or written.
+    WritesArguments fn view_touch(view: *mut View, writes: i32, address: i64, bytes: i64, count: i64, stride: i64);
+    /// Waits for the piece's turn, and makes the view show the array itself.
+    WritesArguments fn view_settle(view: *mut View);
     /// Returns when all pieces before the caller's are done. Outside such a region it does nothing.
     Ordered fn await_turn();
     /// Widens the window to hold `address`, filling it with the low `size` bytes of `identity`. If it would pass

@@ -7,6 +7,7 @@ mod governor;
 mod graph;
 mod inspect;
 mod openmp;
+mod overlay;
 mod pipeline;
 mod processor;
 mod shadow;
@@ -16,6 +17,7 @@ mod speculation;
 pub(crate) mod stages;
 mod team;
 pub(crate) mod turns;
+mod watch;
 mod windows;
 
 pub use processor::processor_level;

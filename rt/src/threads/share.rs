@@ -19,6 +19,17 @@ pub struct Job {
     pub context: *mut u8,
 }
 
+impl Job {
+    /// A job that calls `task`, and so must not outlive the reference.
+    pub fn of(task: &&dyn Fn(i64)) -> Job {
+        unsafe extern "C" fn call(task: *mut u8, piece: i64) {
+            // SAFETY: the context is the reference, which whoever runs the job keeps alive.
+            (unsafe { *task.cast::<&dyn Fn(i64)>() })(piece);
+        }
+        Job { task: call, context: std::ptr::from_ref(task).cast_mut().cast() }
+    }
+}
+
 #[derive(Clone, Copy)]
 pub enum End {
     /// Where the owner works.

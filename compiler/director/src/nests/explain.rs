@@ -124,6 +124,12 @@ pub fn guarded(span: Span, parallel: &Parallel, guards: &Guards, proc: &Proc) ->
     if !private.is_empty() {
         reason += &format!("; private {private}");
     }
+    if let Some(watch) = &guards.watch {
+        let arrays = watch.arrays.iter().map(|array| object(proc, array.object));
+        let names = arrays.chain(watch.variables.iter().map(|&var| variable(proc, var))).unique().join(", ");
+        let remedy = if watch.guesses { "is rolled back" } else { "waits" };
+        reason += &format!("; it speculates on {names}, and a piece that needs an earlier one {remedy}");
+    }
     if guards.in_turn {
         reason += "; input, output and stops wait their turn";
     }

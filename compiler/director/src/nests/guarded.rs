@@ -1,17 +1,24 @@
 //! Loops that can use threads only with the runtime's help: those whose input and output must wait its turn, and those
-//! that an inspector must clear.
+//! that an inspector must clear, or that must be watched as they run.
 
 use super::survey::{Around, Surveyor};
 use farro_analysis::cost::Pricer;
-use farro_analysis::parallel::{self, Obstacle, Parallel};
+use farro_analysis::doubts::is_rarely_carried;
+use farro_analysis::parallel::{self, LOOP, Obstacle, Parallel};
+use farro_analysis::reductions;
 use farro_analysis::region::Region;
 use farro_ir::high::{Expr, Loop, Stmt, StmtKind, walk_mut};
-use farro_ir::{Cond, Effect};
-use farro_passes::normalize::tree::{always_orders, any_stmt};
+use farro_ir::{Cond, Effect, ObjectId};
+use farro_passes::normalize::tree::{always_orders, any_stmt, is_cycle};
 use farro_passes::threads::inspect::{self, Inspector};
+use farro_passes::threads::watch::{Array, Watch};
+use itertools::Itertools;
 
 /// Where every iteration does input or output, what comes before that must outweigh the rest by this much.
 const HEAD_START: f64 = 4.0;
+
+/// The cycles that an iteration must take for each element that it scatters or guesses, to repay a visit to the runtime.
+const CYCLES_A_MARK: f64 = 150.0;
 
 pub struct Guarded {
     pub parallel: Parallel,
@@ -24,6 +31,7 @@ pub struct Guarded {
 pub struct Guards {
     pub in_turn: bool,
     pub inspectors: Vec<Inspector>,
+    pub watch: Option<Watch>,
 }
 
 impl Surveyor<'_> {
@@ -35,25 +43,91 @@ impl Surveyor<'_> {
         obstacle: &Obstacle,
         around: &Around,
     ) -> Result<Guarded, Option<Obstacle>> {
-        let (lp, threshold) = (around.lp, self.settings.machine.costs.parallel_region);
+        let lp = around.lp;
         let may_pay = match *obstacle {
             Obstacle::Ordered(_) => region.opaque.is_none() && self.leaves_time_to_overlap(lp, region),
-            Obstacle::Memory { object, .. } => parallel::is_worth_inspecting(region, object),
+            Obstacle::Memory { object, .. } => {
+                parallel::is_worth_inspecting(region, object)
+                    || region.looks_private(object)
+                    || reductions::of_updates(&lp.body, object).is_some()
+            }
+            Obstacle::Variable(var) => is_rarely_carried(&lp.body, var),
             _ => false,
         };
         if !may_pay || !self.settings.threads {
             return Err(None);
         }
-        let parallel = parallel::analyze_for_threads(region, lp, around).map_err(Some)?;
-        let inspectors = inspect::plan(lp, &parallel.doubtful, region).ok_or(None)?;
-        let in_turn = region.ordered.is_some();
+        // What may well fail must not take the threads from loops that are sure of them.
+        let may_gamble =
+            !self.has_long_threaded_loop(lp) || self.price_inside(&lp.body, true) <= 0.5 * self.price_of_iteration(lp);
+        let analysis = parallel::analyze_for_threads(region, lp, around);
+        let deeper = analysis.as_ref().err().cloned();
+        let inspected = analysis.ok().and_then(|it| Some((inspect::plan(lp, &it.doubtful, region)?, it)));
+        let is_sure = inspected.as_ref().is_some_and(|(inspectors, _)| inspectors.iter().all(Inspector::is_brief));
+        let watched = (!is_sure && may_gamble).then(|| self.watched(region, around, inspected.is_some())).flatten();
+        let (parallel, inspectors, watch) = match (watched, inspected) {
+            (Some((parallel, inspectors, watch)), _) => (parallel, inspectors, Some(watch)),
+            (None, Some((inspectors, parallel))) => (parallel, inspectors, None),
+            (None, None) => return Err(deeper),
+        };
+        let (in_turn, threshold) = (region.ordered.is_some(), self.settings.machine.costs.parallel_region);
         let mut work = if in_turn { self.work_between_turns(nest) } else { self.work(nest, region, 1.0) };
         if always_orders(&lp.body) {
             let is_heavy = work.clone().compare(Cond::Ge, lp.count.clone() * (threshold as i64 / 2));
             work = is_heavy.select(work, 0.into());
         }
         let refusal = self.refuse_threads(lp, nest[0].span, &parallel, work.as_int().map(|work| work as f64));
-        refusal.map_or(Ok(Guarded { parallel, work, guards: Guards { in_turn, inspectors } }), |_| Err(None))
+        refusal.map_or(Ok(Guarded { parallel, work, guards: Guards { in_turn, inspectors, watch } }), |_| Err(None))
+    }
+
+    /// The plan that watches some arrays or variables, if that beats any that only inspects.
+    fn watched(
+        &self,
+        region: &Region,
+        around: &Around,
+        can_inspect: bool,
+    ) -> Option<(Parallel, Vec<Inspector>, Watch)> {
+        let lp = around.lp;
+        let mut parallel = parallel::analyze_hopefully(region, lp, around)
+            
+            .ok()
+            .filter(|_| lp.assertions.is_empty())?;
+        let (mut watched, variables) = (parallel.watched.clone(), parallel.rarely_carried.clone());
+        let price = self.price_of_iteration(lp);
+        let is_heavy = |objects: &[ObjectId]| {
+            let accesses = objects.iter().filter_map(|&it| region.watchable(it)).flatten().collect_vec();
+            let is_sparse = can_inspect && accesses.iter().any(|it| region.loop_of(it.scope) != LOOP);
+            !is_sparse && price >= CYCLES_A_MARK * accesses.len() as f64
+        };
+        // A piece that may be rolled back must keep all its stores to itself.
+        let is_shared =
+            |&it: &ObjectId| !region.is_temporary(it) && parallel.scratch.iter().all(|own| own.object != it);
+        let written = region.effects.writes.iter().copied().filter(is_shared).collect_vec();
+        let guesses = !parallel.doubtful.is_empty()
+            && variables.is_empty()
+            && parallel.array_reductions.is_empty()
+            && parallel.scratch.iter().all(|it| it.last_iteration_wins.is_none())
+            && is_heavy(&written)
+            && region.survives_wrong_guesses(lp, &written);
+        if guesses {
+            (watched, parallel.doubtful) = (written, Vec::new());
+        }
+        let is_lost = |&mut it: &mut ObjectId| {
+            inspect::plan(lp, &[it], region).is_none() && region.only_scatters_into(it) && is_heavy(&[it])
+        };
+        watched.extend(parallel.doubtful.extract_if(.., is_lost));
+        (!watched.is_empty() || !variables.is_empty()).then_some(())?;
+        let arrays = watched.into_iter().map(|object| Array::of(object, region)).collect::<Option<_>>()?;
+        // A dry run cannot know what a variable carries.
+        let inspectors =
+            inspect::plan(lp, &parallel.doubtful, region).filter(|it| it.is_empty() || variables.is_empty())?;
+        Some((parallel, inspectors, Watch { arrays, variables, guesses }))
+    }
+
+    /// Whether `lp` holds a nest that can use threads, as a time loop does.
+    fn has_long_threaded_loop(&self, lp: &Loop) -> bool {
+        let is_nest = |stmt: &Stmt| stmt.blocks().into_iter().any(|inner| any_stmt(inner, &is_cycle));
+        any_stmt(&lp.body, &|stmt| self.candidate(stmt).is_some_and(|it| it.threads.is_ok()) && is_nest(stmt))
     }
 
     /// Whether iterations would do more than wait for their turns.

@@ -70,6 +70,7 @@ struct Planner<'a> {
 }
 
 fn run(proc: &mut Proc, facts: &HighFacts, context: &mut Context) -> bool {
+    
     let (settings, mut informed) = (context.settings, FxHashMap::default());
     let mut candidates = survey::survey(proc, facts.liveness(), settings, false);
     let renewed = rows::privatize_buffers(proc, &candidates).then(|| Liveness::of(proc));
@@ -158,7 +159,7 @@ impl Planner<'_> {
             ) => {
                 let lanes = if taken.lanes { Err(explain::OUTER_LOOP_HAS_LANES) } else { lanes };
                 let threads = if is_free { threads } else { Err(explain::OUTER_LOOP_HAS_THREADS) };
-                let guards = Guards { in_turn: parallel.may_stop, inspectors: Vec::new() };
+                let guards = Guards { in_turn: parallel.may_stop, ..Guards::default() };
                 report(explain::parallel(span, &parallel, threads.as_ref().err(), lanes.as_ref().err(), writer.proc));
                 return self.parallel(
                     lp,
@@ -232,7 +233,8 @@ impl Planner<'_> {
     }
 
     fn parallel(&mut self, mut lp: Loop, plan: Plan, taken: Taken, writer: &mut Writer, context: &mut Context) {
-        let Plan { mut parallel, lanes, work, guards: Guards { in_turn, inspectors }, is_batch, fallback } = plan;
+        let Plan { mut parallel, lanes, work, guards: Guards { in_turn, inspectors, watch }, is_batch, fallback } =
+            plan;
         let fallback = (!fallback.is_empty() && (lanes.is_some() || work.is_some())).then(|| {
             self.fallback(&lp, fallback, Taken { stages: taken.stages || !is_batch, ..taken }, writer.proc, context)
         });
@@ -283,7 +285,16 @@ impl Planner<'_> {
             match work {
                 Some(work) => {
                     let arrays = &parallel.array_reductions;
-                    let doall = Doall { when, work, granule, partials: &partials, arrays, in_turn, is_safe };
+                    let doall = Doall {
+                        when,
+                        work,
+                        granule,
+                        partials: &partials,
+                        arrays,
+                        in_turn,
+                        is_safe,
+                        watch: watch.as_ref(),
+                    };
                     run_on_team(lp, doall, writer, context);
                 }
                 None => writer.push(StmtKind::Loop(lp)),

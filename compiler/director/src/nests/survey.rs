@@ -127,8 +127,7 @@ impl Surveyor<'_> {
 
     fn consider(&self, stmt: &Stmt, lp: &Loop, count: f64) -> Candidate {
         let (nest, costs) = (std::slice::from_ref(stmt), &self.settings.machine.costs);
-        let inner_price = |inner: &Loop| self.candidates.get(&inner.index).map(|candidate| candidate.price);
-        let mut iteration = self.pricer().block(&lp.body, lp.index, &inner_price) + costs.operation;
+        let mut iteration = self.price_of_iteration(lp) + costs.operation;
         let (region, around) = (Region::of(nest, &self.proc.objects), self.frame.around(lp, self.depth > 0));
         let parallel = match region.ordered.is_some() && stops::are_all_checks(&lp.body) {
             true => parallel::analyze_for_threads(&region, lp, &around).map(|it| Parallel { may_stop: true, ..it }),
@@ -238,12 +237,16 @@ impl Surveyor<'_> {
         any_stmt(&lp.body, &|stmt| has_lanes(stmt) && any_stmt(stmt.blocks()[0], &updates))
     }
 
+    pub(super) fn price_of_iteration(&self, lp: &Loop) -> f64 {
+        self.pricer().block(&lp.body, lp.index, &|inner| self.candidates.get(&inner.index).map(|it| it.price))
+    }
+
     fn pricer(&self) -> Pricer<'_> {
         Pricer { observed: self.observed(), ..Pricer::scalar(&self.settings.machine.costs) }
     }
 
     /// The cycles of the loops in `block`, or of just the parts of them that can use threads.
-    fn price_inside(&self, block: &[Stmt], only_threaded: bool) -> f64 {
+    pub(super) fn price_inside(&self, block: &[Stmt], only_threaded: bool) -> f64 {
         let price = |stmt: &Stmt| match (self.candidate(stmt), &stmt.kind) {
             (Some(candidate), _) if !only_threaded || candidate.can_use_threads() => candidate.price,
             (_, StmtKind::Loop(lp)) => {

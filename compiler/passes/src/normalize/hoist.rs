@@ -5,7 +5,7 @@
 //! writes are loaded once, on entry.
 
 use super::places::is_readable;
-use super::tree::{always_completes, edit_body, is_cycle, name, walk_exprs_mut, when};
+use super::tree::{always_completes, edit_body, is_cycle, name, walk_exprs_mut, when, zero};
 use super::writes::{Time, WriteLog};
 use farro_analysis::jumps::IrregularLabels;
 use farro_ir::high::{Block, Expr, Proc, Ref, Stmt, StmtKind, Var, walk_mut};
@@ -106,6 +106,12 @@ impl Hoister<'_> {
         let mut by_test: IndexMap<Vec<Expr>, Block, FxBuildHasher> = IndexMap::default();
         for (expr, tests) in moves {
             let var = holder(&expr, self.proc);
+            // No iteration over the elements of an array must seem to need the last one's descriptor.
+            if tests.iter().all(|counts| !counts.is_empty())
+                && matches!(&expr, Expr::Load(_, place) if !place.dims.is_empty())
+            {
+                out.push(zero(var, span));
+            }
             for counts in tests {
                 by_test.entry(counts).or_default().push(StmtKind::Assign(var, expr.clone()).at(span));
             }

@@ -23,7 +23,18 @@ pub struct Known<'a> {
 }
 
 fn identity(array: &ArrayReduction) -> Const {
-    reductions::identity(array.op, array.ty).expect("array reductions have an identity")
+    reductions::start_of_copy(array.op, array.ty).expect("array reductions have an identity")
+}
+
+/// Moves the updates of `array` by `shift` bytes. Its other loads are from parts that no update touches.
+fn shift_updates(lp: &mut Loop, array: &ArrayReduction, shift: Expr) {
+    let is_all = reductions::of_array(&lp.body, array.object).is_some();
+    let updated = reductions::stored_places(&lp.body, array.object);
+    for_each_access(&mut lp.body, array.object, &mut |place, _| {
+        if is_all || updated.contains(place) {
+            place.base = place.base.take() + shift.clone();
+        }
+    });
 }
 
 impl<'a> Known<'a> {
@@ -56,7 +67,7 @@ impl<'a> Known<'a> {
             writer.assign(shift, address.clone() - self.start.clone());
             self.clear(Ref::new(self.array.object, address), writer);
         });
-        for_each_access(&mut lp.body, self.array.object, &mut |place, _| place.base = place.base.take() + shift);
+        shift_updates(lp, self.array, shift.into());
     }
 
     /// Takes `copy` into the array. Elements that were never updated may lie beyond it, and are left alone.
@@ -66,7 +77,16 @@ impl<'a> Known<'a> {
         self.for_each_element(writer, |writer, element| {
             let (total, part) = (element(Ref::new(object, self.start.clone())), writer.fix(element(copy).load(ty)));
             writer.when(bits(part.clone()).compare(Cond::Ne, bits(identity(self.array).into())), |writer| {
-                writer.push(StmtKind::Store(total.clone(), total.load(ty).binary(op, part)));
+                let old = total.clone().load(ty);
+                let new = match op {
+                    // As `if (x > m) m = x` does, this keeps a NaN that was there before.
+                    Op::Max | Op::Min if ty.is_float() => {
+                        let order = if op == Op::Max { Cond::Gt } else { Cond::Lt };
+                        part.clone().compare(order, old.clone()).select(part, old)
+                    }
+                    _ => old.binary(op, part),
+                };
+                writer.push(StmtKind::Store(total, new));
             });
         });
     }
@@ -97,7 +117,7 @@ pub(super) fn use_window(array: &ArrayReduction, lp: &mut Loop, most_bytes: &Exp
         }
         out.push(stmt);
     });
-    for_each_access(&mut lp.body, array.object, &mut |place, _| place.base = place.base.take() + shift.clone());
+    shift_updates(lp, array, shift);
     writer.nested(|writer| {
         call_runtime(writer, window_close::ENTRY, vec![address.clone()]);
         let parts = [offset_of!(Window, copy), offset_of!(Window, copy_start), offset_of!(Window, copy_bytes)];

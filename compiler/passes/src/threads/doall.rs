@@ -4,12 +4,13 @@
 //! partial results, which are combined in the order of the pieces. So every run gives the same bits.
 
 use super::copies::{self, Known};
+use super::watch::Watch;
 use super::{run_pieces, shares};
 use crate::Context;
 use crate::loops::{Writer, as_loop, divide_up, restrict};
 use crate::outline::{Interface, outline};
 use farro_abi::memory::ALIGNMENT;
-use farro_abi::threads::{team_run, team_run_in_turn};
+use farro_abi::threads::{team_run, team_run_guessing, team_run_in_turn, team_run_watched};
 use farro_analysis::parallel::ArrayReduction;
 use farro_ir::high::{Expr, Loop, Partials, Ref, StmtKind, Var, walk};
 use farro_ir::{Cond, ObjectId, Op, Scalar};
@@ -20,6 +21,8 @@ const MOST_PIECES: i64 = 512;
 const MOST_PIECES_IN_TURN: i64 = 1 << 14;
 /// Each piece may need a window as large as its array.
 const MOST_PIECES_WITH_WINDOWS: i64 = 8;
+/// Each piece marks its part of a work array afresh.
+const MOST_WATCHED_PIECES: i64 = 48;
 /// Windows cost time on one thread too, so a loop needs this many regions' worth of work to get them.
 const REGIONS_FOR_WINDOWS: i64 = 16;
 /// For each byte of a copy.
@@ -45,6 +48,7 @@ pub struct Doall<'a> {
     pub in_turn: bool,
     /// An inspector's verdict. Where it is false, the same pieces run one after another.
     pub is_safe: Expr,
+    pub watch: Option<&'a Watch>,
 }
 
 impl Doall<'_> {
@@ -91,11 +95,19 @@ pub fn run_on_team(lp: Loop, doall: Doall, writer: &mut Writer, context: &mut Co
 fn run_in_pieces(lp: Loop, doall: Doall, writer: &mut Writer, context: &mut Context) {
     let threshold = context.settings.machine.costs.parallel_region as i64;
     let work = writer.fix(doall.work.clone());
-    let least_work = if doall.has_windows() { threshold * REGIONS_FOR_WINDOWS } else { threshold };
+    let least_work =
+        if doall.has_windows() || doall.watch.is_some() { threshold * REGIONS_FOR_WINDOWS } else { threshold };
     let pays = work.clone().compare(Cond::Ge, least_work) & lp.count.clone().compare(Cond::Gt, doall.granule);
     let is_parallel = writer.fix(pays & doall.when.clone());
     let limit = match doall.in_turn {
         _ if doall.has_windows() => MOST_PIECES_WITH_WINDOWS,
+        _ if let Some(watch) = doall.watch => {
+            if watch.guesses {
+                MOST_PIECES_IN_TURN
+            } else {
+                MOST_WATCHED_PIECES
+            }
+        }
         true => MOST_PIECES_IN_TURN,
         false => MOST_PIECES,
     };
@@ -141,15 +153,26 @@ fn region(
     let piece = writer.proc.new_var("piece", Scalar::I64);
     // A window may have a byte for each cycle of its piece's work.
     let window_bytes = if doall.has_windows() { writer.fix(doall.work.clone() / pieces) } else { 0.into() };
+    let cells = doall.watch.map(|watch| watch.store_variables(writer));
     let body = writer.nested(|writer| {
+        let views = doall.watch.zip(cells).map(|(watch, cells)| watch.instrument(&mut lp, cells, writer));
         let first = writer.fix(Expr::from(piece) * size);
         restrict(&mut lp, &first, (count - first.clone()).binary(Op::Min, size));
         run_piece(lp, piece, doall, &results, window_bytes, writer);
+        views.into_iter().for_each(|views| writer.push(StmtKind::Release(views)));
     });
     let task =
         outline(writer.proc, body, Interface { kind: "piece", params: &[piece], outputs: &[] }, writer.span, context);
-    let entry = if doall.in_turn || doall.has_windows() { team_run_in_turn::ENTRY } else { team_run::ENTRY };
+    let entry = match doall.watch {
+        Some(watch) if watch.guesses => team_run_guessing::ENTRY,
+        Some(_) => team_run_watched::ENTRY,
+        None if doall.in_turn || doall.has_windows() => team_run_in_turn::ENTRY,
+        None => team_run::ENTRY,
+    };
     run_pieces(writer, task, pieces.into(), entry, doall.is_safe.clone());
+    if let Some((watch, cells)) = doall.watch.zip(cells) {
+        watch.load_variables(cells, writer);
+    }
     if has_results {
         combine(pieces.into(), doall, &results, writer);
         writer.push(StmtKind::Release(results.object));

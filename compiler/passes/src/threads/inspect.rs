@@ -17,7 +17,7 @@ use farro_analysis::coverage::Scratch;
 use farro_analysis::poly::Poly;
 use farro_analysis::region::Region;
 use farro_ir::high::{Expr, Loop, LoopKind, Ref, Stmt, StmtKind, Var, walk, walk_mut};
-use farro_ir::{Cond, ObjectId, Scalar, Symbol};
+use farro_ir::{Cond, ObjectId, Op, Scalar, Symbol};
 use itertools::Itertools;
 
 /// The cycles that the runtime spends on one touch, and how often an inner loop is taken to run.
@@ -63,7 +63,7 @@ pub fn plan(lp: &Loop, doubtful: &[ObjectId], region: &Region) -> Option<Vec<Ins
 /// False if the address of some write does not follow from `index`, so that it is bound to be repeated.
 fn writes_move_on(slice: &[Stmt], index: Var) -> bool {
     let mut moving = vec![index];
-    let moves = |expr: &Expr, moving: &[Var]| moving.iter().any(|&var| reads(expr, var));
+    
     loop {
         let known = moving.len();
         walk(slice, &mut |stmt| match &stmt.kind {
@@ -74,6 +74,19 @@ fn writes_move_on(slice: &[Stmt], index: Var) -> bool {
             return !any_stmt(slice, &|stmt| {
                 Touch::of(stmt).is_some_and(|it| it.writes && !moves(&it.address, &moving))
             });
+        }
+    }
+}
+
+fn moves(expr: &Expr, moving: &[Var]) -> bool {
+    match expr {
+        Expr::Var(var) => moving.contains(var),
+        // As the time level of a leapfrog scheme does, it soon comes round again.
+        Expr::Op(Op::Rem | Op::And, _, args) if args[1].as_int().is_some_and(|it| (0..FEWEST_ITERATIONS).contains(&it)) => false,
+        _ => {
+            let mut any = false;
+            expr.for_each_operand(|operand| any |= moves(operand, moving));
+            any
         }
     }
 }

@@ -8,6 +8,7 @@ pub mod pipeline;
 pub mod speculate;
 pub mod stages;
 pub mod tasks;
+pub mod watch;
 pub mod whole_module;
 
 pub(crate) mod copies;

@@ -160,7 +160,7 @@ fn outermost(place: &Ref) -> &Ref {
     if let Expr::Address(whole) = &place.base { outermost(whole) } else { place }
 }
 
-fn touch(slot: usize, place: &Ref, bytes: Expr, writes: bool) -> Touch {
+pub(super) fn touch(slot: usize, place: &Ref, bytes: Expr, writes: bool) -> Touch {
     Touch { slot, writes, address: place.clone().address(), bytes, count: 1.into(), stride: 0.into() }
 }
 

@@ -1,7 +1,7 @@
 //! The steps of threading that need to see all procedures once their loops are planned.
 
 use crate::normalize::tree::rewrite_upwards;
-use farro_abi::threads::{await_turn, team_run_graph, team_run_in_turn};
+use farro_abi::threads::{await_turn, team_run_graph, team_run_in_turn, team_run_watched};
 use farro_analysis::call_graph::for_each_symbol;
 use farro_ir::high::{Call, Callee, Expr, Module, Proc, StmtKind, walk, walk_mut};
 use farro_ir::{Effect, Symbol};
@@ -46,7 +46,8 @@ fn for_each_call(proc: &mut Proc, mut visit: impl FnMut(&mut Call)) {
 /// digests.
 pub fn finish(module: &mut Module) {
     module.procs.iter_mut().for_each(|proc| for_each_call(proc, |call| call.digest = None));
-    let entries = [team_run_in_turn::ENTRY, team_run_graph::ENTRY].map(|it| Callee::Direct(Symbol::new(it.symbol)));
+    let entries = [team_run_in_turn::ENTRY, team_run_watched::ENTRY, team_run_graph::ENTRY]
+        .map(|it| Callee::Direct(Symbol::new(it.symbol)));
     let mut pieces = Vec::new();
     for proc in &module.procs {
         walk(&proc.body, &mut |stmt| match &stmt.kind {
