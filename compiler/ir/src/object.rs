@@ -47,6 +47,8 @@ pub struct Object {
     pub lends: Option<(ObjectId, i64)>,
     /// Set on static storage, and what it owns, once it is known that no other code reads what this procedure leaves there.
     pub unshared: bool,
+    /// Other threads of the program may store to it at any time, so no store may be added where the program has none.
+    pub raced: bool,
     /// Set on the record through which a debugger finds the procedure's variables. The text form leaves it out.
     pub describes: Option<Arc<Scope>>,
 }
@@ -63,6 +65,7 @@ impl Object {
             readable_bytes: 0,
             lends: None,
             unshared: false,
+            raced: false,
             describes: None,
         }
     }

@@ -133,6 +133,9 @@ impl Lowerer<'_> {
         if synchronizes {
             crate::openmp::expose_parameters(&mut proc);
         }
+        if self.program.has_openmp {
+            proc.objects.values_mut().for_each(|it| it.raced = matches!(it.storage, farro_ir::Storage::Static { .. }));
+        }
         self.module.procs.push(proc);
     }
 

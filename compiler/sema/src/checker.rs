@@ -62,7 +62,7 @@ impl<'a> Checker<'a> {
         Checker {
             options,
             directives,
-            program: Program { is_for_aarch64: options.aarch64, ..Program::default() },
+            program: Program { is_for_aarch64: options.aarch64, has_openmp: options.openmp, ..Program::default() },
             diagnostics: RefCell::default(),
             has_errors: Cell::new(false),
             scopes,

@@ -1,17 +1,17 @@
 //! Keeps memory that a loop writes at a fixed place in a variable while the loop runs.
 //!
-//! The loop must touch the object in no other way. An argument may be a constant, so it is written back only if the
-//! loop surely stored it or its bits changed.
+//! The loop must touch the object in no other way. An argument may be a constant, or belong to another thread, so it is
+//! written back only if the loop surely stored it or changed its bits.
 
 use super::jumps::as_goto;
-use super::places::{Access, for_each_access, is_readable, reinterpret};
+use super::places::{Access, for_each_access, is_readable};
 use super::slots::{Slot, Slots, StandIn};
 use super::tree::{always_completes, cycle_body, defined_labels, edit_body, is_leaf, name, rewrite_upwards, when};
 use super::writes::WriteLog;
 use farro_analysis::effects::Effects;
 use farro_analysis::jumps::IrregularLabels;
 use farro_ir::high::{Block, Expr, Proc, Ref, Stmt, StmtKind, walk};
-use farro_ir::{Cond, ObjectId, Scalar, Storage};
+use farro_ir::{Cond, Object, ObjectId, Scalar, Storage};
 use farro_source::Span;
 use std::collections::BTreeMap;
 
@@ -181,12 +181,16 @@ impl Promoter<'_> {
         let (mut stand_ins, mut before, mut after) = (BTreeMap::new(), Vec::new(), Vec::new());
         for (distance, slot) in chosen {
             let stand_in = StandIn::new(slot, self.proc);
-            let storage = &self.proc.objects[slot.place.object].storage;
+            let Object { storage, raced, .. } = &self.proc.objects[slot.place.object];
             let readable = is_readable(&slot.place, slot.ty, self.proc);
-            let is_writable = readable && matches!(storage, Storage::Static { .. } | Storage::Local { .. });
+            let is_writable = readable && !raced && matches!(storage, Storage::Static { .. } | Storage::Local { .. });
             let stores = is_writable || slot.notes.surely_stored && (runs || !readable);
             before.push(stand_in.load(span));
-            after.push(if stores { stand_in.store(span) } else { store_if_changed(&stand_in, span) });
+            after.push(if stores {
+                stand_in.store(span)
+            } else {
+                store_if_changed(&stand_in, &mut before, self.proc, span)
+            });
             stand_ins.insert((slot.place.object, *distance), stand_in);
         }
         let find = |place: &Ref| {
@@ -220,9 +224,11 @@ impl Promoter<'_> {
     }
 }
 
-fn store_if_changed(stand_in: &StandIn, span: Span) -> Stmt {
+/// Compares with the value that the loop began with. Memory may by now hold another thread's.
+fn store_if_changed(stand_in: &StandIn, before: &mut Block, proc: &mut Proc, span: Span) -> Stmt {
     let ty = stand_in.var.ty;
     let bits = Scalar::int_of_bytes(ty.bytes()).unwrap_or(ty);
-    let in_memory = reinterpret(stand_in.place.clone().load(ty), bits);
-    when(stand_in.read(bits).compare(Cond::Ne, in_memory), vec![stand_in.store(span)], span)
+    let first = proc.temp(bits);
+    before.push(StmtKind::Assign(first, stand_in.read(bits)).at(span));
+    when(stand_in.read(bits).compare(Cond::Ne, first), vec![stand_in.store(span)], span)
 }

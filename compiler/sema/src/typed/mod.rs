@@ -49,6 +49,8 @@ pub struct Program {
     pub modules_read: Vec<std::path::PathBuf>,
     /// Whether calls follow the C convention of AArch64, and not that of x86-64.
     pub is_for_aarch64: bool,
+    /// Whether any procedure may be running on several of OpenMP's threads.
+    pub has_openmp: bool,
 }
 
 /// A module file to write: its name within the module directory, and its contents.
