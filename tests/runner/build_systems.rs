@@ -3,7 +3,7 @@
 use crate::sandbox::{Sandbox, succeed};
 use anyhow::Result;
 
-tests![make, cmake_with_make, cmake_with_ninja, meson, gfortran_objects];
+tests![make, cmake_with_make, cmake_with_ninja, meson, gfortran_objects, gfortran_modules];
 
 /// Runs `build` quietly in a copy of tests/project, then changes a constant in its lowest module and runs it again.
 fn builds_and_rebuilds(sandbox: &Sandbox, configure: &str, build: &str, program: &str) -> Result<()> {
@@ -45,4 +45,18 @@ fn gfortran_objects(sandbox: &Sandbox) -> Result<()> {
     let expected = "cba   7\n -3.0  4.0 -3.0  4.0\n  1  3  5\n  2  4  6\nsecond return\n";
     sandbox.prints("gfortran -c callee.f90; farro --run caller.f90 callee.o -lgfortran", expected)?;
     sandbox.prints("gfortran -c caller.f90; farro --run caller.o callee.f90 -lgfortran", expected)
+}
+
+/// As a program uses the system's MPI or netCDF.
+fn gfortran_modules(sandbox: &Sandbox) -> Result<()> {
+    let (library, user) = (include_str!("library.f90"), include_str!("library_user.f90"));
+    sandbox.write_all(&[
+        ("library.f90", library),
+        ("user.f90", user),
+        ("bad.f90", "use library\ntype(actor) a\nend\n"),
+    ])?;
+    let expected = "  1.500 -0.002 T T T\nit's \\  9  9 -1.0\n555 topab 5\n  4.0 12.0\n 1 7  4.0 12.0  3.5\n";
+    sandbox.prints("gfortran -w -c library.f90; farro --run user.f90 library.o -lgfortran", expected)?;
+    sandbox.refuses("farro -c bad.f90", "cannot use `actor` from gfortran's module file: it needs CLASS")?;
+    sandbox.refuses("truncate -s 300 library.mod; farro -c bad.f90", "library.mod: it is damaged")
 }

@@ -47,6 +47,8 @@ fn keeps_address(name: &str) -> bool {
         "compare_and_swap",
     ];
     let Some(name) = name.strip_prefix("mpi_") else { return false };
+    // The specific names of `mpi_f08`.
+    let name = ["_f08", "_f08ts"].iter().find_map(|suffix| name.strip_suffix(suffix)).unwrap_or(name);
     let name = name.strip_prefix("file_").unwrap_or(name);
     let is_immediate = name.starts_with('i') && !["init", "info", "inter", "is_"].iter().any(|it| name.starts_with(it));
     is_immediate || name.ends_with("_init") || name.ends_with("_begin") || OTHERS.contains(&name)

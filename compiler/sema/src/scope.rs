@@ -33,6 +33,8 @@ pub(crate) enum Symbol {
     Broken,
     /// A template or processors, which only HPF directives can name.
     Arrangement(VarId),
+    /// A name in one of gfortran's module files that farro cannot follow, and why. Only a reference is an error.
+    Unusable(String),
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -187,6 +189,10 @@ impl<'a> Checker<'a> {
         self.resolve_draft(scope, text);
         match self.scopes[scope].symbols.get(text) {
             Some(Symbol::Broken) => Err(Reported),
+            Some(Symbol::Unusable(reason)) => Err(self.report(
+                Diagnostic::error(name.span, format!("cannot use `{text}` from gfortran's module file: {reason}"))
+                    .with_help("compile the module's source with farro"),
+            )),
             Some(Symbol::Ambiguous) => Err(self.report(
                 Diagnostic::error(name.span, format!("`{text}` is ambiguous: more than one used module provides it"))
                     .with_help("rename it in one USE statement, or leave it out with ONLY"),

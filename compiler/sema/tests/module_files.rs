@@ -63,7 +63,7 @@ fn foreign_and_damaged_files_are_refused() {
     let dir = tempdir().unwrap();
     let good = compile(&dir, "module m\nreal x\nend").unwrap().module_files.remove(0).bytes;
     for (bytes, problem) in
-        [(&b"\x1f\x8b\x08"[..], "another compiler wrote it"), (&good[..good.len() - 1], "it is damaged")]
+        [(&b"!mod$ v1"[..], "another compiler wrote it"), (&good[..good.len() - 1], "it is damaged")]
     {
         std::fs::write(dir.path().join("m.mod"), bytes).unwrap();
         assert!(compile(&dir, "use m\nend").unwrap_err().ends_with(problem));

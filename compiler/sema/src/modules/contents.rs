@@ -43,6 +43,16 @@ impl Identities {
         self.of_entity.contains_key(&(Table::Variables, id.index()))
     }
 
+    /// For an entity of another compiler's module, which has no position in a file of ours.
+    pub fn record_by_name(&mut self, name: String, table: Table, index: usize) {
+        let (origin, _) = self.origins.insert_full(name, Some(Fingerprint::default()));
+        self.record(table, index, (origin, 0));
+    }
+
+    pub fn find_by_name(&self, name: &str) -> Option<usize> {
+        self.entity_of.get(&(self.origins.get_index_of(name)?, 0)).copied()
+    }
+
     fn record(&mut self, table: Table, index: usize, identity: Identity) {
         self.of_entity.insert((table, index), identity);
         self.entity_of.insert(identity, index);

@@ -25,10 +25,6 @@ pub(super) fn encode(contents: &Contents) -> (Vec<u8>, Fingerprint) {
     ([MAGIC, VERSION, &fingerprint, &payload].concat(), fingerprint)
 }
 
-pub(super) fn read(path: &Path) -> Result<(Contents, Fingerprint), String> {
-    decode(&std::fs::read(path).map_err(|error| error.to_string())?)
-}
-
 pub(super) fn decode(bytes: &[u8]) -> Result<(Contents, Fingerprint), String> {
     let bytes = bytes.strip_prefix(MAGIC).ok_or("another compiler wrote it")?;
     let bytes = bytes.strip_prefix(VERSION).ok_or("another version of farro wrote it")?;

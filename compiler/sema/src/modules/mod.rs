@@ -2,6 +2,7 @@
 
 mod contents;
 mod file;
+mod gfortran;
 mod relink;
 pub(crate) mod stand_in;
 
@@ -47,7 +48,9 @@ impl Checker<'_> {
         // Another compiler's file for an intrinsic module may lie on the search path.
         let is_defined_here = self.modules.known.contains_key(&format!("{text}.mod"));
         match nature {
-            _ if text == "omp_lib" => self.module_file("omp_lib.mod", name),
+            _ if text == "omp_lib" || text == "omp_lib_kinds" => {
+                self.module_file("omp_lib.mod", &ast::Name { text: "omp_lib".into(), span: name.span })
+            }
             Some(ModuleNature::Intrinsic) if !is_intrinsic => {
                 self.fail(name.span, format!("there is no intrinsic module `{text}`"))
             }
@@ -73,20 +76,24 @@ impl Checker<'_> {
             return Ok(exports.clone());
         }
         let path = self.options.module_dirs.iter().map(|dir| dir.join(file_name)).find(|path| path.is_file());
-        let (contents, fingerprint) = match path.as_ref().map(|path| (path, file::read(path))) {
-            Some((_, Ok(found))) => found,
-            _ if let Some(stand_in) = stand_in::from_header(&module.text, self.options) => stand_in,
-            Some((path, Err(problem))) => {
-                let error = Diagnostic::error(module.span, format!("cannot use {}: {problem}", path.display()));
-                return Err(self.report(error.with_help("compile the module's source again with this farro")));
-            }
-            None => {
-                let error = Diagnostic::error(module.span, format!("cannot find the module `{}`", module.text));
-                let help = format!("compile its source first, and name the folder that holds {file_name} with -I");
-                return Err(self.report(error.with_help(help)));
-            }
-        };
-        let exports = Rc::new(self.unpack(file_name, contents, fingerprint, module.span)?);
+        let bytes = path.as_ref().map_or(Ok(Vec::new()), std::fs::read).map_err(|error| error.to_string());
+        let own = bytes.as_deref().map_err(String::clone).and_then(file::decode);
+        let exports =
+            match (own.or_else(|problem| stand_in::from_header(&module.text, self.options).ok_or(problem)), bytes) {
+                (Ok((contents, fingerprint)), _) => Ok(self.unpack(file_name, contents, fingerprint, module.span)?),
+                (_, Ok(bytes)) if gfortran::is_compressed(&bytes) && file_name.ends_with(".mod") => {
+                    self.read_gfortran_module(&bytes).map_err(String::from)
+                }
+                (Err(problem), _) => Err(problem),
+            };
+        let exports = Rc::new(exports.map_err(|problem| {
+            self.report(match &path {
+                Some(path) => Diagnostic::error(module.span, format!("cannot use {}: {problem}", path.display()))
+                    .with_help("compile the module's source again with this farro"),
+                None => Diagnostic::error(module.span, format!("cannot find the module `{}`", module.text))
+                    .with_help(format!("compile its source first, and name the folder that holds {file_name} with -I")),
+            })
+        })?);
         self.program.modules_read.extend(path);
         self.modules.known.insert(file_name.into(), exports.clone());
         Ok(exports)
