@@ -161,6 +161,15 @@ impl Lowerer<'_> {
         if self.emit_if_independent(|l| nest(l, to, &from), Calls::Elemental) {
             return;
         }
+        let is_run =
+            |section: &Section| section.is_packed && section.element().ty.is_numeric() && !self.options.cluster;
+        if let Some(from) =
+            from.section().filter(|from| mask.is_none() && from.rank() > 0 && is_run(from) && is_run(to))
+        {
+            // A shift within one array is a single move.
+            let bytes = crate::array::product(&extents) * self.element_bytes(to.element());
+            return self.copy_bytes(to.first.at.clone(), from.first.at.clone(), bytes);
+        }
         let copy = self.masked_copy(&from, mask).into();
         let mut to = to.clone();
         for vector in to.axes.iter_mut().filter_map(|axis| axis.vector.as_mut()) {

@@ -20,9 +20,13 @@ impl Lowerer<'_> {
 
     /// Two arrays with no elements always match.
     pub fn check_shape(&mut self, own: &[Expr], expected: &[Expr]) {
-        if !self.options.check_bounds {
-            return;
+        if self.options.check_bounds {
+            self.require_shape(own, expected);
         }
+    }
+
+    /// The same whatever the options.
+    pub fn require_shape(&mut self, own: &[Expr], expected: &[Expr]) {
         let has_elements = (product(own) | product(expected)).compare(Cond::Ne, 0);
         for (dimension, (own, expected)) in (1_i64..).zip(own.iter().zip(expected)).filter(|(_, (a, b))| a != b) {
             let differs = own.clone().compare(Cond::Ne, expected.clone()) & has_elements.clone();

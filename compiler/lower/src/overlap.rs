@@ -1,7 +1,8 @@
 //! Decides whether a loop nest may run as written, with no temporary, by looking at the IR that it became.
 //!
 //! The language forbids an array statement to define one element twice. So a reference that has the same subscripts as
-//! a write, wherever those vary, meets it only within one iteration. Any other reference that may overlap is a conflict.
+//! a write, wherever those vary, meets it only within one iteration. One whose subscripts stay to one side of the
+//! write's, in some dimension, never meets it. Any other reference that may overlap is a conflict.
 
 use crate::Lowerer;
 use crate::array::Array;
@@ -35,6 +36,8 @@ struct Footprint<'b> {
     accesses: Vec<Access<'b>>,
     calls: Vec<&'b Call>,
     assigned: FxHashSet<Var>,
+    /// The index and count of each loop, outer ones first.
+    loops: Vec<(Var, &'b Expr)>,
 }
 
 impl<'b> Footprint<'b> {
@@ -60,6 +63,7 @@ impl<'b> Footprint<'b> {
                     written.extend(passed_to_write.contains(&to.object).then_some(value));
                 }
                 StmtKind::Fill { to, .. } => add(to, None, true),
+                StmtKind::Loop(inner) => footprint.loops.push((inner.index, &inner.count)),
                 StmtKind::Copy { to, from, .. } => {
                     [(to, true), (from, false)].into_iter().for_each(|(at, writes)| add(at, None, writes))
                 }
@@ -178,7 +182,7 @@ impl Lowerer<'_> {
                 let is_elementwise = !other.is_address || calls != Calls::Pure;
                 std::ptr::eq(write, other)
                     || !self.may_meet(write, other)
-                    || (is_elementwise && self.meet_only_in_step(write, other, &footprint.assigned))
+                    || (is_elementwise && self.meet_only_in_step(write, other, &footprint))
             };
             footprint.accesses.iter().all(is_harmless)
                 && (calls == Calls::Ordered
@@ -228,10 +232,42 @@ impl Lowerer<'_> {
             || (write.is_address && self.owns(written, object))
     }
 
-    fn meet_only_in_step(&self, write: &Access, other: &Access, assigned: &FxHashSet<Var>) -> bool {
+    fn varies(&self, expr: &Expr, nest: &Footprint) -> bool {
+        self.expanded(expr).any(|part| matches!(part, Expr::Var(var) if nest.assigned.contains(var)))
+    }
+
+    /// The most that `sign` times `index` can be anywhere in the nest, added to `sum`. False if that is not known.
+    fn add_greatest(&self, sum: &mut Linear, index: &Expr, sign: i64, nest: &Footprint) -> bool {
+        let mut linear = Linear::default();
+        linear.add(&self.expanded(index), sign);
+        for &(index, count) in nest.loops.iter().rev() {
+            let Some(position) = linear.terms.iter().position(|(term, _)| *term == Expr::Var(index)) else { continue };
+            if let (_, factor @ 1..) = linear.terms.swap_remove(position) {
+                // A loop that runs has no use for a clamp of its count.
+                let count = match self.expanded(count) {
+                    Expr::Op(Op::Max, _, mut args) if args[1].as_int() == Some(0) => args.swap_remove(0),
+                    count => count,
+                };
+                linear.add(&(count - 1), factor);
+            }
+        }
+        sum.add(&linear.constant.into(), 1);
+        linear.terms.iter().for_each(|(term, factor)| sum.add(term, *factor));
+        linear.terms.iter().all(|(term, factor)| *factor == 0 || !self.varies(term, nest))
+    }
+
+    /// Whether every value that `low` takes in the nest is below every value of `high`.
+    fn stays_below(&self, low: &Expr, high: &Expr, nest: &Footprint) -> bool {
+        let mut gap = Linear::default();
+        self.add_greatest(&mut gap, low, 1, nest)
+            && self.add_greatest(&mut gap, high, -1, nest)
+            && gap.as_constant().is_some_and(|gap| gap < 0)
+    }
+
+    fn meet_only_in_step(&self, write: &Access, other: &Access, nest: &Footprint) -> bool {
         let (a, b) = (write.at, other.at);
         let same = |left, right| self.difference(left, right) == Some(0);
-        let varies = |expr| self.expanded(expr).any(|part| matches!(part, Expr::Var(var) if assigned.contains(var)));
+
         if a.object != b.object || !same(&a.base, &b.base) {
             return false;
         }
@@ -241,18 +277,17 @@ impl Lowerer<'_> {
         let shared = a.dims.iter().zip(&b.dims).take_while(|(a, b)| same(&a.stride, &b.stride));
         let mut matches = Vec::new();
         for (a, b) in shared {
-            let distance = self.difference(&a.index, &b.index);
+            let lie_apart = || self.stays_below(&a.index, &b.index, nest) || self.stays_below(&b.index, &a.index, nest);
             // A position in a string is where a range starts, so it keeps nothing apart.
-            if distance.is_some_and(|distance| distance != 0)
-                && !varies(&a.index)
-                && write.ty.is_some()
-                && other.ty.is_some()
-            {
+            if write.ty.is_some() && other.ty.is_some() && lie_apart() {
                 return true;
             }
-            matches.push(distance == Some(0));
+            matches.push(same(&a.index, &b.index));
         }
-        a.dims.iter().enumerate().all(|(position, dim)| matches.get(position) == Some(&true) || !varies(&dim.index))
+        a.dims
+            .iter()
+            .enumerate()
+            .all(|(position, dim)| matches.get(position) == Some(&true) || !self.varies(&dim.index, nest))
     }
 
     /// Whether the callee may use `object` without being given it.

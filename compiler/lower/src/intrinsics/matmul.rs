@@ -5,7 +5,7 @@ use super::fold::Selection;
 use super::rearrange::{readable_often, transposed};
 use super::reduce::{self, is_short};
 use crate::Lowerer;
-use crate::array::Array;
+use crate::array::{Array, common_extents};
 use crate::destination::Destination;
 use crate::value::{Element, Value};
 use farro_ir::high::Expr;
@@ -42,7 +42,8 @@ pub fn matmul(l: &mut Lowerer, args: Args, destination: Option<&Destination>) ->
     let ((a, is_by_rows), (b, _)) = (operand(l, &args[0]), operand(l, &args[1]));
     // There is no row if `a` is a vector, and no column if `b` is.
     let (rows, columns) = (a.extents[..a.rank() - 1].to_vec(), b.extents[1..].to_vec());
-    let inner = l.conform([&a.extents[rows.len()..], &b.extents[..1]].into_iter());
+    l.require_shape(&b.extents[..1], &a.extents[rows.len()..]);
+    let inner = common_extents([&a.extents[rows.len()..], &b.extents[..1]]);
     let row_rank = rows.len();
     // Indexed by row, inner position and column.
     let products = Array::computed(Element::of(ty), [&rows[..], &inner, &columns].concat(), move |l, indices| {
