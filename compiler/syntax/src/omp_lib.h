@@ -12,6 +12,21 @@
       integer(4), parameter :: omp_proc_bind_master = 2
       integer(4), parameter :: omp_proc_bind_close = 3
       integer(4), parameter :: omp_proc_bind_spread = 4
+      integer, parameter :: omp_lock_hint_kind = 4
+      integer, parameter :: omp_sync_hint_kind = 4
+      integer(4), parameter :: omp_lock_hint_none = 0
+      integer(4), parameter :: omp_lock_hint_uncontended = 1
+      integer(4), parameter :: omp_lock_hint_contended = 2
+      integer(4), parameter :: omp_lock_hint_nonspeculative = 4
+      integer(4), parameter :: omp_lock_hint_speculative = 8
+      integer(4), parameter :: omp_sync_hint_none = 0
+      integer(4), parameter :: omp_sync_hint_uncontended = 1
+      integer(4), parameter :: omp_sync_hint_contended = 2
+      integer(4), parameter :: omp_sync_hint_nonspeculative = 4
+      integer(4), parameter :: omp_sync_hint_speculative = 8
+      integer(4), external :: omp_get_place_num, omp_get_device_num
+      integer(4), external :: omp_get_place_num_procs
+      integer(4), external :: omp_get_partition_num_places
       integer(4), external :: omp_get_thread_num, omp_get_num_threads
       integer(4), external :: omp_get_max_threads, omp_get_num_procs
       integer(4), external :: omp_get_thread_limit, omp_get_level
@@ -24,9 +39,9 @@
       integer(4), external :: omp_get_initial_device, omp_get_proc_bind
       integer(4), external :: omp_get_max_task_priority
       integer(4), external :: omp_get_num_places, omp_test_nest_lock
-      logical(4), external :: omp_in_parallel, omp_test_lock, omp_in_final
+      logical(4), external :: omp_in_parallel, omp_test_lock
       logical(4), external :: omp_get_dynamic, omp_get_nested
-      logical(4), external :: omp_get_cancellation
+      logical(4), external :: omp_get_cancellation, omp_in_final
       logical(4), external :: omp_is_initial_device
       real(8), external :: omp_get_wtime, omp_get_wtick
       external :: omp_set_num_threads, omp_set_dynamic, omp_set_nested
@@ -36,3 +51,5 @@
       external :: omp_set_lock, omp_unset_lock
       external :: omp_init_nest_lock, omp_destroy_nest_lock
       external :: omp_set_nest_lock, omp_unset_nest_lock
+      external :: omp_init_lock_with_hint, omp_init_nest_lock_with_hint
+      external :: omp_get_place_proc_ids, omp_get_partition_place_nums

@@ -22,7 +22,7 @@ entry_points! {
     Anything fn omp_parallel(region: *const u8, frame: *mut u8, threads: i64);
     Anything fn omp_barrier();
     Anything fn omp_flush();
-    Ordered fn omp_is_master() -> i32;
+    Ordered fn omp_is_thread(number: i64) -> i32;
     /// Begins to share `count` iterations. A `chunk` of 0 is the schedule's default.
     Ordered fn omp_share(count: i64, schedule: i32, chunk: i64, is_ordered: i32);
     /// Writes the start and end of this thread's next chunk, or returns 0 if it has none.

@@ -70,7 +70,7 @@ fn leading_count(setting: &str) -> Option<usize> {
     requested_threads(setting.split('(').next()?)
 }
 
-/// The setting lists a count for each level of nesting. Only the outermost level gets threads.
+/// The setting lists a count for each level of nesting. This is the outermost.
 fn requested_threads(setting: &str) -> Option<usize> {
     setting.split(',').next()?.trim().parse().ok().map(NonZero::get)
 }

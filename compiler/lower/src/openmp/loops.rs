@@ -87,7 +87,7 @@ impl Lowerer<'_> {
                 matches!(stmt.kind, StmtKind::Assign { .. } | StmtKind::Where(_) | StmtKind::Forall { .. })
                     && is_one_nest(&block);
             let Some(high::StmtKind::Loop(mut nest)) = block.pop_if(|_| is_divisible).map(|last| last.kind) else {
-                let is_master = self.is_master();
+                let is_master = self.is_thread(0.into());
                 self.when(is_master, |l| l.frame.block.append(&mut block));
                 continue;
             };
@@ -111,20 +111,26 @@ impl Lowerer<'_> {
         let inner = space.shared - 1;
         let innermost = nest.work.nested_loops().nth(inner).expect("the nest is that deep");
         let StmtKind::Do { id, promises, body, .. } = &innermost.kind else { unreachable!("a nest has only loops") };
-        let run = |l: &mut Self, first: Expr, count: Expr| {
+        // `origin` is the number of the first iteration in the row.
+        let run = |l: &mut Self, origin: Expr, first: Expr, count: Expr| {
             let (variable, range) = &space.loops[inner];
-            let (part, count) = (range.from(l, first), l.pin(count));
+            let (part, count) = (range.from(l, first.clone()), l.pin(count));
             l.at_span(innermost.span, |l| {
                 l.counted(LoopKind::Counted, count, |l, index| {
-                    l.write(variable.clone(), part.at(index));
+                    l.write(variable.clone(), part.at(index.clone()));
                     l.reset_private_numbers(promises);
+                    if let Some((number, each)) = &nest.numbered {
+                        let number = l.place(number).at;
+                        l.write(number, origin + first + index);
+                        l.statements(each);
+                    }
                     l.before(Destination::Cycle(*id), |l| l.statements(body));
                 });
                 l.promise(promises, 1);
             });
         };
         if inner == 0 {
-            run(self, start.clone(), end.clone() - start);
+            run(self, 0.into(), start.clone(), end.clone() - start);
         } else {
             let length = space.counts[inner].clone();
             let first_row = self.pin(start.clone() / length.clone());
@@ -139,7 +145,7 @@ impl Lowerer<'_> {
                 }
                 let origin = l.pin(row * length.clone());
                 let first = l.pin(non_negative(start - origin.clone()));
-                run(l, first.clone(), (end.clone() - origin).binary(Op::Min, length) - first);
+                run(l, origin.clone(), first.clone(), (end.clone() - origin).binary(Op::Min, length) - first);
             });
         }
         if !nest.last.is_empty() {

@@ -113,8 +113,9 @@ impl Lowerer<'_> {
                 self.between(abi::omp_begin_group::ENTRY, body, abi::omp_end_group::ENTRY, Vec::new())
             }
             OpenMp::Doacross(sink) => self.doacross(sink),
-            OpenMp::Master(body) => {
-                let is_master = self.is_master();
+            OpenMp::Master(thread, body) => {
+                let thread = self.index(thread);
+                let is_master = self.is_thread(thread);
                 self.when(is_master, |l| l.statements(body));
             }
             OpenMp::Ordered(body) => self.between(abi::omp_ordered::ENTRY, body, abi::omp_flush::ENTRY, Vec::new()),
@@ -128,7 +129,7 @@ impl Lowerer<'_> {
             OpenMp::Broadcast { variables, is_source } => {
                 let is_source = match is_source {
                     Some(is_source) => self.condition(is_source),
-                    None => self.is_master(),
+                    None => self.is_thread(0.into()),
                 };
                 let is_source = self.pin(is_source);
                 variables.iter().for_each(|&id| self.broadcast(id, is_source.clone()));
@@ -153,8 +154,8 @@ impl Lowerer<'_> {
         });
     }
 
-    fn is_master(&mut self) -> Expr {
-        self.ask(abi::omp_is_master::ENTRY, Vec::new()).compare(Cond::Ne, word(0))
+    fn is_thread(&mut self, number: Expr) -> Expr {
+        self.ask(abi::omp_is_thread::ENTRY, vec![number]).compare(Cond::Ne, word(0))
     }
 
     fn between(&mut self, before: &Entry, body: &[Stmt], after: &Entry, args: Vec<Expr>) {

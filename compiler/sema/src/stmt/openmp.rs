@@ -77,14 +77,18 @@ impl<'a> Checker<'a> {
     }
 
     pub(super) fn openmp(&mut self, directive: &'a ast::OpenMp, span: Span) -> Checked<StmtKind> {
-        let has = |construct| directive.constructs.contains(&construct);
+        let constructs = self.bound_constructs(directive);
+        let has = |construct| constructs.contains(&construct);
         let wrap = |construct| Ok(stmt(construct, span).kind);
         let effects_before = self.flow.effect_count;
-        self.flow.effect_count += u32::from(directive.constructs != [Construct::Simd]);
+        self.flow.effect_count += u32::from(constructs != [Construct::Simd]);
         match directive.constructs[..] {
             [Construct::Barrier] => return wrap(OpenMp::Barrier),
             [Construct::Flush] => return wrap(OpenMp::Flush),
-            [Construct::Master] => return wrap(OpenMp::Master(self.block(&directive.body))),
+            [Construct::Master] => {
+                let thread = self.clause_value(directive, "filter", Self::scalar_integer)?;
+                return wrap(OpenMp::Master(thread.unwrap_or(Expr::integer(0, 4, span)), self.block(&directive.body)));
+            }
             [Construct::Taskwait] => return wrap(OpenMp::TaskWait),
             [Construct::Taskgroup] => return wrap(OpenMp::TaskGroup(self.block(&directive.body))),
             [Construct::Ordered] if directive.clause("depend").is_some() => return self.doacross(directive, span),
@@ -97,9 +101,7 @@ impl<'a> Checker<'a> {
                 let name = directive.clause("").and_then(|clause| named(argument(clause, 0)?)).unwrap_or_default();
                 return wrap(OpenMp::Exclusive(format!("critical.{name}"), self.block(&directive.body)));
             }
-            [Construct::Master, _, ..] | [_, Construct::Master, ..] => {
-                return self.unsupported(span, "a combined MASTER construct");
-            }
+
             _ => {}
         }
         let (is_parallel, is_task) = (has(Construct::Parallel), has(Construct::Task) || has(Construct::Taskloop));
@@ -123,7 +125,9 @@ impl<'a> Checker<'a> {
             // Its variable keeps its last value.
             counters.clear();
         }
-        let clauses: Vec<_> = directive.clauses.iter().collect();
+        // Without a team to share the loop, a LINEAR variable takes its steps in the ordinary way.
+        let clauses =
+            Vec::from_iter(directive.clauses.iter().filter(|it| it.name.text != "linear" || has(Construct::Do)));
         let (mut environment, (mut body, copied)) =
             self.within_environment(&clauses, is_parallel, unnamed, &counters, |this| {
                 let body = this.block(&directive.body);
@@ -172,7 +176,7 @@ impl<'a> Checker<'a> {
         if is_parallel && !copied.is_empty() {
             stmts.push(stmt(OpenMp::Broadcast { variables: copied.clone(), is_source: None }, span));
         }
-        if !last.is_empty() && directive.clause("firstprivate").is_some() {
+        if !last.is_empty() && directive.clause("firstprivate").or(directive.clause("linear")).is_some() {
             stmts.push(stmt(OpenMp::Barrier, span));
         }
         if has(Construct::Workshare) {
@@ -180,9 +184,13 @@ impl<'a> Checker<'a> {
         } else if is_shared {
             let is_ordered = directive.clause("ordered").is_some_and(|clause| clause.items.is_empty());
             let mut share = match has(Construct::Do) {
-                true => {
-                    Share { nest: self.nest(directive, body.pop(), last)?, schedule, chunk, is_ordered, doacross_depth }
-                }
+                true => Share {
+                    nest: Nest { numbered: environment.numbered, ..self.nest(directive, body.pop(), last)? },
+                    schedule,
+                    chunk,
+                    is_ordered,
+                    doacross_depth,
+                },
                 false => {
                     let mut parts: Vec<_> = if has(Construct::Sections) {
                         body.drain(..).map(|it| vec![it]).collect()
@@ -200,7 +208,7 @@ impl<'a> Checker<'a> {
                     }
                     let work = self.loop_over(parts, &mut environment.variables, span);
                     Share {
-                        nest: Nest { work, collapsed: 1, last },
+                        nest: Nest { work, collapsed: 1, numbered: None, last },
                         schedule: abi::DYNAMIC,
                         chunk: None,
                         is_ordered,
@@ -210,9 +218,6 @@ impl<'a> Checker<'a> {
             };
             if rectangular_depth(&share.nest.work, doacross_depth) < doacross_depth {
                 return self.fail(span, format!("ORDERED needs {doacross_depth} perfectly nested loops, whose bounds do not depend on each other"));
-            } else if directive.clause("linear").is_some() {
-                // Iterations that count on each other's steps all go to one thread.
-                (share.schedule, share.chunk) = (abi::STATIC, Some(Expr::integer(i64::MAX, 8, span)));
             } else if doacross_depth > 0 && directive.clause("schedule").is_none() {
                 // With one block each, a thread could not start until the one before had nearly finished.
                 share.chunk = Some(Expr::integer(1, 8, span));
@@ -234,6 +239,20 @@ impl<'a> Checker<'a> {
         Ok(block(environment.variables, stmts))
     }
 
+    /// The constructs of `directive`, with LOOP replaced by those that it acts like.
+    fn bound_constructs(&self, directive: &ast::OpenMp) -> Vec<Construct> {
+        let [outer @ .., Construct::Loop] = &directive.constructs[..] else { return directive.constructs.clone() };
+        let around = self.flow.open.iter().rev().skip(1).find_map(|open| match &open.stmt.kind {
+            ast::StmtKind::OpenMp(around) => around.constructs.last(),
+            _ => None,
+        });
+        match (directive.clause("bind").and_then(|clause| named(argument(clause, 0)?)), around) {
+            _ if !outer.is_empty() => vec![Construct::Parallel, Construct::Do],
+            (Some("parallel"), _) | (None, Some(Construct::Parallel)) => vec![Construct::Do],
+            _ => vec![Construct::Distribute],
+        }
+    }
+
     /// The number in COLLAPSE or ORDERED.
     fn loop_depth(&mut self, directive: &ast::OpenMp, clause: &str) -> Checked<Option<usize>> {
         let Some(written) = directive.clause(clause).and_then(|clause| argument(clause, 0)) else { return Ok(None) };
@@ -248,7 +267,7 @@ impl<'a> Checker<'a> {
         let work = work.filter(|work| matches!(work.kind, StmtKind::Do { .. })).ok_or(Reported)?;
         match rectangular_depth(&work, self.loop_depth(directive, "collapse")?.unwrap_or(1)) {
             0 => self.unsupported(work.span, "a REAL variable in an OpenMP loop"),
-            collapsed => Ok(Nest { work, collapsed, last }),
+            collapsed => Ok(Nest { work, collapsed, numbered: None, last }),
         }
     }
 

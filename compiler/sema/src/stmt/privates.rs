@@ -15,6 +15,8 @@ use rustc_hash::FxHashMap;
 pub(super) enum Unnamed {
     #[default]
     Inherited,
+    /// Shared, with a warning.
+    Forbidden,
     Private,
     FirstPrivate,
     /// First private, unless the whole team shares it.
@@ -38,6 +40,8 @@ pub(crate) struct Environment {
     /// Whether some copy needs more than a loop with an accumulator can give it.
     pub(super) needs_threads: bool,
     pub(super) on_entry: Vec<Stmt>,
+    /// As in `Nest`.
+    pub(super) numbered: Option<(Expr, Vec<Stmt>)>,
     pub(super) after_last_iteration: Vec<Stmt>,
     pub(super) combine: Vec<Stmt>,
 }
@@ -162,6 +166,14 @@ impl Checker<'_> {
         let is_copied = match unnamed {
             _ if is_shared_anyway || self.is_made_within(level, id) => false,
             Unnamed::Inherited => false,
+            Unnamed::Forbidden => {
+                self.warn(
+                    span,
+                    format!("`{}` is in no clause, despite DEFAULT(NONE); it is shared", self.program[id].name),
+                );
+                self.share(level, id, span);
+                false
+            }
             Unnamed::InTarget => is_scalar,
             Unnamed::InTask => match self.flow.environments[..level].iter().rposition(|it| it.is_parallel) {
                 Some(team) => self.is_made_within(team, outer),
@@ -257,7 +269,10 @@ impl Checker<'_> {
     ) -> Checked<(Environment, T)> {
         let (level, first_own) = (self.flow.environments.len(), self.program.variables.len() as u32);
         self.flow.environments.push(Environment { is_parallel, unnamed, first_own, ..Environment::default() });
-        let obeyed = check_all(clauses, |clause| self.data_clause(level, clause));
+        let obeyed = check_all(clauses, |clause| match &*clause.name.text {
+            "linear" => self.add_linear(level, clause, counters),
+            _ => self.data_clause(level, clause),
+        });
         let counted = check_all(counters, |name| {
             let id = self.variable_named(name)?;
             if !self.flow.environments[level].copies.contains_key(&id) && !self.program[id].is_threadprivate {
@@ -277,17 +292,19 @@ impl Checker<'_> {
             _ => None,
         });
         match name {
-            "private" | "firstprivate" | "lastprivate" | "shared" | "reduction" => {}
+            "private" | "firstprivate" | "lastprivate" | "shared" | "reduction" | "in_reduction" => {}
             "default" => {
                 self.flow.environments[level].unnamed = match words.clone().next().map(|word| word.text.as_str()) {
-                    Some("shared" | "none") => Unnamed::Inherited,
+                    Some("shared") => Unnamed::Inherited,
+                    Some("none") => Unnamed::Forbidden,
                     Some("private") => Unnamed::Private,
                     Some("firstprivate") => Unnamed::FirstPrivate,
                     _ => return self.fail(clause.name.span, "DEFAULT takes SHARED, PRIVATE, FIRSTPRIVATE or NONE"),
                 };
                 return Ok(());
             }
-            "map" | "linear" => {
+
+            "map" => {
                 for word in words {
                     if let Ok(Some(Symbol::Variable(id))) = self.lookup(word) {
                         self.share(level, id, word.span);
@@ -297,6 +314,10 @@ impl Checker<'_> {
             }
             _ => return Ok(()),
         }
+        if let Some(modifier) = clause.modifier.as_ref().filter(|_| name == "lastprivate") {
+            return self.unsupported(modifier.span, "a conditional LASTPRIVATE");
+        }
+        let is_reduction = name.ends_with("reduction");
         for (id, span) in self.listed_variables(&clause.items)? {
             if name == "shared" {
                 self.share(level, id, span);
@@ -306,12 +327,42 @@ impl Checker<'_> {
             if name == "lastprivate" {
                 let last = self.copy_value(original, copy.clone());
                 self.flow.environments[level].after_last_iteration.push(last);
-            } else if name == "reduction" {
+            } else if is_reduction {
                 self.add_reduction(level, clause, copy.clone(), original)?;
             }
             let environment = &mut self.flow.environments[level];
             environment.plain.retain(|plain| name == "private" || plain.kind != copy.kind);
-            environment.needs_threads |= name == "lastprivate" || name == "reduction" && copy.rank() > 0;
+            environment.needs_threads |= name == "lastprivate" || is_reduction && copy.rank() > 0;
+        }
+        Ok(())
+    }
+
+    /// Each iteration starts with the original's value and as many steps as there were iterations before it.
+    fn add_linear(&mut self, level: usize, clause: &ast::Clause, counters: &[&ast::Name]) -> Checked<()> {
+        let [items @ .., ClauseItem::Expr(step)] = &clause.items[..] else { unreachable!("the last item is the step") };
+        let step = self.scalar_integer(step)?;
+        for (id, span) in self.listed_variables(items)? {
+            let (copy, original) = self.add_copy(level, id, false, span)?;
+            if !copy.ty.is_integer() || copy.rank() > 0 {
+                return self.expected("a scalar INTEGER", &copy);
+            }
+            self.flow.environments[level].after_last_iteration.push(assign(original.clone(), copy.clone()));
+            if counters.first().is_some_and(|counter| counter.text == self.program[id].name) {
+                continue;
+            }
+            let mut own = |ty| {
+                let id = self.add_temporary("linear", span, Declaration::scalar(ty));
+                self.program.variable_expr(id, span)
+            };
+            let (first, stride, number) = (own(copy.ty), own(step.ty), own(Type::Integer(8)));
+            let (number, mut each) = self.flow.environments[level].numbered.take().unwrap_or((number, Vec::new()));
+            let distance = self.binary(Operator::Multiply, number.clone(), stride.clone(), span)?;
+            let value = self.binary(Operator::Add, first.clone(), distance, span)?;
+            each.push(assign(copy.clone(), self.cast(value, copy.ty)));
+            let environment = &mut self.flow.environments[level];
+            environment.numbered = Some((number, each));
+            environment.plain.retain(|plain| plain.kind != copy.kind);
+            environment.on_entry.extend([assign(first, original), assign(stride, step.clone())]);
         }
         Ok(())
     }

@@ -24,7 +24,7 @@ impl Checker<'_> {
         })
     }
 
-    fn clause_value(
+    pub(super) fn clause_value(
         &mut self,
         directive: &ast::OpenMp,
         name: &str,
@@ -52,7 +52,7 @@ impl Checker<'_> {
         let logical = self.default_logical();
         let is_undeferred = match self.clause_value(directive, "if", Self::condition)? {
             // One task after another, so that the values combine in a fixed order.
-            _ if directive.clause("reduction").is_some() => {
+            _ if directive.clause("reduction").or(directive.clause("in_reduction")).is_some() => {
                 Some(fold::constant(Constant::Logical(true), logical, Vec::new(), span))
             }
             condition => condition.map(|it| self.build(ExprKind::Unary(UnaryOp::Not, Box::new(it)), logical, span)),
@@ -104,6 +104,8 @@ impl Checker<'_> {
                 nest.last.extend(environment.combine);
             }
             task.nest = Some(nest);
+        } else if !environment.combine.is_empty() {
+            body.push(stmt(OpenMp::Exclusive("in_reduction".into(), environment.combine), span));
         }
         task.body = body;
         let is_grouped = task.nest.is_some() && directive.clause("nogroup").is_none();

@@ -18,7 +18,8 @@ pub enum OpenMp {
     /// Waits for the iteration in which the loop variables have these values. With none, lets go those that wait for
     /// the current one.
     Doacross(Vec<Expr>),
-    Master(Vec<Stmt>),
+    /// Only the thread with this number runs the body.
+    Master(Expr, Vec<Stmt>),
     /// Waits for the earlier iterations of the loop that is being shared.
     Ordered(Vec<Stmt>),
     /// One thread at a time, among all that use this name.
@@ -47,6 +48,8 @@ pub struct Nest {
     pub work: Stmt,
     /// How many of its nested loops count as one. Their bounds do not depend on each other.
     pub collapsed: usize,
+    /// For LINEAR: an `INTEGER(8)` that is given each iteration's number, from 0, and what then runs before its body.
+    pub numbered: Option<(Expr, Vec<Stmt>)>,
     /// Runs on the thread that had the last iteration, after it.
     pub last: Vec<Stmt>,
 }
@@ -102,7 +105,7 @@ impl OpenMp {
     pub fn body(&self) -> &[Stmt] {
         match self {
             OpenMp::Parallel { body, .. }
-            | OpenMp::Master(body)
+            | OpenMp::Master(_, body)
             | OpenMp::Ordered(body)
             | OpenMp::Exclusive(_, body)
             | OpenMp::TaskGroup(body)

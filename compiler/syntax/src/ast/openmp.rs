@@ -31,6 +31,8 @@ pub enum Construct {
     Parallel,
     Do,
     Simd,
+    /// Shared like `Do` if it binds to a parallel region, and otherwise left to the optimizer.
+    Loop,
     Sections,
     Section,
     Single,
@@ -55,11 +57,11 @@ pub enum Construct {
 
 impl Construct {
     pub fn takes_loop(self) -> bool {
-        matches!(self, Construct::Do | Construct::Simd | Construct::Taskloop | Construct::Distribute)
+        matches!(self, Construct::Do | Construct::Simd | Construct::Loop | Construct::Taskloop | Construct::Distribute)
     }
 }
 
-/// `name(modifier: items)`. The list straight after CRITICAL or FLUSH has an empty name.
+/// `name(modifier: items)`. The list straight after CRITICAL or FLUSH has an empty name. LINEAR's last item is its step.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Clause {
     pub name: Name,

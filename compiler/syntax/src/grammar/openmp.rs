@@ -11,24 +11,26 @@ use chumsky::prelude::*;
 
 /// Fixed form has no blanks, so in these lists a word comes before any other that it starts with.
 #[rustfmt::skip]
-const CONSTRUCTS: [(&str, Construct); 30] = [
+const CONSTRUCTS: [(&str, Construct); 31] = [
     ("parallel", Parallel), ("do", Do), ("simd", Simd), ("sections", Sections), ("workshare", Workshare),
-    ("teams", Teams), ("distribute", Distribute), ("taskloop", Taskloop),
+    ("teams", Teams), ("distribute", Distribute), ("taskloop", Taskloop), ("loop", Loop), ("master", Master),
+    ("masked", Master),
     // The rest only start a directive.
-    ("section", Section), ("single", Single), ("master", Master), ("masked", Master), ("critical", Critical),
+    ("section", Section), ("single", Single), ("critical", Critical),
     ("atomic", Atomic), ("ordered", Ordered), ("barrier", Barrier), ("flush", Flush), ("taskgroup", Taskgroup),
     ("taskwait", Taskwait), ("taskyield", Idle), ("task", Task), ("target data", TargetData), ("target update", Idle),
     ("target enter data", Idle), ("target exit data", Idle), ("target", Target),
     ("cancellation point", Idle), ("cancel taskgroup", Idle), ("cancel", Idle), ("nothing", Idle),
 ];
-const COMBINABLE: usize = 8;
+const COMBINABLE: usize = 11;
 
 const CLAUSES: &str = "private firstprivate lastprivate shared copyin copyprivate reduction if num_threads schedule \
-    default collapse ordered nowait depend final grainsize num_tasks";
+    default collapse ordered order nowait depend final grainsize num_tasks filter bind in_reduction";
 /// Of these, only the names that they mention are kept.
-const LOOSE_CLAUSES: &str = "defaultmap map linear aligned safelen simdlen proc_bind priority untied \
+const LOOSE_CLAUSES: &str = "defaultmap map aligned safelen simdlen proc_bind priority untied \
     mergeable nogroup hint num_teams thread_limit dist_schedule device is_device_ptr use_device_ptr \
-    to from threads simd seq_cst acq_rel acquire release relaxed read write update capture";
+    to from threads simd seq_cst acq_rel acquire release relaxed read write update capture \
+    use_device_addr has_device_addr nontemporal allocate affinity task_reduction";
 
 fn keyword<'a>(words: &'static str) -> Rule<'a, Name> {
     one_of_keywords("a clause", words.split(' ').map(|word| (word, word)).collect())
@@ -80,7 +82,15 @@ pub fn add_rules<'a>(table: &mut Table<'a, Form>, e: &Expressions<'a>) {
     let loose_arguments = parenthesized(mentioned_names()).or_not().map(|names| (None, names.unwrap_or_default()));
     let nameless =
         ahead(|text| text.starts_with(b"(")).map_with(|(), matched| Name { text: String::new(), span: span(matched) });
+    let steps = parenthesized(items.clone().then(optional_after(":", e.expr.clone()))).map_with(
+        |(mut items, step), matched| {
+            let one = Expr { kind: ExprKind::Integer { digits: "1".into(), kind: None }, span: span(matched) };
+            items.push(ClauseItem::Expr(step.unwrap_or(one)));
+            (None, items)
+        },
+    );
     let clause = first_of([
+        keyword("linear").then(steps).boxed(),
         keyword(LOOSE_CLAUSES).then(loose_arguments).boxed(),
         keyword(CLAUSES).or(nameless).then(arguments).boxed(),
     ]);
@@ -104,7 +114,12 @@ pub fn add_rules<'a>(table: &mut Table<'a, Form>, e: &Expressions<'a>) {
             .ignore_then(reduction(e))
             .map(|it| Form::Declaration(Box::new(DeclKind::Reduction(Box::new(it)))))
             .boxed(),
-        quiet("declare simd").or(quiet("declare target")).then(any().repeated()).to(declaration(Vec::new())).boxed(),
+        quiet("declare simd")
+            .or(quiet("declare target"))
+            .or(quiet("requires"))
+            .then(any().repeated())
+            .to(declaration(Vec::new()))
+            .boxed(),
         quiet("threadprivate").ignore_then(parenthesized(items)).map(declaration).boxed(),
         token(Expected::Unsaid, |state, at| state.text[at..].starts_with(b"end").then_some(((), at + 3)))
             .ignore_then(directive.clone())

@@ -111,7 +111,8 @@ impl Nester<'_> {
                 StmtKind::Associate { associations, body: self.close_inside(open, body)? }
             }
             Opener::Block => {
-                let (decls, body) = self.scope()?;
+                let (mut decls, body) = self.scope()?;
+                super::reduction::expand(&mut decls, &mut self.combiners);
                 StmtKind::Block { decls, body: self.close_inside(open, body)? }
             }
         })

@@ -18,8 +18,14 @@ type Result<T> = std::result::Result<T, Box<Diagnostic>>;
 /// The program units, or none if the statements do not nest.
 pub fn units(mut statements: Vec<Statement>, diagnostics: &mut Vec<Diagnostic>) -> Vec<Unit> {
     statements.reverse();
-    let mut nester =
-        Nester { pending: statements, last_label: None, last_span: Span::default(), depth: 0, diagnostics };
+    let mut nester = Nester {
+        pending: statements,
+        last_label: None,
+        last_span: Span::default(),
+        depth: 0,
+        combiners: Vec::new(),
+        diagnostics,
+    };
     let mut units = Vec::new();
     while !nester.pending.is_empty() {
         match nester.program_unit() {
@@ -40,6 +46,8 @@ struct Nester<'a> {
     last_label: Option<Label>,
     last_span: Span,
     depth: usize,
+    /// What the DECLARE REDUCTION directives in the current unit's BLOCK constructs have become.
+    combiners: Vec<Unit>,
     /// Errors that do not stop the work.
     diagnostics: &'a mut Vec<Diagnostic>,
 }
@@ -182,10 +190,13 @@ impl Nester<'_> {
             UnitKind::ModuleProcedure(_) => Closer::Procedure,
         };
         let (mut decls, mut body) = self.nested(Self::scope)?;
-        let mut contains = Vec::new();
+        let mut contains = std::mem::take(&mut self.combiners);
         if take_if!(self, Form::Contains => ()).is_some() {
             self.keep_label(&mut body);
-            while let Some(procedure) = self.nested(Self::contained)? {
+            while let Some(mut procedure) = self.nested(Self::contained)? {
+                if !matches!(closer, Closer::Module | Closer::Submodule) {
+                    contains.extend(reduction::take_from(&mut procedure));
+                }
                 contains.push(procedure);
             }
         }

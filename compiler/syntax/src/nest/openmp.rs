@@ -5,6 +5,21 @@ use crate::ast::*;
 use crate::grammar::StatementForm as Form;
 use farro_source::{Diagnostic, Span};
 
+/// Writes PARALLEL MASTER TASKLOOP and its parts as one construct inside another.
+fn split_at_master(mut directive: OpenMp, span: Span) -> OpenMp {
+    if directive.constructs.len() == 1 || !directive.constructs.contains(&Construct::Master) {
+        return directive;
+    }
+    let (outer, has_loop) = (directive.constructs.remove(0), directive.constructs.contains(&Construct::Taskloop));
+    let is_outer = |clause: &mut Clause| match &*clause.name.text {
+        "filter" => outer == Construct::Master,
+        name => outer != Construct::Master && (!has_loop || ["num_threads", "copyin", "if"].contains(&name)),
+    };
+    let clauses = directive.clauses.extract_if(.., is_outer).collect();
+    let kind = StmtKind::OpenMp(split_at_master(directive, span).into());
+    OpenMp { constructs: vec![outer], clauses, body: vec![Stmt { label: None, name: None, kind, span }] }
+}
+
 impl Nester<'_> {
     pub(super) fn openmp(&mut self, mut directive: Box<OpenMp>, span: Span, decls: &mut Vec<Decl>) -> Result<StmtKind> {
         let innermost = directive.constructs[directive.constructs.len() - 1];
@@ -44,7 +59,7 @@ impl Nester<'_> {
             let error = Diagnostic::error(found, "expected the END of an OpenMP construct before this");
             return Err(Box::new(error.with_label(span, "this is still open")));
         }
-        Ok(StmtKind::OpenMp(directive))
+        Ok(StmtKind::OpenMp(split_at_master(*directive, span).into()))
     }
 
     fn sections(&mut self, span: Span, decls: &mut Vec<Decl>) -> Result<Block> {

@@ -33,6 +33,12 @@ fn subroutine(own: Name, dummies: [&str; 2], type_spec: &TypeSpec, action: &Stmt
     }
 }
 
+/// Takes those that `expand` has given to `procedure`, which as an internal procedure can contain none.
+pub(super) fn take_from(procedure: &mut Unit) -> impl Iterator<Item = Unit> {
+    let is_own = |name: &Name| [COMBINER, INITIALIZER].iter().any(|role| name.text.starts_with(role));
+    procedure.contains.extract_if(.., move |inner| inner.kind.name().is_some_and(is_own))
+}
+
 /// Replaces each such directive in `decls` with generic names, and adds their specific procedures to `contains`.
 pub(super) fn expand(decls: &mut Vec<Decl>, contains: &mut Vec<Unit>) {
     for Decl { kind, span } in Vec::from_iter(decls.extract_if(.., |decl| matches!(decl.kind, DeclKind::Reduction(_))))
@@ -45,7 +51,7 @@ pub(super) fn expand(decls: &mut Vec<Decl>, contains: &mut Vec<Unit>) {
             let Some(action) = action else { continue };
             let mut specifics = Vec::new();
             for type_spec in &types {
-                specifics.push(name(format!("{role}{}", contains.len()), span));
+                specifics.push(name(format!("{role}{}.{}", span.start.line, contains.len()), span));
                 contains.push(subroutine(specifics[specifics.len() - 1].clone(), dummies, type_spec, &action));
             }
             let spec = GenericSpec { kind: GenericKind::Name(format!("{role}{}", identifier.text)), span };

@@ -1,13 +1,14 @@
-//! The threads that run OpenMP regions. Each keeps its number for as long as the program runs.
+//! The threads that run OpenMP regions. Those of an outermost region keep their numbers from one to the next.
 
 use super::PATIENCE;
+use super::library::THREAD_LIMIT;
 use crate::threads::bell::Bell;
 use crate::threads::float_state;
-use crate::threads::size::MOST_THREADS;
+
 use crate::threads::team::WORKER_STACK;
 use crossbeam::utils::CachePadded;
 use std::cell::Cell;
-use std::sync::atomic::{AtomicI64, AtomicPtr, AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::{AtomicI64, AtomicPtr, AtomicU64, Ordering::Relaxed, Ordering::SeqCst};
 use std::sync::{LazyLock, Mutex, PoisonError};
 
 struct Job<'a> {
@@ -21,10 +22,16 @@ struct Job<'a> {
 struct Worker {
     /// Null while it has nothing to do.
     job: AtomicPtr<Job<'static>>,
+    number: AtomicI64,
     bell: Bell,
 }
 
-static WORKERS: Mutex<Vec<&'static CachePadded<Worker>>> = Mutex::new(Vec::new());
+type Workers = Vec<&'static CachePadded<Worker>>;
+
+/// The idle workers of outermost regions, and of nested ones. Each list is a stack.
+static IDLE: Mutex<[Workers; 2]> = Mutex::new([Vec::new(), Vec::new()]);
+/// How many workers are in some crew.
+static BUSY: AtomicI64 = AtomicI64::new(0);
 static FINISHED: LazyLock<Bell> = LazyLock::new(Bell::default);
 
 thread_local! {
@@ -35,42 +42,60 @@ pub fn is_worker() -> bool {
     IS_WORKER.get()
 }
 
-/// The size of a team that wants `threads`, the caller included. It is smaller if the system refuses a thread.
-pub fn hire(threads: i64) -> i64 {
-    if threads == 1 {
-        return 1;
-    }
-    let mut workers = WORKERS.lock().unwrap_or_else(PoisonError::into_inner);
-    while workers.len() + 1 < MOST_THREADS.min(threads as usize) {
-        let (worker, number) = (&*Box::leak(Box::<CachePadded<Worker>>::default()), workers.len() as i64 + 1);
-        if std::thread::Builder::new().stack_size(WORKER_STACK).spawn(move || serve(worker, number)).is_err() {
-            break;
+/// The workers that join the caller in one region.
+pub struct Crew {
+    workers: Workers,
+    is_nested: bool,
+}
+
+fn spawn() -> Option<&'static CachePadded<Worker>> {
+    let worker = &*Box::leak(Box::<CachePadded<Worker>>::default());
+    std::thread::Builder::new().stack_size(WORKER_STACK).spawn(move || serve(worker)).ok().map(|_| worker)
+}
+
+impl Crew {
+    /// `threads` counts the caller. There are fewer if the limit or the system refuses some.
+    pub fn hire(threads: i64, is_nested: bool) -> Crew {
+        let mut workers = Vec::new();
+        if threads > 1 {
+            let idle = &mut IDLE.lock().unwrap_or_else(PoisonError::into_inner)[usize::from(is_nested)];
+            let wanted = threads.min(*THREAD_LIMIT - BUSY.load(SeqCst)) - 1;
+            workers.extend((0..wanted).map_while(|_| idle.pop().or_else(spawn)));
+            BUSY.fetch_add(workers.len() as i64, SeqCst);
         }
-        workers.push(worker);
+        Crew { workers, is_nested }
     }
-    threads.min(workers.len() as i64 + 1)
+
+    pub fn size(&self) -> i64 {
+        self.workers.len() as i64 + 1
+    }
+
+    /// Calls `work` with each number below the size, at once. The caller takes 0.
+    ///
+    /// # Safety
+    /// `work` may run on several threads.
+    pub unsafe fn run(self, work: &dyn Fn(i64)) {
+        let others = self.size() - 1;
+        if others == 0 {
+            return work(0);
+        }
+        let job =
+            Job { work, float_state: float_state::get(), raised: AtomicU64::new(0), running: AtomicI64::new(others) };
+        for (number, worker) in (1..).zip(&self.workers) {
+            worker.number.store(number, Relaxed);
+            worker.job.store(std::ptr::from_ref(&job).cast_mut().cast(), SeqCst);
+            worker.bell.ring();
+        }
+        work(0);
+        FINISHED.wait_until(PATIENCE, || job.running.load(SeqCst) == 0);
+        float_state::set(float_state::get() | job.raised.load(SeqCst));
+        IDLE.lock().unwrap_or_else(PoisonError::into_inner)[usize::from(self.is_nested)]
+            .extend(self.workers.iter().rev());
+        BUSY.fetch_sub(others, SeqCst);
+    }
 }
 
-/// Calls `work` with each number below `threads`, which have been hired, at once. The caller takes 0.
-///
-/// # Safety
-/// `work` may run on several threads, and no other call with several threads is under way.
-pub unsafe fn run(threads: i64, work: &dyn Fn(i64)) {
-    if threads == 1 {
-        return work(0);
-    }
-    let job =
-        Job { work, float_state: float_state::get(), raised: AtomicU64::new(0), running: AtomicI64::new(threads - 1) };
-    for worker in &WORKERS.lock().unwrap_or_else(PoisonError::into_inner)[..threads as usize - 1] {
-        worker.job.store(std::ptr::from_ref(&job).cast_mut().cast(), SeqCst);
-        worker.bell.ring();
-    }
-    work(0);
-    FINISHED.wait_until(PATIENCE, || job.running.load(SeqCst) == 0);
-    float_state::set(float_state::get() | job.raised.load(SeqCst));
-}
-
-fn serve(worker: &Worker, number: i64) {
+fn serve(worker: &Worker) {
     IS_WORKER.set(true);
     crate::profile::enter_thread();
     loop {
@@ -78,7 +103,7 @@ fn serve(worker: &Worker, number: i64) {
         // SAFETY: `run` keeps the job alive until `running` falls, which is its last use here.
         let job = unsafe { &*worker.job.swap(std::ptr::null_mut(), SeqCst) };
         float_state::set(job.float_state);
-        (job.work)(number);
+        (job.work)(worker.number.load(Relaxed));
         job.raised.fetch_or(float_state::get() & float_state::FLAGS, SeqCst);
         job.running.fetch_sub(1, SeqCst);
         FINISHED.ring();

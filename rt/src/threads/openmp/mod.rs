@@ -1,5 +1,5 @@
 //! OpenMP. Its threads must all run at once and keep their numbers, which the automatic team does not promise, so
-//! they are a crew of their own. A region inside another has one thread.
+//! they are a crew of their own.
 
 /// Defines entry points that `farro_abi::openmp` declares.
 macro_rules! entries {
@@ -150,19 +150,23 @@ entries! {
         let region = unsafe { std::mem::transmute::<*const u8, Region>(region) };
         let (parent, settings) = (current(), current().settings.get());
         let wanted = if threads > 0 { threads } else { settings.threads };
-        let run_on = |threads: i64| {
-            let team = Team { size: crew::hire(threads), ..Team::default() };
-            // SAFETY: the frame is the region's own.
-            let work = |number| Member::new(&team, number, Some(parent), settings).run(|| unsafe { region(frame) });
-            // SAFETY: with several threads this is the only region, and they only read the parent's constant fields.
-            unsafe { crew::run(team.size, &work) };
-        };
-        if wanted > 1 && settings.most_active_levels > 0 {
-            super::TEAM.exclusively(|is_free| run_on(if is_free { wanted } else { 1 }));
-        } else {
-            run_on(1);
-        }
-    }
+let (inner, active_level) = (settings.one_level_in(parent.lineage().count()), library::active_level());
+let run_on = |threads: i64| {
+    let crew = crew::Crew::hire(threads, active_level > 0);
+    let team = Team { size: crew.size(), ..Team::default() };
+    // SAFETY: the frame is the region's own.
+    let work = |number| Member::new(&team, number, Some(parent), inner).run(|| unsafe { region(frame) });
+    // SAFETY: the members only read the parent's constant fields.
+    unsafe { crew.run(&work) };
+};
+if wanted <= 1 || active_level >= settings.most_active_levels {
+    run_on(1);
+} else if active_level > 0 {
+    run_on(wanted);
+} else {
+    super::TEAM.exclusively(|is_free| run_on(if is_free { wanted } else { 1 }));
+}
+}
 
     fn omp_barrier() {
         current().barrier();
@@ -172,8 +176,7 @@ entries! {
         std::sync::atomic::fence(SeqCst);
     }
 
-    fn omp_is_master() -> i32 {
-        (current().number == 0).into()
+    fn omp_is_thread(number: i64) -> i32 { (current().number == number).into()
     }
 
     fn omp_take_turn() {
