@@ -49,6 +49,8 @@ pub struct Nest {
     pub counts: [i64; MOST_AXES],
     /// Has a bit for each axis along which iterations may depend on earlier ones, though never on later ones.
     pub ordered: i64,
+    /// Whether each iteration only copies what it reads, in order, to what it writes.
+    pub is_copy: i64,
     pub touches: i64,
 }
 
@@ -85,9 +87,9 @@ pub struct Subscript {
 }
 
 entry_points! {
-    /// Joins the other ranks, given the cycles that a message, a kilobyte of it, and a nest worth sharing take.
+    /// Joins the other ranks, given the cycles that a message, a kilobyte of it, a nest worth sharing and a second take.
     /// Returns whether there is a job, which even one rank has if the program `sees_mappings`.
-    Ordered fn dist_start(message: i64, kilobyte: i64, least_work: i64, sees_mappings: i64) -> i32;
+    Ordered fn dist_start(message: i64, kilobyte: i64, least_work: i64, hertz: i64, sees_mappings: i64) -> i32;
     /// Parts from the other ranks. Only the leader returns.
     Ordered fn dist_finish();
     /// Comes before an error that other ranks may not have, and gives the leader time to report it first.

@@ -35,6 +35,10 @@ pub unsafe fn lend(queue: *mut u8) {
     LENT.set(queue.cast());
 }
 
+pub fn is_lent() -> bool {
+    !LENT.get().is_null()
+}
+
 unsafe extern "C" fn run_deferred(context: *mut u8, _: i64, _: i64) {
     // SAFETY: `defer` leaked the moves for this one call, and its caller vouched for them.
     unsafe { network::exchange(&mut Box::from_raw(context.cast::<*mut Vec<Rc<Move>>>().read())) };

@@ -13,6 +13,9 @@ use std::rc::Rc;
 /// Short cyclic turns defeat lanes, caches and pages. They grow up to this length while each rank keeps so many.
 const LONGEST_TURN: i64 = 32;
 const FEWEST_TURNS: i64 = 16;
+/// Each run of a rank's elements wastes about a page. That is a small share of a run this long, or little in all.
+const SHORTEST_RUN: i64 = 24 << 10;
+const HARMLESS_RUNS: i64 = 256;
 
 /// An array or template, as far as the calls so far have described it.
 #[derive(Clone, Default)]
@@ -78,18 +81,29 @@ impl Side {
 }
 
 /// The extents of an arrangement of `ranks`. Where they are `given` as zero or do not fit, they come as close together
-/// as they can, with the largest last.
-fn arrangement(given: &[i64], ranks: usize) -> Vec<usize> {
+/// as they can, with the largest last, and the first no more than `widest`.
+fn arrangement(given: &[i64], ranks: usize, widest: usize) -> Vec<usize> {
     if given.iter().product::<i64>() == ranks as i64 {
         return given.iter().map(|&extent| extent.unsigned_abs() as usize).collect();
     }
     let mut left = ranks;
     let next = |open: u32| {
-        let extent = (1..=left).rfind(|&it| left.is_multiple_of(it) && it.saturating_pow(open) <= left).unwrap_or(1);
+        let most = if open > 1 && open as usize == given.len() { widest.min(left) } else { left };
+        let extent = (1..=most).rfind(|&it| left.is_multiple_of(it) && it.saturating_pow(open) <= left).unwrap_or(1);
         left /= extent;
         extent
     };
     (1..=given.len() as u32).rev().map(next).collect()
+}
+
+impl Shape {
+    /// Into how many parts `ranks` may cut dimension `at` before the pages that they hold only part of waste memory.
+    fn most_cuts(&self, at: usize, ranks: usize) -> usize {
+        let bytes = |dims: &[Bounds]| dims.iter().map(|dim| dim.extent.max(1)).fold(1i64, i64::saturating_mul);
+        let element = if self.element_bytes > 0 { self.element_bytes } else { size_of::<f64>() as i64 };
+        let (line, lines) = (bytes(&self.dims[..=at]).saturating_mul(element), bytes(&self.dims[at + 1..]));
+        (line / SHORTEST_RUN).max(HARMLESS_RUNS * ranks as i64 / lines).max(1) as usize
+    }
 }
 
 impl Mapping {
@@ -201,7 +215,8 @@ impl Job {
         let layouts = std::mem::take(&mut self.mappings.layouts);
         let is_dealt = |layout: &Layout| layout.format != Format::Collapsed;
         let given: Vec<i64> = layouts.iter().filter(|it| is_dealt(it)).map(|layout| layout.processors).collect();
-        let (mut extents, mut ranks_before) = (arrangement(&given, self.ranks).into_iter(), 1);
+        let widest = layouts.iter().position(is_dealt).map_or(1, |at| self.mappings.shape.most_cuts(at, self.ranks));
+        let (mut extents, mut ranks_before) = (arrangement(&given, self.ranks, widest).into_iter(), 1);
         let side = |(layout, &bounds): (Layout, &Bounds)| {
             let processors = is_dealt(&layout).then(|| extents.next()).flatten().unwrap_or(1) as i64;
             ranks_before *= processors;
@@ -290,6 +305,6 @@ impl Job {
 
 #[test]
 fn open_arrangements_are_nearly_square() {
-    assert_eq!([2, 6, 7, 16].map(|ranks| arrangement(&[0, 0], ranks)), [[1, 2], [2, 3], [1, 7], [4, 4]]);
-    assert_eq!(arrangement(&[4, 1], 4), [4, 1]);
+    assert_eq!([2, 6, 7, 16].map(|ranks| arrangement(&[0, 0], ranks, 9)), [[1, 2], [2, 3], [1, 7], [4, 4]]);
+    assert_eq!([[4, 4], [0, 0]].map(|given| arrangement(&given, 16, 3)), [[4, 4], [2, 8]]);
 }

@@ -33,22 +33,29 @@ fn shift(block: &Block, anchor: i64) -> i64 {
 
 impl Job {
     /// The shift for a dry run of the nest that has begun, unless it needs none.
-    pub fn marks_needed(&self, site: i64, anchor: i64, token: i64) -> Option<i64> {
+    pub fn marks_needed(&mut self, site: i64, anchor: i64, token: i64) -> Option<i64> {
         let block = self.blocks.find(anchor).filter(|block| block.is_scattered())?;
         let holds =
             |it: &Inspection| (it.token, it.place) == (token, place(block, anchor)) && it.shares == *self.shares();
-        (!self.inspections.get(&site).is_some_and(holds)).then(|| shift(block, anchor))
+        let shift = (!self.inspections.get(&site).is_some_and(holds)).then(|| shift(block, anchor));
+        self.is_inspecting = shift.is_some();
+        shift
     }
 
     /// Returns a new token.
     pub fn note_marks(&mut self, site: i64, anchor: i64, marks: &[u8; MARKS]) -> i64 {
+        self.is_inspecting = false;
         let block = self.blocks.find(anchor).expect("marks were needed for it");
         let (start, shift) = (anchor - block.address, shift(block, anchor));
         // The first mark also stands for all that lies before the anchor, and an element may reach past its stretch.
         let run =
             |at: i64| if at == 0 { 0 } else { start + (at << shift) }..start + ((at + 1) << shift) + MARKED_ELEMENT;
         let marked = |marks: &[u8]| (0..).zip(marks).filter(|(_, mark)| **mark != 0).map(|(at, _)| run(at)).collect();
-        let used: Vec<Set> = self.network.gather(marks).chunks(MARKS).map(marked).collect();
+        let mut used: Vec<Set> = self.network.gather(marks).chunks(MARKS).map(marked).collect();
+        if self.forecast.is_some() {
+            used.resize(self.ranks, (0..0).into());
+            used.swap(0, self.rank);
+        }
         let fetch = |tract: &Rc<Tract>| {
             let section = |used: &Set| Section { start: 0, dims: vec![(1, used.clipped(&tract.span))] };
             let sections: Vec<_> = used.iter().map(|used| Some(section(used)).filter(|it| !it.is_empty())).collect();

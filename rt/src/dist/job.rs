@@ -3,6 +3,7 @@
 use super::Costs;
 use super::block::{Block, Blocks, SCATTERED_CLASSES};
 use super::deferral::{self, Thickness};
+use super::forecast::{Activity, Forecast};
 use super::hpf::Mappings;
 use super::inspection::Inspection;
 use super::memo::Memo;
@@ -15,8 +16,9 @@ use super::stream::Items;
 use super::tract::Tract;
 use super::view::Iterations;
 use crate::profile::Pattern;
-use farro_abi::dist::{EVERY_RANK, LEADER_MAY_EXIT, MOST_AXES, Nest};
+use farro_abi::dist::{ANY_RANK, EVERY_RANK, LEADER_MAY_EXIT, MOST_AXES, Nest};
 use farro_abi::io::Verb;
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::atomic::Ordering;
@@ -34,6 +36,7 @@ struct Running {
     step: usize,
     /// The piece that was handed out last.
     piece: Option<[Range; MOST_AXES]>,
+    all: Iterations,
 }
 
 pub struct Job {
@@ -50,13 +53,18 @@ pub struct Job {
     pub inspections: BTreeMap<i64, Inspection>,
     /// By class, modulo the bits of a mask.
     pub idle_calls: [u32; 64],
+    /// Set between the two calls around a dry run.
+    pub is_inspecting: bool,
+    /// In a rehearsal, the network has one rank, and `rank` and `ranks` are pretended.
+    pub forecast: Option<RefCell<Forecast>>,
     running: Option<Running>,
 }
 
 impl Job {
-    pub fn new(network: Network, costs: Costs) -> Job {
-        let ((blocks, mappings, statements, memo, running), rank, ranks) =
-            (Default::default(), network.rank, network.ranks);
+    pub fn new(network: Network, costs: Costs, forecast: Option<Forecast>) -> Job {
+        let (blocks, mappings, statements, memo, running) = Default::default();
+        // A rank in the middle has neighbours on all sides.
+        let (rank, ranks) = forecast.as_ref().map_or((network.rank, network.ranks), |it| (it.ranks * 3 / 8, it.ranks));
         Job {
             rank,
             ranks,
@@ -68,11 +76,24 @@ impl Job {
             memo,
             inspections: BTreeMap::new(),
             idle_calls: [0; 64],
+            is_inspecting: false,
+            forecast: forecast.map(RefCell::new),
             running,
         }
     }
 
+    pub fn is_leader(&self) -> bool {
+        self.network.rank == 0
+    }
+
+    /// Returns whether this is a rehearsal.
+    pub fn foresee(&self, note: impl FnOnce(&mut Forecast)) -> bool {
+        self.forecast.as_ref().map(|forecast| note(&mut forecast.borrow_mut())).is_some()
+    }
+
     pub fn exchange(&self, moves: Vec<Rc<Move>>, edges: Option<Thickness>) {
+        let is_rehearsal = self.foresee(|forecast| forecast.note_exchange(&moves, &self.costs));
+        let moves = if is_rehearsal { Vec::new() } else { moves };
         // SAFETY: sections lie in enrolled blocks or are exact. Fetches send only what this rank owns and receive only
         // what it does not, and the writes that are handed on have been shown to be apart.
         unsafe { deferral::exchange(moves, edges) }
@@ -93,16 +114,21 @@ impl Job {
     }
 
     pub fn begin(&mut self, nest: &Nest, (plan, is_new): (Rc<Plan>, bool)) {
-        self.fetch(&plan, 0);
         let (runners, work, result_bytes) = (nest.runners, nest.work, nest.result_bytes as usize);
+        self.foresee(|forecast| {
+            forecast.turn_to(if runners == ANY_RANK { Activity::Nest } else { Activity::Replicated })
+        });
+        self.fetch(&plan, 0);
+        let all = super::schedule::all(nest);
         match runners {
             EVERY_RANK => self.account(&plan, work, is_new),
-            _ => self.running = Some(Running { plan, is_new, runners, work, result_bytes, step: 0, piece: None }),
+            _ => self.running = Some(Running { plan, is_new, runners, work, result_bytes, step: 0, piece: None, all }),
         }
     }
 
     fn fetch(&self, plan: &Plan, step: usize) {
-        let Step { uses, fetches, .. } = &plan.steps[step];
+        let Step { uses, fetches, transposition, .. } = &plan.steps[step];
+        transposition.iter().for_each(|it| self.transpose(it));
         let (mut moves, mut edges) = (Vec::new(), (plan.steps.len() == 1).then(Thickness::default));
         for it in uses.iter().filter(|it| it.is_gathered && !it.tract.is_whole.get()) {
             moves.extend(self.gathering(&it.block, &it.tract));
@@ -140,7 +166,10 @@ impl Job {
     pub fn next_piece(&mut self) -> Option<[Range; MOST_AXES]> {
         loop {
             let running = self.running.as_mut()?;
-            let own = running.plan.steps[running.step].own.as_ref();
+            let own = match self.forecast.is_some() && !self.is_inspecting {
+                true => Some(&running.all).filter(|_| running.step == 0),
+                false => running.plan.steps[running.step].own.as_ref(),
+            };
             running.piece = own.and_then(|own| piece_after(running.piece.take(), own));
             if running.piece.is_some() || running.step + 1 == running.plan.steps.len() {
                 return running.piece.clone();
@@ -175,13 +204,18 @@ impl Job {
         for it in last.uses.iter().filter(|it| !it.written.is_empty()) {
             self.tidy(&it.block, &it.tract, LITTERED_PLACES);
         }
-        if running.runners == farro_abi::dist::ANY_RANK {
+        if running.runners == ANY_RANK {
             self.account(plan, running.work, running.is_new);
+            self.foresee(|forecast| {
+                forecast.note_nest(plan, running.work);
+                forecast.turn_to(if deferral::is_lent() { Activity::AfterQueuedNest } else { Activity::Replicated });
+            });
         }
         let own = &mut results[..running.result_bytes];
         match plan.runners {
             _ if own.is_empty() => {}
             Runners::All => {}
+            _ if self.foresee(|forecast| forecast.note_collective(own.len() * self.ranks, &self.costs)) => {}
             Runners::One(rank) => self.network.broadcast(rank, own),
             Runners::Several => {
                 let all = self.network.gather(own);
@@ -195,7 +229,13 @@ impl Job {
     pub fn tidy(&self, block: &Block, tract: &Tract, places: usize) {
         if let Some(span) = tract.take_litter(places) {
             crate::threads::stages::flush_all();
-            block.release_foreign(tract, &span, self.rank);
+            self.release_foreign(block, tract, &span);
+        }
+    }
+
+    pub fn release_foreign(&self, block: &Block, tract: &Tract, span: &Range) {
+        if self.forecast.is_none() {
+            block.release_foreign(tract, span, self.rank);
         }
     }
 

@@ -9,6 +9,7 @@ mod agreement;
 mod block;
 mod deferral;
 mod entry;
+mod forecast;
 mod grid;
 mod hpf;
 mod inspection;
@@ -26,6 +27,7 @@ mod section;
 mod set;
 mod stream;
 mod tract;
+mod transpose;
 mod view;
 
 pub use entry::subject;
@@ -39,6 +41,8 @@ pub struct Costs {
     kilobyte: i64,
     /// The least for which sharing a nest pays.
     least_work: i64,
+    /// In a second.
+    hertz: i64,
     /// By rank, with a mean of one.
     speeds: Vec<f64>,
 }

@@ -40,8 +40,8 @@ thread_local! {
 pub struct Move {
     pub peer: usize,
     pub is_outgoing: bool,
-    /// It waits for the others, which may bring what it passes on.
-    pub is_late: bool,
+    /// It waits for those of earlier rounds, which may bring what it passes on.
+    pub round: u32,
     /// Of the block.
     pub address: i64,
     pub section: Section,
@@ -168,9 +168,9 @@ unsafe fn pack_or_unpack(message: &[Rc<Move>], mut buffer: &mut [u8]) {
 /// # Safety
 /// The sections exist, and none that comes in overlaps one that goes out at the same time.
 pub unsafe fn exchange(moves: &mut [Rc<Move>]) {
-    moves.sort_by_key(|it| (it.is_late, it.is_outgoing, it.peer));
+    moves.sort_by_key(|it| (it.round, it.is_outgoing, it.peer));
     // SAFETY: promised by the caller.
-    moves.chunk_by(|a, b| a.is_late == b.is_late).for_each(|round| unsafe { exchange_sorted(round) });
+    moves.chunk_by(|a, b| a.round == b.round).for_each(|round| unsafe { exchange_sorted(round) });
 }
 
 /// # Safety

@@ -6,7 +6,7 @@
 use super::Costs;
 use super::adopt::may_adopt;
 use super::grid::{Deal, Grid};
-use super::schedule::{Partition, Schedule, is_ordered};
+use super::schedule::{Partition, Schedule, is_ordered, share_of};
 use super::set::{Line, Range, length};
 use super::view::{Dim, Iterations, Piece};
 use farro_abi::dist::Nest;
@@ -32,6 +32,17 @@ impl Dim {
     }
 }
 
+/// Gives each iteration to the owner of what it touches through `piece`.
+pub fn follow(piece: &Piece, nest: &Nest) -> Option<Grid<usize>> {
+    let owners = piece.owners.as_ref()?;
+    let follow = |(dim, deal): &(usize, Deal)| {
+        let dim = &piece.view.dims[*dim];
+        let (middle, domain) = (dim.middle()?, 0..nest.counts[dim.axis]);
+        Some((dim.axis, deal.map(|share| share.preimage(middle, &domain))))
+    };
+    Some(Grid { first_rank: owners.first_rank, deals: owners.deals.iter().map(follow).collect::<Option<_>>()? })
+}
+
 impl Chooser<'_> {
     pub fn choose(&self) -> Partition {
         let mut guides: Vec<&Piece> = self.pieces.iter().filter(|it| it.owners.is_some() && !it.is_blurred).collect();
@@ -47,7 +58,7 @@ impl Chooser<'_> {
             let is_fit = |grid: &Grid<usize>| {
                 self.nest.ordered == 0 || Schedule::of(&Some(grid.clone()), self.nest, self.costs).is_some()
             };
-            let Some(grid) = self.follow(piece).filter(is_fit) else { continue };
+            let Some(grid) = follow(piece, self.nest).filter(is_fit) else { continue };
             if piece.view.writes && piece.tract.as_ref().is_some_and(|tract| tract.is_mapped) {
                 return Some(grid);
             }
@@ -63,17 +74,6 @@ impl Chooser<'_> {
         let others = [fresh.filter(|_| slack == 0), pipeline].into_iter().flatten().map(Some).chain([None]);
         priced.extend(others.map(|it| (self.price(&it) * PRICE_OF_CHANGE, it)));
         priced.into_iter().min_by(|a, b| a.0.total_cmp(&b.0))?.1
-    }
-
-    /// Gives each iteration to the owner of what it touches through `piece`.
-    fn follow(&self, piece: &Piece) -> Option<Grid<usize>> {
-        let owners = piece.owners.as_ref()?;
-        let follow = |(dim, deal): &(usize, Deal)| {
-            let dim = &piece.view.dims[*dim];
-            let (middle, domain) = (dim.middle()?, 0..self.nest.counts[dim.axis]);
-            Some((dim.axis, deal.map(|share| share.preimage(middle, &domain))))
-        };
-        Some(Grid { first_rank: owners.first_rank, deals: owners.deals.iter().map(follow).collect::<Option<_>>()? })
     }
 
     /// Deals out the axis that moves farthest through an array, preferably one that is written.
@@ -104,12 +104,11 @@ impl Chooser<'_> {
     fn price(&self, partition: &Partition) -> f64 {
         let Chooser { nest, pieces, costs } = *self;
         let ranks = costs.speeds.len();
-        let all: f64 = nest.counts.iter().map(|&count| count as f64).product();
         let Some(schedule) = Schedule::of(partition, nest, costs) else { return f64::INFINITY };
         let waiting = schedule.steps as f64 / schedule.strips as f64;
         let of_rank = |(rank, own): (usize, &Option<(Iterations, i64)>)| {
             let own = own.as_ref().map(|(own, _)| own);
-            let share = own.map_or(0.0, |own| own.iter().map(|set| set.len() as f64).product::<f64>() / all);
+            let share = own.map_or(0.0, |own| share_of(own, nest));
             let mut bytes = if partition.is_some() { nest.result_bytes * ranks as i64 } else { 0 };
             for piece in pieces {
                 let section = piece.section(own);

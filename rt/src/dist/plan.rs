@@ -11,6 +11,7 @@ use super::schedule::{self, Partition, Schedule};
 use super::section::Section;
 use super::set::{Range, length};
 use super::tract::{Copies, Dimension, Tract};
+use super::transpose::Transposition;
 use super::view::{Iterations, Piece, View};
 use farro_abi::dist::{ANY_RANK, EVERY_RANK, Nest, Subscript, Touch};
 use std::rc::Rc;
@@ -51,6 +52,7 @@ pub struct Step {
     pub fetches: Vec<Fetch>,
     /// Take writes to their owners, or to everyone.
     pub returns: Vec<Rc<Move>>,
+    pub transposition: Option<Transposition>,
 }
 
 pub struct Plan {
@@ -58,6 +60,8 @@ pub struct Plan {
     pub steps: Vec<Step>,
     /// By rank, in the first step. Empty where every rank runs it all.
     pub shares: Rc<[Option<Iterations>]>,
+    /// Of all iterations, those that the busiest rank of each step runs.
+    pub longest_share: f64,
     /// How many it was made from.
     pub pieces: usize,
     /// Each tract, and whether it was whole.
@@ -69,11 +73,12 @@ pub struct Plan {
 impl Plan {
     /// For a nest that every rank runs, and has all it needs for.
     pub fn unshared(nest: &Nest) -> Plan {
-        let step = Step { own: Some(nest.counts.map(|count| (0..count).into())), ..Step::default() };
+        let step = Step { own: Some(schedule::all(nest)), ..Step::default() };
         Plan {
             runners: Runners::All,
             steps: vec![step],
             shares: Rc::new([]),
+            longest_share: 1.0,
             pieces: 0,
             states: Vec::new(),
             versions: Vec::new(),
@@ -119,6 +124,20 @@ impl Job {
         while self.adopt_one(&pieces, &partition, nest) {
             pieces = cut(&views);
         }
+        let states =
+            pieces.iter().filter_map(|piece| piece.tract.clone()).map(|it| (it.clone(), it.is_whole.get())).collect();
+        if let Some(step) = partition.as_ref().and_then(|_| self.transposing_step(nest, &pieces)) {
+            let (steps, longest_share) = (vec![step], 1.0 / self.ranks as f64);
+            return Plan {
+                runners: Runners::Several,
+                steps,
+                shares: Rc::new([]),
+                longest_share,
+                pieces: 2,
+                states,
+                versions,
+            };
+        }
         let schedule = |partition: &Partition| {
             let schedule = Schedule::of(partition, nest, &self.costs)?;
             Some((0..schedule.steps).map(|step| schedule.at(step)).collect::<Vec<_>>())
@@ -134,21 +153,30 @@ impl Job {
             Some(&[only]) => Runners::One(only),
             Some(_) => Runners::Several,
         };
-        let states =
-            pieces.iter().filter_map(|piece| piece.tract.clone()).map(|it| (it.clone(), it.is_whole.get())).collect();
         pieces.retain(|piece| runners != Runners::All || !piece.view.writes);
         let step = |shares: Vec<Option<Iterations>>| {
-            let all = || Some(nest.counts.map(|count| (0..count).into()));
             let mut step = Step {
-                own: if runners == Runners::All { all() } else { shares[self.rank].clone() },
+                own: if runners == Runners::All { Some(schedule::all(nest)) } else { shares[self.rank].clone() },
                 ..Step::default()
             };
             pieces.iter().for_each(|piece| self.provide(piece, &shares, runners, &mut step));
             step
         };
         let shares = shared.as_ref().map_or(&[][..], |steps| &steps[0]).into();
+        let busiest = |shares: &Vec<Option<Iterations>>| {
+            shares.iter().flatten().map(|own| schedule::share_of(own, nest)).fold(0.0, f64::max)
+        };
+        let longest_share = shared.as_ref().map_or(1.0, |steps| steps.iter().map(busiest).sum());
         let steps = shared.or_else(|| schedule(&None)).into_iter().flatten().map(step).collect();
-        Plan { runners, steps, shares, pieces: pieces.len(), states, versions }
+        Plan { runners, steps, shares, longest_share, pieces: pieces.len(), states, versions }
+    }
+
+    fn transposing_step(&self, nest: &Nest, pieces: &[Piece]) -> Option<Step> {
+        let ((transposition, own), to) =
+            (self.plan_transposition(nest, pieces)?, pieces.iter().find(|it| it.view.writes)?);
+        let (block, tract) = to.view.block.clone().zip(to.tract.clone())?;
+        let uses = vec![Use { block, tract, is_gathered: false, written: vec![to.hull.span()] }];
+        Some(Step { own, uses, transposition: Some(transposition), ..Step::default() })
     }
 
     fn adopt_one(&mut self, pieces: &[Piece], partition: &Partition, nest: &Nest) -> bool {
@@ -181,9 +209,9 @@ impl Job {
         if bytes == 0 {
             return;
         }
-        let moves = match owners.deals.len() {
-            2 if !piece.view.writes => self.relayed_moves(address, owners, &sections),
-            _ => self.moves(address, owners, &sections),
+        let moves = match piece.view.writes {
+            true => self.moves(address, owners, &sections),
+            false => self.reading_moves(address, owners, &sections),
         };
         if piece.view.writes {
             step.returns.extend(moves.iter().map(|it| it.reversed()));

@@ -33,6 +33,15 @@ pub fn counts(nest: &Nest) -> [i64; MOST_AXES] {
     nest.counts.map(|count| count.max(1))
 }
 
+pub fn all(nest: &Nest) -> Iterations {
+    nest.counts.map(|count| (0..count).into())
+}
+
+/// Of all the nest's iterations.
+pub fn share_of(own: &Iterations, nest: &Nest) -> f64 {
+    own.iter().zip(counts(nest)).map(|(set, count)| set.len() as f64 / count as f64).product()
+}
+
 impl Schedule {
     /// `None` if a rank would have several stretches of an ordered axis.
     pub fn of(partition: &Partition, nest: &Nest, costs: &Costs) -> Option<Schedule> {

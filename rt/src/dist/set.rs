@@ -27,7 +27,7 @@ enum Pattern {
 }
 
 /// Takes `x` to `(offset + x * factor) / divisor`, rounded down. The divisor is positive.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Line {
     pub offset: i64,
     pub factor: i64,

@@ -32,7 +32,16 @@ impl Items {
 
     /// Begins a nest that does nothing but touch them. One that only reads may reach beyond their block.
     pub fn begin(self, runners: i64, mode: i64) -> Rc<Plan> {
-        let nest = Nest { site: 0, runners, work: 0, result_bytes: 0, counts: [1; MOST_AXES], ordered: 0, touches: 1 };
+        let nest = Nest {
+            site: 0,
+            runners,
+            work: 0,
+            result_bytes: 0,
+            counts: [1; MOST_AXES],
+            ordered: 0,
+            is_copy: 0,
+            touches: 1,
+        };
         let active = [[0, FAR]; MOST_AXES];
         let touch = Touch { anchor: self.address, offset: 0, mode, is_exact: 1, active, subscripts: 2 };
         let subscripts = [(1, self.bytes), (self.stride, self.count)].map(|(stride, count)| Subscript {
@@ -54,7 +63,7 @@ impl Items {
 
     /// Has the leader run `transfer`, which may read them. If it `writes`, the others then get the new values.
     pub fn lead(self, writes: bool, transfer: impl FnOnce() -> i32) -> i32 {
-        let is_leader = with_job(|job| job.rank == 0);
+        let is_leader = with_job(|job| job.is_leader());
         if !writes && !self.is_distributed() {
             return if is_leader { transfer() } else { 0 };
         }
@@ -89,7 +98,7 @@ impl Items {
                 for (stretch, tract) in block.stretches(&span) {
                     if let Some(tract) = tract.filter(|tract| !tract.is_whole.get()) {
                         tract.spoil(&span);
-                        block.release_foreign(&tract, &super::set::overlap(&span, &stretch), job.rank);
+                        job.release_foreign(block, &tract, &super::set::overlap(&span, &stretch));
                     }
                 }
             });

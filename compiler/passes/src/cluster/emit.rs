@@ -22,6 +22,7 @@ pub struct Described<'a> {
     pub axes: &'a [Axis],
     /// Of each axis.
     pub counts: &'a [Expr],
+    pub is_copy: bool,
     pub touches: Vec<&'a Touch>,
 }
 
@@ -103,7 +104,15 @@ impl Emitter<'_> {
         };
         let touches = needs.touches.iter().filter(is_wanted).collect_vec();
         let is_needed = self.any_is_scattered(touches.iter().map(|touch| touch.class), writer);
-        let nest = Described { runners: EVERY_RANK, work, result_bytes: 0.into(), axes: &[], counts: &[], touches };
+        let nest = Described {
+            runners: EVERY_RANK,
+            work,
+            result_bytes: 0.into(),
+            axes: &[],
+            counts: &[],
+            is_copy: false,
+            touches,
+        };
         if !nest.touches.is_empty() {
             writer.when(is_needed, |writer| self.begin(&nest, writer));
         }
@@ -140,7 +149,7 @@ impl Emitter<'_> {
         let mut words = vec![self.new_site().into(), nest.runners.into(), nest.work.clone(), nest.result_bytes.clone()];
         words.extend((0..MOST_AXES).map(|axis| nest.counts.get(axis).cloned().unwrap_or(1.into())));
         words.push((0..).zip(nest.axes).map(|(at, axis)| i64::from(axis.is_ordered) << at).sum::<i64>().into());
-        words.push((nest.touches.len() as i64).into());
+        words.extend([nest.is_copy.into(), nest.touches.len() as i64].map(Expr::from));
         debug_assert_eq!(words.len() * 8, size_of::<dist::Nest>());
         for touch in &nest.touches {
             words.extend([&touch.anchor, &touch.offset].map(without_traps));

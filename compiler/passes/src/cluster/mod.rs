@@ -5,6 +5,7 @@
 
 mod assertions;
 mod classes;
+mod copies;
 mod emit;
 mod explain;
 mod inspect;
@@ -201,7 +202,11 @@ fn start(module: &mut Module, main: usize, enrolment: Option<Proc>, sees_mapping
     old.linkage = Linkage::Internal;
     let (mut writer, costs) = (Writer::new(&mut proc, old.span), &settings.machine.costs);
     let costs = [costs.message as i64, (costs.message_byte * 1024.0) as i64, least_work(settings)];
-    let args = costs.into_iter().chain([sees_mappings.into()]).map(Expr::from).collect();
+    let args = costs
+        .into_iter()
+        .chain([(settings.machine.gigahertz * 1e9) as i64, sees_mappings.into()])
+        .map(Expr::from)
+        .collect();
     let has_job = call(&mut writer, dist::dist_start::ENTRY, args, &[]);
     writer.when(has_job.compare(Cond::Ne, Expr::int(Scalar::I32, 0)), |writer| match &enrolment {
         Some(statics) => {

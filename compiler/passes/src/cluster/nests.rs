@@ -47,6 +47,7 @@ pub struct Nest {
     pub is_minor: bool,
     /// Its iterations differ in work, or it covers less and less of its arrays.
     pub is_triangular: bool,
+    pub is_copy: bool,
 }
 
 impl Nest {
@@ -192,6 +193,7 @@ impl<'a> Finder<'a> {
         let is_triangular =
             region.scopes.iter().filter_map(|scope| scope.counted()).any(|(_, count)| is_sloped(count, lp.index));
         Some(Nest {
+            is_copy: parallel.picks.is_empty() && is_plain(&parallel) && super::copies::only_copies(alone),
             axes,
             parallel,
             needs,

@@ -114,6 +114,7 @@ impl Emitter<'_> {
             result_bytes: results.bytes.clone(),
             axes: &nest.axes,
             counts,
+            is_copy: nest.is_copy && touches.len() == nest.needs.touches.len(),
             touches,
         };
         writer.when(is_planned.clone(), |writer| {

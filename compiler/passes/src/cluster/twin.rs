@@ -314,6 +314,7 @@ impl Twin<'_> {
                 result_bytes: bytes,
                 axes: &[],
                 counts: &[],
+                is_copy: false,
                 touches: touches.iter().collect(),
             };
             emitter.begin(&nest, writer);

@@ -7,6 +7,7 @@ mod mapping;
 pub use local::subject;
 
 use super::block::Block;
+use super::forecast::{Activity, Forecast};
 use super::job::Job;
 use super::network::Network;
 use super::plan::Plan;
@@ -49,16 +50,23 @@ extern "C" fn at_exit() {
 
 implements!(dist::dist_start, farro_dist_start);
 #[unsafe(no_mangle)]
-extern "C" fn farro_dist_start(message: i64, kilobyte: i64, least_work: i64, sees_mappings: i64) -> i32 {
-    let Some(network) = Some(Network::join()).filter(|network| network.ranks > 1 || sees_mappings != 0) else {
+extern "C" fn farro_dist_start(message: i64, kilobyte: i64, least_work: i64, hertz: i64, sees_mappings: i64) -> i32 {
+    let (network, forecast) = (Network::join(), Forecast::requested().unwrap_or_else(|message| fail(message)));
+    if forecast.is_some() && (network.ranks > 1 || sees_mappings != 0) {
+        fail("a prediction needs one process, and a program with no local procedures or mapping inquiries");
+    }
+    if network.ranks == 1 && sees_mappings == 0 && forecast.is_none() {
         return 0;
-    };
+    }
     SEES_MAPPINGS.store(sees_mappings != 0, Ordering::Relaxed);
-    RANKS.store(network.ranks as i32, Ordering::Relaxed);
     VECTOR_LEVEL.store(network.gather(&[farro_vector_level()]).into_iter().fold(i32::MAX, i32::min), Ordering::Relaxed);
-    let (is_alike, speeds) = (agreement::computes_alike(&network), agreement::speeds(&network, farro_team_size()));
-    let costs = Costs { message, kilobyte, least_work, speeds: speeds.clone().unwrap_or_default() };
-    JOB.with(|job| job.replace(Some(Job::new(network, costs))));
+    let is_alike = agreement::computes_alike(&network);
+    let speeds =
+        forecast.as_ref().map_or_else(|| agreement::speeds(&network, farro_team_size()), |it| Ok(vec![1.0; it.ranks]));
+    let costs = Costs { message, kilobyte, least_work, hertz, speeds: speeds.clone().unwrap_or_default() };
+    let job = Job::new(network, costs, forecast);
+    RANKS.store(job.ranks as i32, Ordering::Relaxed);
+    JOB.with(|slot| slot.replace(Some(job)));
     if !is_alike || speeds.is_err() {
         farro_dist_finish();
         speeds.unwrap_or_else(|message| fail(message));
@@ -74,8 +82,16 @@ extern "C" fn farro_dist_start(message: i64, kilobyte: i64, least_work: i64, see
 implements!(dist::dist_finish, farro_dist_finish);
 #[unsafe(no_mangle)]
 extern "C" fn farro_dist_finish() {
-    if JOB.with(|job| job.take()).is_some_and(|job| job.rank != 0) {
-        std::process::exit(0);
+    if let Some(Job { network, forecast, costs, .. }) = JOB.with(|job| job.take()) {
+        let is_leader = network.rank == 0;
+        drop(network);
+        if let Some(forecast) = forecast {
+            crate::io::flush_all();
+            eprintln!("{}", forecast.into_inner().report(&costs));
+        }
+        if !is_leader {
+            std::process::exit(0);
+        }
     }
     IS_ALONE.store(true, Ordering::Relaxed);
 }
@@ -83,7 +99,7 @@ extern "C" fn farro_dist_finish() {
 implements!(dist::dist_falter, farro_dist_falter);
 #[unsafe(no_mangle)]
 extern "C" fn farro_dist_falter() {
-    if with_job(|job| job.rank != 0) {
+    if with_job(|job| !job.is_leader()) {
         std::thread::sleep(HEAD_START);
     }
 }
@@ -103,7 +119,7 @@ extern "C" fn farro_dist_vector_level() -> i32 {
 implements!(dist::dist_is_leader, farro_dist_is_leader);
 #[unsafe(no_mangle)]
 extern "C" fn farro_dist_is_leader() -> i32 {
-    with_job(|job| job.rank == 0).into()
+    with_job(|job| job.is_leader()).into()
 }
 
 implements!(dist::dist_enrol, farro_dist_enrol);
@@ -160,6 +176,7 @@ unsafe extern "C" fn farro_dist_begin(nest: *const Nest, words: i64) {
         (touch, std::slice::from_raw_parts(subscripts, touch.subscripts as usize))
     };
     with_job(|job| {
+        job.foresee(|forecast| forecast.turn_to(Activity::Planning));
         let touches: Vec<_> = (0..nest.touches).map(touch).collect();
         let is_small = nest.runners == EVERY_RANK || nest.runners == ANY_RANK && nest.work < job.costs.least_work;
         let plan = match nest.runners {

@@ -1,0 +1,113 @@
+//! Predicts a job's run time from a rehearsal: one process runs everything, and plans as one of many ranks would.
+//!
+//! The plans give each nest's balance and messages, and the machine's costs price those. The clock says only how long
+//! the computation takes when it is not shared.
+
+use super::Costs;
+use super::network::Move;
+use super::plan::Plan;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+const RANKS: &str = "FARRO_PREDICT_RANKS";
+/// The lists of a plan grow with the ranks.
+const MOST_RANKS: usize = 1 << 16;
+/// Messages to different ranks overlap, so each further one costs only this share of the first.
+const FURTHER_MESSAGE: f64 = 0.25;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Activity {
+    /// What every rank does, or waits for.
+    Replicated,
+    Nest,
+    /// A nest is over, but its loops may still wait in a queue.
+    AfterQueuedNest,
+    Planning,
+}
+
+pub struct Forecast {
+    pub ranks: usize,
+    activity: Activity,
+    since: Instant,
+    /// By activity.
+    times: [Duration; 4],
+    /// The estimated cycles of all nests, and of the slowest rank's part in them.
+    work: f64,
+    longest_work: f64,
+    /// In cycles.
+    waiting: f64,
+    messages: u64,
+    bytes: i64,
+}
+
+impl Forecast {
+    /// If the environment asks for one.
+    pub fn requested() -> Result<Option<Forecast>, String> {
+        let Some(setting) = std::env::var_os(RANKS) else { return Ok(None) };
+        let ranks =
+            setting.to_str().and_then(|text| text.trim().parse().ok()).filter(|it| (1..=MOST_RANKS).contains(it));
+        Ok(Some(Forecast {
+            ranks: ranks.ok_or(format!("{RANKS} must be a number from 1 to {MOST_RANKS}"))?,
+            activity: Activity::Replicated,
+            since: Instant::now(),
+            times: Default::default(),
+            work: 0.0,
+            longest_work: 0.0,
+            waiting: 0.0,
+            messages: 0,
+            bytes: 0,
+        }))
+    }
+
+    pub fn turn_to(&mut self, activity: Activity) {
+        let since = std::mem::replace(&mut self.since, Instant::now());
+        self.times[std::mem::replace(&mut self.activity, activity) as usize] += self.since - since;
+    }
+
+    pub fn note_nest(&mut self, plan: &Plan, work: i64) {
+        self.work += work.max(1) as f64;
+        self.longest_work += work.max(1) as f64 * plan.longest_share;
+    }
+
+    /// In each round, what comes in or what goes out counts, whichever is more.
+    pub fn note_exchange(&mut self, moves: &[Rc<Move>], costs: &Costs) {
+        let mut rounds: BTreeMap<u32, [BTreeMap<usize, i64>; 2]> = BTreeMap::new();
+        for it in moves {
+            *rounds.entry(it.round).or_default()[usize::from(it.is_outgoing)].entry(it.peer).or_default() +=
+                it.section.bytes();
+        }
+        let mut done = 0;
+        for (round, ways) in rounds {
+            let (messages, bytes) = ways.iter().map(|way| (way.len(), way.values().sum())).max().unwrap_or_default();
+            // The rounds that it had no part in brought the data nearer.
+            self.waiting += f64::from(round - done) * costs.of_message(bytes) as f64;
+            self.note(messages, bytes, costs);
+            done = round + 1;
+        }
+    }
+
+    /// A broadcast or a gather, which goes along a tree.
+    pub fn note_collective(&mut self, bytes: usize, costs: &Costs) {
+        let levels = self.ranks.next_power_of_two().ilog2() as usize;
+        (0..levels).for_each(|_| self.note(1, bytes.div_ceil(levels) as i64, costs));
+    }
+
+    fn note(&mut self, messages: usize, bytes: i64, costs: &Costs) {
+        self.waiting += costs.of_message(bytes) as f64 + FURTHER_MESSAGE * (messages - 1) as f64 * costs.message as f64;
+        (self.messages, self.bytes) = (self.messages + messages as u64, self.bytes + bytes);
+    }
+
+    pub fn report(mut self, costs: &Costs) -> String {
+        self.turn_to(Activity::Planning);
+        let [replicated, nests, queued, planning] = self.times.map(|time| time.as_secs_f64());
+        let shared = (nests + queued) * self.longest_work / self.work.max(1.0);
+        let waiting = self.waiting / costs.hertz as f64;
+        let Forecast { ranks, messages, bytes, .. } = self;
+        format!(
+            "predicted for {ranks} ranks: {:.3} s\n  shared loops {shared:.3} s, other code {replicated:.3} s, \
+             planning {planning:.3} s, messages {waiting:.3} s ({messages} with {bytes} bytes, on one rank)",
+            shared + replicated + planning + waiting,
+        )
+    }
+}
