@@ -91,7 +91,7 @@ program derived_types
     ps(k)%u(1, 1) = mod(sum(ps(k - 1)%u), 103)
   end do
   print *, ps(n)%u(1, 1)
-  do k = 1, n   !~ not threaded
+  do k = 1, n   !~ threaded: an inspector clears
     ps(k)%tally(:) = mod(ps(k)%tally * 3 + sum(ps(k)%u, 1), 107)
   end do
   print *, sum(shared)

@@ -6,9 +6,10 @@ use farro_analysis::cost::Pricer;
 use farro_analysis::doubts::is_rarely_carried;
 use farro_analysis::parallel::{self, LOOP, Obstacle, Parallel};
 use farro_analysis::reductions;
-use farro_analysis::region::Region;
-use farro_ir::high::{Expr, Loop, Stmt, StmtKind, walk_mut};
+use farro_analysis::region::{Access, Region};
+use farro_ir::high::{Expr, Loop, Stmt, StmtKind, walk, walk_mut};
 use farro_ir::{Cond, Effect, ObjectId};
+use farro_passes::loops::as_loop;
 use farro_passes::normalize::tree::{always_orders, any_stmt, is_cycle};
 use farro_passes::threads::inspect::{self, Inspector};
 use farro_passes::threads::watch::{Array, Watch};
@@ -19,6 +20,9 @@ const HEAD_START: f64 = 4.0;
 
 /// The cycles that an iteration must take for each element that it scatters or guesses, to repay a visit to the runtime.
 const CYCLES_A_MARK: f64 = 150.0;
+
+/// The tests would take a good part of a lighter iteration.
+const LIGHTEST_WATCHED: f64 = 60.0;
 
 pub struct Guarded {
     pub parallel: Parallel,
@@ -64,7 +68,7 @@ impl Surveyor<'_> {
         let deeper = analysis.as_ref().err().cloned();
         let inspected = analysis.ok().and_then(|it| Some((inspect::plan(lp, &it.doubtful, region)?, it)));
         let is_sure = inspected.as_ref().is_some_and(|(inspectors, _)| inspectors.iter().all(Inspector::is_brief));
-        let watched = (!is_sure && may_gamble).then(|| self.watched(region, around, inspected.is_some())).flatten();
+        let watched = (!is_sure && may_gamble).then(|| self.watched(region, around)).flatten();
         let (parallel, inspectors, watch) = match (watched, inspected) {
             (Some((parallel, inspectors, watch)), _) => (parallel, inspectors, Some(watch)),
             (None, Some((inspectors, parallel))) => (parallel, inspectors, None),
@@ -81,23 +85,19 @@ impl Surveyor<'_> {
     }
 
     /// The plan that watches some arrays or variables, if that beats any that only inspects.
-    fn watched(
-        &self,
-        region: &Region,
-        around: &Around,
-        can_inspect: bool,
-    ) -> Option<(Parallel, Vec<Inspector>, Watch)> {
+    fn watched(&self, region: &Region, around: &Around) -> Option<(Parallel, Vec<Inspector>, Watch)> {
         let lp = around.lp;
-        let mut parallel = parallel::analyze_hopefully(region, lp, around)
-            
-            .ok()
-            .filter(|_| lp.assertions.is_empty())?;
+        let mut parallel = parallel::analyze_hopefully(region, lp, around).ok().filter(|_| lp.assertions.is_empty())?;
         let (mut watched, variables) = (parallel.watched.clone(), parallel.rarely_carried.clone());
         let price = self.price_of_iteration(lp);
         let is_heavy = |objects: &[ObjectId]| {
             let accesses = objects.iter().filter_map(|&it| region.watchable(it)).flatten().collect_vec();
-            let is_sparse = can_inspect && accesses.iter().any(|it| region.loop_of(it.scope) != LOOP);
-            !is_sparse && price >= CYCLES_A_MARK * accesses.len() as f64
+            price >= CYCLES_A_MARK * accesses.len() as f64
+        };
+        let is_scattered = |object: ObjectId| {
+            let mut accesses = region.accesses.iter().filter(|it| it.object == object);
+            let has_data = |it: &Access| it.place.as_ref().is_some_and(|place| region.has_unknown(&place.address));
+            accesses.clone().all(|it| region.loop_of(it.scope) == LOOP) && accesses.any(has_data)
         };
         // A piece that may be rolled back must keep all its stores to itself.
         let is_shared =
@@ -107,6 +107,7 @@ impl Surveyor<'_> {
             && variables.is_empty()
             && parallel.array_reductions.is_empty()
             && parallel.scratch.iter().all(|it| it.last_iteration_wins.is_none())
+            && written.iter().all(|&it| is_scattered(it) || !parallel.doubtful.contains(&it))
             && is_heavy(&written)
             && region.survives_wrong_guesses(lp, &written);
         if guesses {
@@ -116,12 +117,31 @@ impl Surveyor<'_> {
             inspect::plan(lp, &[it], region).is_none() && region.only_scatters_into(it) && is_heavy(&[it])
         };
         watched.extend(parallel.doubtful.extract_if(.., is_lost));
-        (!watched.is_empty() || !variables.is_empty()).then_some(())?;
+        let has_any = !watched.is_empty() || !variables.is_empty();
+        (has_any && price >= LIGHTEST_WATCHED && self.price_of_lost_lanes(region, lp, &watched) <= 0.5 * price)
+            .then_some(())?;
         let arrays = watched.into_iter().map(|object| Array::of(object, region)).collect::<Option<_>>()?;
         // A dry run cannot know what a variable carries.
         let inspectors =
             inspect::plan(lp, &parallel.doubtful, region).filter(|it| it.is_empty() || variables.is_empty())?;
         Some((parallel, inspectors, Watch { arrays, variables, guesses }))
+    }
+
+    /// The cycles that loops inside `lp` would lose with their lanes, since only each iteration can test its accesses.
+    fn price_of_lost_lanes(&self, region: &Region, lp: &Loop, watched: &[ObjectId]) -> f64 {
+        let (accesses, mut lost) = (watched.iter().filter_map(|&it| region.watchable(it)).concat(), 0.0);
+        walk(&lp.body, &mut |stmt| {
+            let scope = as_loop(stmt).and_then(|inner| region.scope_of(inner.index));
+            let Some((scope, Ok(lanes))) = scope.zip(self.candidate(stmt).map(|it| &it.lanes)) else { return };
+            let is_irregular = |it: &&Access| {
+                let mut atoms = it.place.iter().flat_map(|place| place.address.atoms());
+                it.scope != scope || atoms.any(|atom| region.unknown(atom).is_some_and(|it| it.home == scope))
+            };
+            if accesses.iter().filter(|it| region.is_within(it.scope, scope)).any(|it| is_irregular(&it)) {
+                lost += lanes.price * (lanes.speedup - 1.0);
+            }
+        });
+        lost
     }
 
     /// Whether `lp` holds a nest that can use threads, as a time loop does.

@@ -70,7 +70,6 @@ struct Planner<'a> {
 }
 
 fn run(proc: &mut Proc, facts: &HighFacts, context: &mut Context) -> bool {
-    
     let (settings, mut informed) = (context.settings, FxHashMap::default());
     let mut candidates = survey::survey(proc, facts.liveness(), settings, false);
     let renewed = rows::privatize_buffers(proc, &candidates).then(|| Liveness::of(proc));

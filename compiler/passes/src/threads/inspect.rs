@@ -63,7 +63,7 @@ pub fn plan(lp: &Loop, doubtful: &[ObjectId], region: &Region) -> Option<Vec<Ins
 /// False if the address of some write does not follow from `index`, so that it is bound to be repeated.
 fn writes_move_on(slice: &[Stmt], index: Var) -> bool {
     let mut moving = vec![index];
-    
+
     loop {
         let known = moving.len();
         walk(slice, &mut |stmt| match &stmt.kind {
@@ -82,7 +82,11 @@ fn moves(expr: &Expr, moving: &[Var]) -> bool {
     match expr {
         Expr::Var(var) => moving.contains(var),
         // As the time level of a leapfrog scheme does, it soon comes round again.
-        Expr::Op(Op::Rem | Op::And, _, args) if args[1].as_int().is_some_and(|it| (0..FEWEST_ITERATIONS).contains(&it)) => false,
+        Expr::Op(Op::Rem | Op::And, _, args)
+            if args[1].as_int().is_some_and(|it| (0..FEWEST_ITERATIONS).contains(&it)) =>
+        {
+            false
+        }
         _ => {
             let mut any = false;
             expr.for_each_operand(|operand| any |= moves(operand, moving));
