@@ -10,6 +10,7 @@ tests![
     side_effects_happen_once,
     ranks_hold_only_their_shares,
     inquiries_report_the_directives,
+    rehearsal_counts_the_messages,
     unequal_ranks_agree,
     messages_cross_tcp,
 ];
@@ -106,6 +107,17 @@ fn inquiries_report_the_directives(sandbox: &Sandbox) -> Result<()> {
     sandbox.write("p.f90", include_str!("inquiries.f90"))?;
     let printed = prints(sandbox, "farro --cluster p.f90; ./a.out; on 3 ./a.out")?;
     crate::sandbox::same_text(&include_str!("inquiries.out").repeat(2), &printed)
+}
+
+fn rehearsal_counts_the_messages(sandbox: &Sandbox) -> Result<()> {
+    let source = "real(8) u(1000, 0:4097), v(1000, 0:4097)\nu = 1\nv = 1\ndo k = 1, 5
+        v(:, 1:4096) = u(:, :4095) + cshift(u(:, 2:), 1)\nu = v\nend do\nprint '(f0.1)', u(1, 2000)\nend\n";
+    sandbox.write("p.f90", source)?;
+    let outcome = job(sandbox, "farro --cluster p.f90; FARRO_PREDICT_RANKS=256 ./a.out")?.with_status(0)?;
+    ensure!(outcome.stdout == "32.0\n", "{}", outcome.stdout);
+    // Two columns a step.
+    outcome.saying("predicted for 256 ranks")?.saying("10 with 80000 bytes")?;
+    job(sandbox, "FARRO_PREDICT_RANKS=many ./a.out")?.with_status(2)?.saying("FARRO_PREDICT_RANKS").map(drop)
 }
 
 fn unequal_ranks_agree(sandbox: &Sandbox) -> Result<()> {

@@ -55,6 +55,13 @@ pub fn shared(stmt: &Stmt, nest: &Nest, emitter: Emitter) -> Option<Remark> {
         Some((home, _)) => format!("iterations go to the owners of {}", name(home.object, emitter)),
         None => "its iterations are shared among the ranks".to_owned(),
     };
+    // An array that has no directive and is read at one offset gets aligned to suit.
+    let is_shifted = |touch: &Touch, own: &Subscript| {
+        own.low != own.high
+            || emitter.decisions.enrolled[&touch.class].is_mapped
+            || touches()
+                .any(|other| other.class == touch.class && swept(other).is_some_and(|(_, it)| it.low != own.low))
+    };
     let pattern = |touch: &Touch| match (swept(touch), home.and_then(swept)) {
         (None, _) => "every rank that computes gets the part in use of",
         (Some((_, own)), Some((_, guide))) if own.axis != guide.axis => "",
@@ -63,7 +70,9 @@ pub fn shared(stmt: &Stmt, nest: &Nest, emitter: Emitter) -> Option<Remark> {
         {
             "the ranks transpose"
         }
-        (Some((_, own)), Some((_, guide))) if (&own.low, &own.high) != (&guide.low, &guide.high) => {
+        (Some((_, own)), Some((_, guide)))
+            if (&own.low, &own.high) != (&guide.low, &guide.high) && is_shifted(touch, own) =>
+        {
             "neighbours exchange the edges of"
         }
         _ => "",
@@ -105,6 +114,12 @@ pub fn shared(stmt: &Stmt, nest: &Nest, emitter: Emitter) -> Option<Remark> {
         .chain(results)
         .join("; ");
     is_reported(stmt).then(|| Remark::new(stmt.span, Verdict::Distributed, reason))
+}
+
+pub fn tasks(nest: &Nest) -> impl Iterator<Item = Remark> {
+    let lines = nest.tasks.iter().map(|span| span.start.line).join(", ");
+    let reason = format!("the work on lines {lines} is dealt to the ranks, which hand on what they write");
+    nest.tasks.iter().map(move |&span| Remark::new(span, Verdict::Distributed, reason.clone()))
 }
 
 pub fn replicated(stmt: &Stmt, needs: &Needs, emitter: Emitter) -> Option<Remark> {

@@ -75,9 +75,9 @@ pub(super) fn formats(program: &Program, decisions: &Decisions) -> BTreeMap<Clas
 
 /// Each named array that `module`, a whole program in normal form, distributes by itself. Dummy arguments are left out.
 pub fn mappings(module: &mut Module, settings: &Settings) -> Vec<Mapping> {
-    let spares = module.procs.iter_mut().map(super::nests::spare_variables).collect();
+    let preparations = super::prepare(module, settings);
     let program = Program::of(module);
-    let formats = formats(&program, &super::decide(&program, spares, settings));
+    let formats = formats(&program, &super::decide(&program, preparations, settings));
     let mut mappings = Vec::new();
     for (at, proc) in module.procs.iter().enumerate() {
         for object in proc.objects.keys() {

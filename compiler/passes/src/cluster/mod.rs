@@ -18,6 +18,7 @@ mod program;
 mod roles;
 mod share;
 mod staging;
+mod tasks;
 mod touches;
 mod twin;
 
@@ -32,11 +33,13 @@ use emit::{Emitter, call};
 use farro_abi::dist;
 use farro_abi::threads::vector_level;
 use farro_analysis::call_graph::CallGraph;
-use farro_ir::high::{Arg, Call, Callee, Expr, Module, Proc, Ref, StmtKind, walk_mut};
+use farro_analysis::poly::Poly;
+use farro_ir::high::{Arg, Call, Callee, Expr, Module, Proc, Ref, StmtKind, Var, walk_mut};
 use farro_ir::{Cond, Effect, Linkage, Object, Scalar, Storage, Symbol};
 use farro_source::{Remark, Verdict};
 use program::{Decisions, Program};
 use roles::Role;
+use rustc_hash::FxHashMap;
 
 /// How many messages' time a nest must take before the runtime is asked whether to share it.
 const MESSAGES_FOR_SHARING: f64 = 16.0;
@@ -52,7 +55,7 @@ fn least_work(settings: &Settings) -> i64 {
 /// The twins are made from `prepared`, a copy of `module`. Returns what became of each loop. Unless the module is
 /// optimized, only the leader runs it.
 pub fn spread(module: &mut Module, mut prepared: Module, settings: &Settings) -> Vec<Remark> {
-    let spares: Vec<_> = prepared.procs.iter_mut().map(nests::spare_variables).collect();
+    let preparations = prepare(&mut prepared, settings);
     let (program, mut remarks) = (Program::of(&prepared), Vec::new());
     let (mut passes_messages, mut starts_mpi, mut sees_mappings) = (None, false, false);
     for proc in &module.procs {
@@ -74,7 +77,7 @@ pub fn spread(module: &mut Module, mut prepared: Module, settings: &Settings) ->
     let mut twins = Vec::new();
     let mut enrolment = None;
     if main.is_some() && settings.optimize && obstacle.is_none() {
-        let (decisions, sites) = (decide(&program, spares, settings), Default::default());
+        let (decisions, sites) = (decide(&program, preparations, settings), Default::default());
         let emitter = |at| Emitter { program: &program, decisions: &decisions, at, sites: &sites };
         for at in (0..module.procs.len()).filter(|&at| decisions.has_twin[at]) {
             twins.push((at, program.roles.is_address_taken[at], twin::write(emitter(at), settings, &mut remarks)));
@@ -225,13 +228,29 @@ fn start(module: &mut Module, main: usize, enrolment: Option<Proc>, sees_mapping
     module.procs.extend(enrolment.into_iter().chain([proc]));
 }
 
-/// `spares` are each procedure's spare variables.
-fn decide(
-    program: &Program,
-    spares: Vec<[farro_ir::high::Var; dist::MOST_AXES + 1]>,
-    settings: &Settings,
-) -> Decisions {
+/// What is added to a procedure before the program is analysed.
+struct Preparation {
+    /// For the search for nests.
+    spare: [Var; dist::MOST_AXES + 1],
+    tasks: FxHashMap<Var, tasks::Tasks>,
+}
+
+fn prepare(module: &mut Module, settings: &Settings) -> Vec<Preparation> {
+    let prepare = |proc: &mut Proc| Preparation {
+        spare: std::array::from_fn(|_| proc.temp(Scalar::I64)),
+        tasks: if settings.optimize { tasks::as_loops(proc, settings) } else { Default::default() },
+    };
+    module.procs.iter_mut().map(prepare).collect()
+}
+
+fn decide(program: &Program, preparations: Vec<Preparation>, settings: &Settings) -> Decisions {
     let usage = CallGraph::of(program.module).usage;
-    let find = |(at, spare): (usize, _)| nests::find(program, at, spare, usage[at].in_loop, settings);
-    program.decide(spares.into_iter().enumerate().map(find).collect(), least_work(settings))
+    let find = |(at, Preparation { spare, tasks })| {
+        let mut nests = nests::find(program, at, spare, usage[at].in_loop, settings);
+        for (index, tasks) in tasks {
+            nests.entry(index).and_modify(|nest| (nest.work, nest.tasks) = (Poly::of(&tasks.work), tasks.spans));
+        }
+        nests
+    };
+    program.decide(preparations.into_iter().enumerate().map(find).collect(), least_work(settings))
 }

@@ -18,8 +18,8 @@ use farro_analysis::parallel::{self, LOOP, Parallel};
 use farro_analysis::poly::Poly;
 use farro_analysis::region::{Access, Agent, Region, ScopeId};
 use farro_analysis::surroundings::Frame;
+use farro_ir::ObjectId;
 use farro_ir::high::{Block, Loop, LoopKind, Proc, Stmt, StmtKind, Var, walk, walk_mut};
-use farro_ir::{ObjectId, Scalar};
 use indexmap::IndexMap;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
@@ -48,6 +48,8 @@ pub struct Nest {
     /// Its iterations differ in work, or it covers less and less of its arrays.
     pub is_triangular: bool,
     pub is_copy: bool,
+    /// Where the macrotasks are that its iterations stand for, if they do.
+    pub tasks: Vec<farro_source::Span>,
 }
 
 impl Nest {
@@ -55,11 +57,6 @@ impl Nest {
     pub fn classes(&self) -> impl Iterator<Item = Class> {
         self.needs.touches.iter().map(|touch| touch.class).chain(self.inspectors.iter().map(|it| it.class))
     }
-}
-
-/// How many variables [`find`] needs for its own use.
-pub fn spare_variables(proc: &mut Proc) -> [Var; MOST_AXES + 1] {
-    std::array::from_fn(|_| proc.temp(Scalar::I64))
 }
 
 struct Finder<'a> {
@@ -202,6 +199,7 @@ impl<'a> Finder<'a> {
             anchors,
             is_substantial: has_inner_loop(lp) || has_calls,
             is_minor: false,
+            tasks: Vec::new(),
             is_triangular,
         })
     }

@@ -158,7 +158,7 @@ impl Twin<'_> {
     fn stmt(&mut self, mut stmt: Stmt, mut is_fetched: bool, writer: &mut Writer) {
         let emitter = self.emitter;
         if let Some(nest) = as_loop(&stmt).and_then(|lp| emitter.decisions.nests[emitter.at].get(&lp.index)) {
-            self.remarks.extend(explain::shared(&stmt, nest, emitter));
+            self.remarks.extend(explain::shared(&stmt, nest, emitter).into_iter().chain(explain::tasks(nest)));
             let (original, StmtKind::Loop(lp)) = (stmt.clone(), stmt.kind) else { unreachable!("a nest is a loop") };
             let tokens = nest.inspectors.iter().map(|_| writer.proc.temp(Scalar::I64)).collect_vec();
             nest.inspectors

@@ -13,23 +13,71 @@ use crate::Context;
 use crate::loops::Writer;
 use crate::outline::{Interface, load_value, outline, store_value};
 use farro_abi::threads::{TaskNode, team_run_graph};
-use farro_ir::high::{Block, Case, Expr, Ref, StmtKind, Var};
+use farro_ir::high::{Block, Case, Expr, Ref, Stmt, StmtKind, Var};
 use farro_ir::{Cond, Op, Scalar, Symbol};
-use farro_source::{Remark, Verdict};
+use farro_source::{Remark, Span, Verdict};
+use graph::Task;
 use indexmap::IndexMap;
 use itertools::Itertools;
+use rustc_hash::FxHashMap;
 use std::mem::offset_of;
+
+/// Tasks that need none of each other: the statements of each, its cycles, and where its serial work is.
+pub type Level = Vec<(Block, Expr, Span)>;
+
+/// Where the variables lie that tasks assign.
+struct Cells(IndexMap<Var, Ref>);
+
+impl Cells {
+    /// Also appends what fills them.
+    fn of<'a>(tasks: impl IntoIterator<Item = &'a Task>, writer: &mut Writer) -> Cells {
+        let shared = tasks.into_iter().flat_map(|task| task.outputs.iter().copied()).unique();
+        let cells = Cells(shared.map(|var| (var, Ref::start(writer.proc.new_local(Some(16))))).collect());
+        cells.store(cells.0.keys(), writer);
+        cells
+    }
+
+    fn load<'a>(&self, vars: impl Iterator<Item = &'a Var>, writer: &mut Writer) {
+        let held = vars.filter_map(|var| self.0.get_key_value(var));
+        held.for_each(|(var, cell)| writer.assign(*var, load_value(cell.clone(), var.ty)));
+    }
+
+    fn store<'a>(&self, vars: impl Iterator<Item = &'a Var>, writer: &mut Writer) {
+        vars.for_each(|var| writer.push(store_value(self.0[var].clone(), (*var).into())));
+    }
+
+    fn around(&self, task: &Task, statements: Block, writer: &mut Writer) -> Block {
+        writer.nested(|writer| {
+            self.load(task.inputs.iter().chain(&task.outputs).unique(), writer);
+            writer.block.extend(statements);
+            self.store(task.outputs.iter(), writer);
+        })
+    }
+}
+
+/// Appends `window`, which `graph` was found in. `write` appends each run of tasks that can start together.
+pub fn write_by_level(graph: Graph, window: Block, writer: &mut Writer, mut write: impl FnMut(Level, &mut Writer)) {
+    let take = |positions: &[usize]| positions.iter().map(|&at| window[at].clone()).collect_vec();
+    writer.block.extend(take(&graph.before));
+    let mut first = 0;
+    while first < graph.tasks.len() {
+        let count = graph.tasks[first..].iter().take_while(|task| task.needs >> first == 0).count();
+        let tasks = &graph.tasks[first..first + count];
+        let cells = Cells::of(tasks, writer);
+        let part = |task: &Task| (cells.around(task, take(&task.statements), writer), task.work.clone(), task.span);
+        write(tasks.iter().map(part).collect(), writer);
+        cells.load(cells.0.keys(), writer);
+        first += count;
+    }
+    writer.block.extend(take(&graph.after));
+}
 
 /// Appends the statements that `graph` was found in. `planned` has what each of them has become.
 pub fn write(graph: Graph, mut planned: Vec<Block>, writer: &mut Writer, context: &mut Context) {
     let mut take =
         |positions: &[usize]| positions.iter().flat_map(|&at| std::mem::take(&mut planned[at])).collect_vec();
     writer.block.extend(take(&graph.before));
-    let shared = graph.tasks.iter().flat_map(|task| task.outputs.iter().copied()).unique();
-    let cells: IndexMap<Var, Ref> = shared.map(|var| (var, Ref::start(writer.proc.new_local(Some(16))))).collect();
-    let load = |var: &Var, writer: &mut Writer| writer.assign(*var, load_value(cells[var].clone(), var.ty));
-    let store = |var: &Var, writer: &mut Writer| writer.push(store_value(cells[var].clone(), (*var).into()));
-    cells.keys().for_each(|var| store(var, writer));
+    let cells = Cells::of(&graph.tasks, writer);
     let (quotes, mut cases) = (graph.tasks.iter().map(|task| task.span).collect_vec(), Vec::new());
     let reason =
         format!("the work on lines {} runs side by side", quotes.iter().map(|span| span.start.line).join(", "));
@@ -40,12 +88,7 @@ pub fn write(graph: Graph, mut planned: Vec<Block>, writer: &mut Writer, context
             lines => format!("{reason}; this one waits for {lines}"),
         };
         context.remarks.push(Remark { quotes: quotes.clone(), ..Remark::new(task.span, Verdict::Task, reason) });
-        let body = writer.nested(|writer| {
-            let used = task.inputs.iter().chain(&task.outputs).unique();
-            used.filter(|&var| cells.contains_key(var)).for_each(|var| load(var, writer));
-            writer.block.extend(take(&task.statements));
-            task.outputs.iter().for_each(|var| store(var, writer));
-        });
+        let body = cells.around(task, take(&task.statements), writer);
         let mut part =
             outline(writer.proc, body, Interface { kind: "task", params: &[], outputs: &[] }, task.span, context);
         writer.block.append(&mut part.before);
@@ -53,7 +96,7 @@ pub fn write(graph: Graph, mut planned: Vec<Block>, writer: &mut Writer, context
         cases.push(Case { ranges: vec![(at, at)], body: vec![call] });
     }
     run(&graph, cases, writer, context);
-    cells.keys().for_each(|var| load(var, writer));
+    cells.load(cells.0.keys(), writer);
     writer.block.extend(take(&graph.after));
 }
 
@@ -81,4 +124,18 @@ fn run(graph: &Graph, cases: Vec<Case>, writer: &mut Writer, context: &mut Conte
         writer.push(region.call(Symbol::new(team_run_graph::ENTRY.symbol), args));
     });
     writer.branch(pays, on_team, in_order);
+}
+
+impl Finder<'_> {
+    /// The task graphs in `block`, by the position of their first statements.
+    pub fn graphs(&self, block: &[Stmt]) -> FxHashMap<usize, Graph> {
+        let (heavy, mut graphs, mut at) = (self.heavy_statements(block), FxHashMap::default(), 0);
+        while heavy.len() > 1 && at <= heavy[heavy.len() - 2] {
+            let graph = self.graph_at(block, at, &heavy);
+            let length = graph.as_ref().map_or(1, |graph| graph.length);
+            graphs.extend(graph.map(|graph| (at, graph)));
+            at += length;
+        }
+        graphs
+    }
 }
