@@ -115,8 +115,8 @@ fn rehearsal_counts_the_messages(sandbox: &Sandbox) -> Result<()> {
     sandbox.write("p.f90", source)?;
     let outcome = job(sandbox, "farro --cluster p.f90; FARRO_PREDICT_RANKS=256 ./a.out")?.with_status(0)?;
     ensure!(outcome.stdout == "32.0\n", "{}", outcome.stdout);
-    // Two columns a step.
-    outcome.saying("predicted for 256 ranks")?.saying("10 with 80000 bytes")?;
+    // Two columns a step, and the element that is printed.
+    outcome.saying("predicted for 256 ranks")?.saying("11 with 80008 bytes")?;
     job(sandbox, "FARRO_PREDICT_RANKS=many ./a.out")?.with_status(2)?.saying("FARRO_PREDICT_RANKS").map(drop)
 }
 
