@@ -6,7 +6,7 @@ use crate::effects::{Effects, addressed};
 use crate::poly::Poly;
 use farro_abi::descriptor::{self, DIMENSION_BYTES, DIMENSIONS, ELEMENT_BYTES, RANK, SPAN, VERSION};
 use farro_ir::high::{Arg, Call, Expr, Ref, Section, Touch, Var, Way};
-use farro_ir::{Effect, ObjectId, Scalar};
+use farro_ir::{Effect, ObjectId, Scalar, Storage};
 use itertools::Itertools;
 
 /// The indices of the loops that stand for a section's dimensions count from here, far from real variables and unknowns.
@@ -60,8 +60,12 @@ impl Scanner<'_> {
         let passed = rest.args.iter().flat_map(|arg| self.passed(&arg.value)).collect_vec();
         // What input and output do to targets that the region never names, they do in their turn.
         let is_named = |id| self.region.effects.reads.contains(&id) || self.region.effects.writes.contains(&id);
-        let touched = objects
-            .keys()
+        let is_reachable = |&id: &ObjectId| match objects[id].storage {
+            Storage::Local { .. } => objects[id].target,
+            _ => !objects[id].read_only,
+        };
+        let reachable = self.reachable.get_or_insert_with(|| objects.keys().filter(is_reachable).collect());
+        let touched = (effects.reads.iter().copied().sorted().merge(reachable.iter().copied()).dedup())
             .filter(|&id| (call.effect == Effect::Anything || is_named(id)) && effects.may_touch(id, objects));
         for object in touched.collect_vec() {
             let is_given = passed.contains(&object) && !by_itself.may_touch(object, objects);

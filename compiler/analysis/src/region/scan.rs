@@ -40,6 +40,8 @@ pub(super) struct Scanner<'a> {
     pub ranges: FxHashMap<ObjectId, (i64, i64)>,
     /// What was stored at each offset of the temporaries that lend memory to a callee.
     pub fields: FxHashMap<(ObjectId, i64), Place>,
+    /// The changeable objects that a call may reach under another name, or none. Listed at the first call.
+    pub reachable: Option<Vec<ObjectId>>,
 }
 
 pub(super) fn scan<'a>(block: &[Stmt], objects: &'a Objects) -> Region<'a> {
@@ -96,6 +98,7 @@ pub(super) fn scan<'a>(block: &[Stmt], objects: &'a Objects) -> Region<'a> {
         formulas: Default::default(),
         ranges: Default::default(),
         fields: Default::default(),
+        reachable: None,
     };
     scanner.block(block, true);
     let mut region = scanner.region;

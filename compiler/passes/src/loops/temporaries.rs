@@ -8,10 +8,10 @@ use crate::normalize::tree::{
 use crate::{Context, HighAnalysis, HighFacts, Pass};
 use farro_analysis::jumps::IrregularLabels;
 use farro_analysis::readers::may_read_outside;
-use farro_analysis::shapes::escaping_labels;
 use farro_ir::high::{Expr, Loop, Proc, Ref, StmtKind, Var, walk, walk_mut};
 use farro_ir::{ObjectId, Objects, Scalar};
 use farro_source::{Remark, Span, Verdict};
+use itertools::Itertools;
 use std::collections::BTreeMap;
 
 pub const PASS: Pass<Proc> =
@@ -62,9 +62,15 @@ fn run(proc: &mut Proc, _: &HighFacts, context: &mut Context) -> bool {
 /// The arrays of which each iteration of `lp` uses one element, and surely writes that first.
 fn elements(lp: &Loop, objects: &Objects) -> Vec<Element> {
     let (changing, mut accesses) = (assigned_vars(&lp.body), Vec::new());
-    for (position, top) in lp.body.iter().enumerate() {
-        let is_sure = matches!(top.kind, StmtKind::Store(..)) && escaping_labels(&lp.body[..position]).is_empty();
+    let mut ahead = Vec::new();
+    for top in &lp.body {
+        let is_sure = matches!(top.kind, StmtKind::Store(..)) && ahead.is_empty();
         walk(std::slice::from_ref(top), &mut |stmt| {
+            match stmt.kind {
+                StmtKind::Goto(label) => ahead.push(label),
+                StmtKind::Label(label) => ahead.retain(|&other| other != label),
+                _ => {}
+            }
             for_each_access(stmt, &mut |access| {
                 accesses.push(match access {
                     Access::Load(place, ty) => (place.object, Some((place, ty)), false),
@@ -89,7 +95,8 @@ fn elements(lp: &Loop, objects: &Objects) -> Vec<Element> {
         .then(|| Element { index: lp.index, place: place.clone(), ty })
     };
     let has_calls = any_stmt(&lp.body, &is_call);
-    accesses.iter().enumerate().filter(|_| !has_calls).filter_map(element).collect()
+    let firsts = accesses.iter().enumerate().unique_by(|(_, access)| access.0);
+    firsts.filter(|_| !has_calls).filter_map(element).collect()
 }
 
 /// Returns the spans of the loops.
