@@ -22,7 +22,12 @@ pub fn prepare_statics() {
         static __bss_start: u8;
         static _end: u8;
     }
-    let statics = (&raw const __bss_start).addr()..(&raw const _end).addr();
+    // The end may lie further off than an instruction can reach, so its address must come from data.
+    // SAFETY: only the address is taken.
+    static END: &u8 = unsafe { &_end };
+    // SAFETY: `END` is an ordinary static.
+    let end = std::ptr::from_ref(unsafe { (&raw const END).read_volatile() });
+    let statics = (&raw const __bss_start).addr()..end.addr();
     if statics.len() >= STATICS_FROM {
         advise(statics);
     }

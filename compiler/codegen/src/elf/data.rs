@@ -1,6 +1,6 @@
 //! Puts each global in the section that suits it.
 //!
-//! On x86-64 large zero-filled globals go to sections that the linker places last. Code reaches them through the global
+//! On x86-64 large globals go to sections that the linker places last. Code reaches them through the global
 //! offset table, so a program may have far more than 2 GB of them.
 
 use super::{Writer, relocation_flags};
@@ -13,8 +13,8 @@ use object::{LittleEndian, RelocationKind, SectionFlags, SectionKind, SymbolFlag
 
 const LARGE_BYTES: u64 = 1 << 22;
 
-/// Not every linker knows large common symbols, so only those that risk overflow become one.
-const LARGE_COMMON_BYTES: u64 = 1 << 27;
+/// Not every linker knows large common symbols and large data, so only globals that risk overflow become those.
+const HUGE_BYTES: u64 = 1 << 27;
 
 const SHF_X86_64_LARGE: u32 = 0x1000_0000;
 const SHN_X86_64_LCOMMON: u16 = 0xff02;
@@ -25,7 +25,7 @@ impl Writer<'_> {
     }
 
     pub(super) fn globals(&mut self, globals: &[Global]) -> Result<(), Error> {
-        let mut large_section = None;
+        let (mut large_blank, mut large_data) = (None, None);
         for global in globals {
             let id = self.symbol(&global.name);
             let symbol = self.object.symbol_mut(id);
@@ -43,17 +43,22 @@ impl Writer<'_> {
                 symbol.flags =
                     SymbolFlags::Elf { st_info: elf::STB_GLOBAL << 4 | elf::STT_OBJECT, st_other: elf::STV_DEFAULT };
             } else if is_blank && bytes >= LARGE_BYTES && self.has_large_sections() {
-                let section = *large_section.get_or_insert_with(|| self.add_large_section());
+                let section =
+                    *large_blank.get_or_insert_with(|| self.large_section(".lbss", SectionKind::UninitializedData));
                 self.object.add_symbol_bss(id, section, bytes, align);
             } else if is_blank && !global.read_only {
                 let section = self.object.section_id(StandardSection::UninitializedData);
                 self.object.add_symbol_bss(id, section, bytes, align);
             } else {
-                let section = self.object.section_id(match global.read_only {
-                    false => StandardSection::Data,
-                    true if global.image.addresses.is_empty() => StandardSection::ReadOnlyData,
-                    true => StandardSection::ReadOnlyDataWithRel,
-                });
+                let section = if bytes >= HUGE_BYTES && self.has_large_sections() {
+                    *large_data.get_or_insert_with(|| self.large_section(".ldata", SectionKind::Data))
+                } else {
+                    self.object.section_id(match global.read_only {
+                        false => StandardSection::Data,
+                        true if global.image.addresses.is_empty() => StandardSection::ReadOnlyData,
+                        true => StandardSection::ReadOnlyDataWithRel,
+                    })
+                };
                 let mut image = global.image.bytes.clone();
                 image.resize(bytes as usize, 0);
                 let start = self.object.add_symbol_data(id, section, &image, align);
@@ -66,8 +71,8 @@ impl Writer<'_> {
         Ok(())
     }
 
-    fn add_large_section(&mut self) -> SectionId {
-        let section = self.object.add_section(Vec::new(), b".lbss".to_vec(), SectionKind::UninitializedData);
+    fn large_section(&mut self, name: &str, kind: SectionKind) -> SectionId {
+        let section = self.object.add_section(Vec::new(), name.into(), kind);
         let sh_flags = (elf::SHF_ALLOC | elf::SHF_WRITE | SHF_X86_64_LARGE).into();
         self.object.section_mut(section).flags = SectionFlags::Elf { sh_flags };
         section
@@ -80,8 +85,7 @@ pub fn mark_large_commons(file: &mut [u8]) -> object::Result<()> {
     let sections = elf::FileHeader64::<LittleEndian>::parse(&*file)?.sections(LittleEndian, &*file)?;
     let symbols = sections.symbols(LittleEndian, &*file, elf::SHT_SYMTAB)?;
     let table = sections.section(symbols.section())?.sh_offset(LittleEndian) as usize;
-    let is_large =
-        |symbol: &Symbol| symbol.is_common(LittleEndian) && symbol.st_size(LittleEndian) >= LARGE_COMMON_BYTES;
+    let is_large = |symbol: &Symbol| symbol.is_common(LittleEndian) && symbol.st_size(LittleEndian) >= HUGE_BYTES;
     let large: Vec<usize> =
         symbols.enumerate().filter(|(_, symbol)| is_large(symbol)).map(|(index, _)| index.0).collect();
     for index in large {
