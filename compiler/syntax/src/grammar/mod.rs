@@ -30,6 +30,9 @@ use farro_source::Diagnostic;
 use table::Table;
 use token::*;
 
+/// Each operator makes the tree deeper, and later phases recurse over it.
+const MAX_CHAIN: usize = 50_000;
+
 /// One error for each statement that does not parse, and the statements that do.
 pub fn parse(scanned: &Scanned, form: Form, options: &Options, diagnostics: &mut Vec<Diagnostic>) -> Vec<Statement> {
     let grammar = Grammar::new(options);
@@ -38,6 +41,12 @@ pub fn parse(scanned: &Scanned, form: Form, options: &Options, diagnostics: &mut
     for (label, range) in &scanned.statements {
         let (text, characters) = (&scanned.text[range.clone()], &scanned.characters[range.clone()]);
         let span = span_of(characters);
+        if text.len() > MAX_CHAIN && operator::longest_chain(text) > MAX_CHAIN {
+            let feature = format!("an expression of over {MAX_CHAIN} operators");
+            diagnostics
+                .push(Diagnostic::unsupported(span_of(&characters[..1]), feature).with_help("split the statement"));
+            continue;
+        }
         state.begin(text, characters);
         // Only its place tells `real function f(n)` in fixed form from the declaration of an array.
         let unit_may_start = statements.last().is_none_or(|previous| previous.form.may_precede_unit());

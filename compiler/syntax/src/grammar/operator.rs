@@ -51,6 +51,34 @@ pub fn scan_operator(text: &[u8]) -> Option<(Spelling, usize)> {
     Some((Spelling::Binary(op), length))
 }
 
+/// No fewer than the operators and part references between the top of any expression in `text` and one of its operands.
+pub fn longest_chain(text: &[u8]) -> usize {
+    /// One list in parentheses.
+    #[derive(Default)]
+    struct List {
+        /// Of the current item: its own links, and the most in any parentheses.
+        links: usize,
+        inner: usize,
+        longest: usize,
+    }
+    let longest = |list: &List| list.longest.max(list.links + list.inner);
+    let (mut list, mut around, mut at) = (List::default(), Vec::new(), 0);
+    while let Some(&byte) = text.get(at) {
+        let operator = scan_operator(&text[at..]);
+        list.links += usize::from(operator.is_some() || byte == b'%' || text[at..].starts_with(b")("));
+        match byte {
+            b'(' | b'[' => around.push(std::mem::take(&mut list)),
+            b')' | b']' if let Some(outer) = around.pop() => {
+                list = List { inner: outer.inner.max(longest(&list)), ..outer }
+            }
+            b',' => list = List { longest: longest(&list), ..List::default() },
+            _ => {}
+        }
+        at += operator.map_or(1, |(_, length)| length);
+    }
+    around.iter().chain([&list]).map(longest).sum()
+}
+
 /// From loosest to tightest.
 #[derive(Clone, Copy, PartialEq)]
 enum Level {
