@@ -2,10 +2,19 @@
 //!
 //! The exit status is 0 for success, 1 for an error in the input, and 4 for a fault in farro.
 
+// These replace the standard macros, which panic when nobody reads the messages.
+macro_rules! eprint {
+    ($($format:tt)*) => {{ _ = std::io::Write::write_all(&mut std::io::stderr(), format!($($format)*).as_bytes()); }};
+}
+macro_rules! eprintln {
+    ($($format:tt)*) => { eprint!("{}\n", format_args!($($format)*)) };
+}
+
 mod backend;
 mod cc;
 mod compile;
 mod dependencies;
+mod interrupt;
 mod link;
 mod measure;
 mod module_order;
@@ -19,7 +28,7 @@ mod session;
 mod store;
 mod whole_program;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use farro_source::steps;
 use options::{Options, Query};
 use std::backtrace::{Backtrace, BacktraceStatus};
@@ -83,11 +92,12 @@ fn run() -> Result<ExitCode> {
     }
     ensure!(!options.inputs.is_empty(), "no input files; see farro --help");
     store::limit()?;
+    interrupt::watch().context("cannot start a thread")?;
     build(&options)
 }
 
 fn build(options: &Options) -> Result<ExitCode> {
-    rayon::ThreadPoolBuilder::new().stack_size(STACK_BYTES).build_global()?;
+    rayon::ThreadPoolBuilder::new().stack_size(STACK_BYTES).build_global().context("cannot start threads")?;
     if options.time_report {
         steps::start_timing();
     }

@@ -1,5 +1,6 @@
 //! Writes results so that a failure loses nothing: a file is replaced whole or not at all, and never an input.
 
+use crate::interrupt::Temporary;
 use anyhow::{Context, Result, ensure};
 use std::fs::{self, Permissions};
 use std::io::{ErrorKind, Write};
@@ -36,6 +37,7 @@ pub fn replace(path: &Path, produce: impl FnOnce(&Path) -> Result<()>) -> Result
         .map_err(|error| std::io::Error::from(error.kind()))
         .with_context(|| cannot_write(path))?
         .into_temp_path();
+    let _temporary = Temporary::new(&draft);
     produce(&draft)?;
     draft.persist(path).map_err(|failure| failure.error).with_context(|| cannot_write(path))
 }

@@ -1,6 +1,7 @@
 //! Carries out one command: compiles its sources side by side, then links and perhaps runs.
 
 use crate::compile::{self, Checked, Parsed};
+use crate::interrupt::Temporary;
 use crate::link::Link;
 use crate::options::{Goal, Input, Options};
 use crate::runtime::Runtime;
@@ -112,6 +113,7 @@ impl<'a> Queue<'a> {
 
 fn link(options: &Options) -> Result<ExitCode> {
     let scratch = tempfile::Builder::new().prefix("farro-").tempdir().context("cannot make a temporary folder")?;
+    let _temporary = Temporary::new(scratch.path());
     let program = match &options.output {
         Some(path) => path.clone(),
         None if options.run => scratch.path().join("a.out"),

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, ensure};
 tests![
     random_programs_match_their_serial_runs,
     stops_and_errors_end_the_job_with_one_message,
+    a_killed_rank_ends_the_job,
     side_effects_happen_once,
     ranks_hold_only_their_shares,
     inquiries_report_the_directives,
@@ -74,6 +75,16 @@ fn stops_and_errors_end_the_job_with_one_message(sandbox: &Sandbox) -> Result<()
     }
     ensure!(prints(sandbox, "echo 6 | ./a.out")? == "6\n540000\n", "without mpirun");
     Ok(())
+}
+
+fn a_killed_rank_ends_the_job(sandbox: &Sandbox) -> Result<()> {
+    let source =
+        "real a(90000)\n!HPF$ DISTRIBUTE a(BLOCK)\na = 1\nwrite (9, '(a)') 'kept'\nwrite (8, *) sum(a)\nclose (8)
+        do while (sum(a) < 1e9)\na = sin(cshift(a, 1))\nend do\nend\n";
+    sandbox.write_all(&[("p.f90", source), ("rank", "echo $$ > pid$OMPI_COMM_WORLD_RANK; exec ./a.out\n")])?;
+    let killer = format!("{}; (await fort.8; kill -KILL $(cat pid2)) &", crate::faults::AWAIT);
+    job(sandbox, &format!("farro --cluster p.f90; {killer} on 3 sh rank"))?.with_status(137)?.saying("SIGTERM")?;
+    sandbox.prints("cat fort.9", "kept\n")
 }
 
 fn side_effects_happen_once(sandbox: &Sandbox) -> Result<()> {

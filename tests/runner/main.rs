@@ -13,7 +13,9 @@ mod build_systems;
 mod cluster;
 mod command_line;
 mod debugging;
+mod faults;
 mod generated;
+mod limits;
 mod machines;
 mod mappings;
 mod openmp;
@@ -23,6 +25,7 @@ mod programs;
 mod reports;
 mod sandbox;
 mod store;
+mod stress;
 mod whole_program;
 
 use anyhow::Result;
@@ -103,12 +106,15 @@ fn main() -> Result<()> {
         ("command_line", command_line::TESTS),
         ("build_systems", build_systems::TESTS),
         ("debugging", debugging::TESTS),
+        ("faults", faults::TESTS),
         ("generated", generated::TESTS),
+        ("limits", limits::TESTS),
         ("machines", machines::TESTS),
         ("openmp", openmp::TESTS),
         ("reports", reports::TESTS),
         ("plans", plans::TESTS),
         ("store", store::TESTS),
+        ("stress", stress::TESTS),
         ("whole_program", whole_program::TESTS),
     ] {
         for &(name, test) in tests {

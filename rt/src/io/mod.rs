@@ -19,6 +19,7 @@ mod text;
 mod transfer;
 
 pub(crate) use defined::is_lending_a_unit;
+pub(crate) use file::table::flush_idle;
 
 use std::io::SeekFrom;
 

@@ -20,6 +20,7 @@ implements!(program::program_start, farro_program_start);
 #[unsafe(no_mangle)]
 extern "C" fn farro_program_start(_argc: i32, _argv: *const *const u8) {
     crash::install();
+    super::interrupt::install();
     crate::memory::prepare_statics();
 }
 

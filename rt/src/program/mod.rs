@@ -2,6 +2,7 @@
 
 pub(crate) mod crash;
 mod entry;
+pub(crate) mod interrupt;
 pub(crate) mod traps;
 
 use std::ffi::CStr;

@@ -144,10 +144,24 @@ impl DerefMut for Held {
 
 impl Drop for Held {
     fn drop(&mut self) {
-        if self.guard.is_some() {
+        if let Some(guard) = self.guard.take() {
             self.slot.owner.store(0, Ordering::Relaxed);
+            drop(guard);
+            crate::program::interrupt::end_if_asked();
         }
     }
+}
+
+/// Writes out the units that no statement is using, and returns whether none with output is left. Safe in a signal handler.
+#[cold]
+pub fn flush_idle() -> bool {
+    let flush = |slot: &&&Slot| {
+        let Ok(_gate) = slot.gate.try_lock() else { return i64::from(slot.number) == INPUT_UNIT };
+        // SAFETY: this thread holds the gate.
+        unsafe { &mut *slot.unit.get() }.iter_mut().for_each(|unit| unit.file.flush_quietly());
+        true
+    };
+    SLOTS.try_lock().is_ok_and(|slots| slots.values().filter(flush).count() == slots.len())
 }
 
 /// The unit to which OPEN has connected a file.
