@@ -21,8 +21,6 @@ pub enum Activity {
     /// What every rank does, or waits for.
     Replicated,
     Nest,
-    /// A nest is over, but its loops may still wait in a queue.
-    AfterQueuedNest,
     Planning,
 }
 
@@ -31,7 +29,7 @@ pub struct Forecast {
     activity: Activity,
     since: Instant,
     /// By activity.
-    times: [Duration; 4],
+    times: [Duration; 3],
     /// The estimated cycles of all nests, and of the slowest rank's part in them.
     work: f64,
     longest_work: f64,
@@ -39,6 +37,13 @@ pub struct Forecast {
     waiting: f64,
     messages: u64,
     bytes: i64,
+}
+
+impl Activity {
+    /// Where a time loop queues its nests, they may run at any moment.
+    pub fn between_nests() -> Activity {
+        if super::deferral::is_lent() { Activity::Nest } else { Activity::Replicated }
+    }
 }
 
 impl Forecast {
@@ -100,8 +105,8 @@ impl Forecast {
 
     pub fn report(mut self, costs: &Costs) -> String {
         self.turn_to(Activity::Planning);
-        let [replicated, nests, queued, planning] = self.times.map(|time| time.as_secs_f64());
-        let shared = (nests + queued) * self.longest_work / self.work.max(1.0);
+        let [replicated, nests, planning] = self.times.map(|time| time.as_secs_f64());
+        let shared = nests * self.longest_work / self.work.max(1.0);
         let waiting = self.waiting / costs.hertz as f64;
         let Forecast { ranks, messages, bytes, .. } = self;
         format!(

@@ -116,7 +116,7 @@ impl Job {
     pub fn begin(&mut self, nest: &Nest, (plan, is_new): (Rc<Plan>, bool)) {
         let (runners, work, result_bytes) = (nest.runners, nest.work, nest.result_bytes as usize);
         self.foresee(|forecast| {
-            forecast.turn_to(if runners == ANY_RANK { Activity::Nest } else { Activity::Replicated })
+            forecast.turn_to(if runners == ANY_RANK { Activity::Nest } else { Activity::between_nests() })
         });
         self.fetch(&plan, 0);
         let all = super::schedule::all(nest);
@@ -208,7 +208,7 @@ impl Job {
             self.account(plan, running.work, running.is_new);
             self.foresee(|forecast| {
                 forecast.note_nest(plan, running.work);
-                forecast.turn_to(if deferral::is_lent() { Activity::AfterQueuedNest } else { Activity::Replicated });
+                forecast.turn_to(Activity::between_nests());
             });
         }
         let own = &mut results[..running.result_bytes];
