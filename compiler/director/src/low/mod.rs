@@ -54,6 +54,7 @@ const SCHEDULE: Table = &[
     &sink::PASS,
     &constants::PASS,
     &copies::PASS,
+    &tail_calls::PASS,
     &clean::PASS,
     &layout::PASS,
 ];

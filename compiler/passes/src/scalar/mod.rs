@@ -24,6 +24,7 @@ pub mod recurrence;
 pub mod rotate;
 pub mod sink;
 pub mod strength;
+pub mod tail_calls;
 pub mod thread;
 pub mod unroll;
 

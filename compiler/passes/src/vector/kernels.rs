@@ -47,6 +47,12 @@ fn needs_kernel(lp: &Loop) -> bool {
     lp.lanes.is_some() || lp.kind == LoopKind::Jammed
 }
 
+/// A test that decides whether a nest runs at all is cheaper than entering a kernel to make it.
+fn is_guard(stmt: &Stmt) -> bool {
+    let has_lanes = |stmt: &&Stmt| Census::of(std::slice::from_ref(stmt)).on_lanes > 0;
+    matches!(&stmt.kind, StmtKind::If { then, otherwise, .. } if otherwise.is_empty() && then.iter().filter(has_lanes).count() == 1)
+}
+
 fn adds_product(stmt: &Stmt) -> bool {
     matches!(&stmt.kind, StmtKind::Assign(var, Expr::Op(Op::Fma, _, args)) if reads(&args[2], *var))
 }
@@ -139,7 +145,9 @@ impl Splitter<'_, '_> {
             let census = Census::of(nest);
             if census.on_lanes == 0 {
                 block.push(stmt);
-            } else if let Some(outputs) = census.suits_a_kernel().then(|| self.outputs(nest)).flatten() {
+            } else if let Some(outputs) =
+                (census.suits_a_kernel() && !is_guard(&stmt)).then(|| self.outputs(nest)).flatten()
+            {
                 let (span, interface) = (stmt.span, Interface { kind: "kernel", params: &[], outputs: &outputs });
                 let kernel = outline(self.proc, vec![stmt], interface, span, self.context);
                 let mut chooser = self.context.outlined.pop().expect("the kernel was just outlined");
