@@ -7,7 +7,7 @@ use crate::descriptor::{HeldLength, Holder};
 use crate::value::{Element, Place, scalar_type};
 use farro_abi::{memory, program};
 use farro_ir::high::{Expr, Label, Ref, StmtKind};
-use farro_ir::{Cond, Const, Scalar};
+use farro_ir::{Cond, Const, Op, Scalar};
 use farro_sema::typed::{self, Allocate, Constant, Length, Type};
 
 /// gfortran's STAT= values.
@@ -224,8 +224,12 @@ impl Lowerer<'_> {
 /// The product of sizes, or more than can be allocated if it overflows.
 fn saturating_product(factors: &[Expr]) -> Expr {
     let exact = crate::array::product(factors);
-    if factors.len() == 1 {
-        return exact;
+    let (constants, others): (Vec<_>, Vec<_>) = factors.iter().partition(|factor| factor.as_int().is_some());
+    let scale = constants.iter().try_fold(1_i64, |scale, factor| scale.checked_mul(factor.as_int()?));
+    match (scale, &others[..]) {
+        (Some(_), []) | (Some(0..=1), [_]) => return exact,
+        (Some(scale @ 2..), [count]) => return (*count).clone().binary(Op::Min, i64::MAX / scale) * scale,
+        _ => {}
     }
     let rough = factors.iter().map(|factor| factor.clone().convert(Scalar::F64)).reduce(|a, b| a * b);
     let fits =

@@ -262,7 +262,8 @@ impl Lowerer<'_> {
             self.write(at.clone(), element.length.clone());
         }
         if holder.ty.is_polymorphic() {
-            let table = self.table_of(element);
+            // A null table stands for the declared type here too.
+            let table = element.table.clone().unwrap_or_else(|| self.table_of(element));
             self.write(holder.word(holder.table_offset()), table);
         }
         if holder.ty == Type::ClassAny {

@@ -50,7 +50,7 @@ pub fn function(l: &mut Lowerer, intrinsic: Intrinsic, args: &[Option<typed::Exp
         Spread => rearrange::spread(l, args),
         Pack => rearrange::pack(l, args),
         Unpack => rearrange::unpack(l, args, destination),
-        Transfer => rearrange::transfer(l, args, expr),
+        Transfer => rearrange::transfer(l, args, expr, destination),
         Cshift => shift::circular(l, args, destination),
         Eoshift => shift::end_off(l, args),
         Loc => pointers::address(l, &args[0], ty),

@@ -198,7 +198,7 @@ pub fn unpack(l: &mut Lowerer, args: Args, destination: Option<&Destination>) ->
     result.into()
 }
 
-pub fn transfer(l: &mut Lowerer, args: Args, result: &typed::Expr) -> Array {
+pub fn transfer(l: &mut Lowerer, args: Args, result: &typed::Expr, destination: Option<&Destination>) -> Array {
     let source = l.array(&args[0]);
     let (from, to) = (args[0].ty, result.ty);
     let is_word = |ty: Type| matches!(ty, Type::Integer(_) | Type::Real(_) | Type::Logical(_));
@@ -222,7 +222,7 @@ pub fn transfer(l: &mut Lowerer, args: Args, result: &typed::Expr) -> Array {
             vec![non_negative(args.number_or(l, 2, enough))]
         }
     };
-    let copy = l.temporary_array(element, &extents);
+    let copy = l.result_array(destination, element, &extents);
     l.copy_bytes(copy.start(), source.start(), available.binary(Op::Min, copy.size() * each));
     copy.into()
 }
