@@ -38,6 +38,9 @@ pub struct Options {
     pub default_real_16: bool,
     /// `-freal-4-real-8`, `-finteger-4-integer-8` and their kin: each type with the kind that it gets instead.
     pub replaced_kinds: Vec<(typed::Type, typed::Kind)>,
+    /// The year in `-std=`. Later intrinsic procedures must then be declared INTRINSIC, unless `all_intrinsics` is set.
+    pub standard: Option<u16>,
+    pub all_intrinsics: bool,
     /// `-fno-realloc-lhs`: assignment does not allocate an array.
     pub no_realloc_lhs: bool,
     /// `-fmodule-private`: what a module does not make PUBLIC is private.

@@ -225,7 +225,8 @@ const COMPATIBILITY: &[Flag] = &[
           -fprofile-arcs -ftest-coverage -fpack-derived -fshort-enums \
           -fdefault-real-10 -fdec -fdec-structure -fdec-format-defaults -fdec-char-conversions -fdec-blank-format-item \
           -fdec-intrinsic-ints -funsigned -fno-pad-source -mfpmath=387 -include[file]", "", Unsupported),
-    flag("-fall-intrinsics -fallow-<extension> -fcray-pointer -fdollar-ok -frange-check -fwrapv \
+    flag("-fall-intrinsics", "", Set(|o| o.sema.all_intrinsics = true)),
+    flag("-nostdinc -fallow-<extension> -fcray-pointer -fdollar-ok -frange-check -fwrapv \
           -fprotect-parens -fno-protect-parens -fsign-zero -fpad-source -fdec-static -fdec-math -ffloat-store -fexternal-blas \
           -fno-openmp -fopenmp-simd -fno-implicit-none -fbacktrace -fno-backtrace -fPIC -fpic -fPIE -fpie -fno-pie \
           -fno-PIE -fno-pic -fno-PIC -static-libgfortran -static-libquadmath -fcommon -traditional-cpp", "", Ignore),
@@ -410,8 +411,11 @@ fn language(options: &mut Options, name: &str) -> Result<()> {
 }
 
 /// farro accepts its whole language under every standard.
-fn standard(_: &mut Options, name: &str) -> Result<()> {
-    choose(name, &["legacy", "gnu", "f95", "f2003", "f2008", "f2008ts", "f2018", "f2023"].map(|name| (name, ())))
+fn standard(options: &mut Options, name: &str) -> Result<()> {
+    let years = [("f95", 1995), ("f2003", 2003), ("f2008", 2008), ("f2008ts", 2018), ("f2018", 2018), ("f2023", 2023)];
+    let choices = [&[("legacy", None), ("gnu", None)], &years.map(|(name, year)| (name, Some(year)))[..]].concat();
+    options.sema.standard = choose(name, &choices)?;
+    Ok(())
 }
 
 fn convert(options: &mut Options, order: &str) -> Result<()> {

@@ -4,7 +4,7 @@ use super::arguments::Ranks;
 use super::designator::Applied;
 use super::{Actual, ActualValue};
 use crate::checker::{Checked, Checker, Reported, check_all};
-use crate::intrinsics::{self, Usage};
+use crate::intrinsics::Usage;
 use crate::scope::Symbol;
 use crate::typed::*;
 use farro_source::{Diagnostic, Span};
@@ -113,7 +113,7 @@ impl Checker<'_> {
                 return self.indirect(id, name.span);
             }
             Some(Symbol::Variable(id)) => return self.reinterpret_as_procedure(id, name, usage),
-            None | Some(Symbol::Generic | Symbol::Procedure(_)) if intrinsics::is_usable_as(text, usage) => {
+            None | Some(Symbol::Generic | Symbol::Procedure(_)) if self.is_intrinsic(text, usage) => {
                 self.warn_of_namesake(name);
                 return Ok(Resolved::Intrinsic(text.into()));
             }
@@ -182,7 +182,7 @@ impl Checker<'_> {
             self.program[id].decl = Declaration::scalar(Type::Procedure(procedure));
             return self.indirect(id, name.span);
         }
-        let (symbol, resolved) = if intrinsics::is_usable_as(&name.text, usage) {
+        let (symbol, resolved) = if self.is_intrinsic(&name.text, usage) {
             self.warn_of_namesake(name);
             (Symbol::Intrinsic(name.text.clone()), Resolved::Intrinsic(name.text.clone()))
         } else {

@@ -7,6 +7,7 @@ mod mapping;
 mod modules;
 mod result;
 mod rules;
+mod standards;
 mod table;
 mod wrapper;
 
@@ -59,10 +60,6 @@ pub(crate) fn exists(name: &str) -> bool {
 fn signatures(name: &str, usage: Usage) -> impl Iterator<Item = &'static Signature> {
     let all = ENTRIES.get(name).into_iter().flat_map(|entry| entry.signatures.iter().copied());
     all.filter(move |signature| (signature.3 == Returns::Nothing) == (usage == Usage::Subroutine))
-}
-
-pub(crate) fn is_usable_as(name: &str, usage: Usage) -> bool {
-    signatures(name, usage).next().is_some()
 }
 
 /// One dummy of a signature, with its actual argument.

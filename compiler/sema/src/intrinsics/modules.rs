@@ -139,6 +139,8 @@ impl Checker<'_> {
 
     fn add_c_binding(&mut self, exports: &mut Exports) {
         for (kind, names) in C_KINDS {
+            // C's `long double` is the quadruple format on AArch64.
+            let kind = if kind < 0 && self.options.aarch64 { 16 } else { kind };
             names.split(' ').for_each(|name| self.add_integer(exports, &format!("c_{name}"), kind));
         }
         for (name, code) in C_CHARACTERS {

@@ -35,6 +35,8 @@ pub(crate) struct Environment {
     first_own: u32,
     /// The copy of each original, which is itself if shared.
     copies: FxHashMap<VarId, VarId>,
+    /// The twin of each Cray pointee whose pointer is private.
+    pointees: FxHashMap<VarId, VarId>,
     /// The copies that start undefined.
     pub(super) plain: Vec<Expr>,
     /// Whether some copy needs more than a loop with an accumulator can give it.
@@ -141,12 +143,18 @@ impl Checker<'_> {
     /// The variable that stands for `id` in the current statement.
     pub fn visible_copy(&mut self, id: VarId, span: Span) -> VarId {
         self.flow.effect_count += u32::from(self.program[id].is_threadprivate);
-        if let Storage::Pointee(pointer) = self.program[id].storage
-            && self.visible_copy(pointer, span) != pointer
-        {
-            let _: Checked<()> = self.unsupported(span, "a pointee whose Cray pointer is private");
+        if let Storage::Pointee(pointer) = self.program[id].storage {
+            let private = self.visible_copy(pointer, span);
+            return if private == pointer { id } else { self.pointee_of_copy(id, private) };
         }
         self.copy_within(self.flow.environments.len(), id, span)
+    }
+
+    /// The twin of the Cray pointee `id` that follows a private copy of its pointer.
+    fn pointee_of_copy(&mut self, id: VarId, pointer: VarId) -> VarId {
+        let environment = self.flow.environments.last_mut().expect("the copy belongs to a construct");
+        let twin = Variable { storage: Storage::Pointee(pointer), ..self.program[id].clone() };
+        *environment.pointees.entry(id).or_insert_with(|| self.program.variables.push(twin))
     }
 
     /// The same inside the outermost `depth` environments only.
