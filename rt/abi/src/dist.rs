@@ -11,6 +11,9 @@ pub const MOST_AXES: usize = 3;
 /// Beyond any subscript or size.
 pub const FAR: i64 = 1 << 42;
 
+/// The most that `dist_fetch_value` copies.
+pub const VALUE_BYTES: usize = 16;
+
 /// A smaller block is distributed only by a directive.
 pub const SMALLEST_DISTRIBUTED: i64 = 16 << 10;
 
@@ -107,8 +110,10 @@ entry_points! {
     Ordered fn dist_forget(start: *const u8);
     /// The bytes from `address` to the end of its block; zero if it is in none.
     Ordered fn dist_room(address: *const u8) -> i64;
-    /// Gives every rank these bytes.
-    Ordered fn dist_fetch(address: *const u8, bytes: i64);
+    /// Gives every rank `count` runs of `bytes` each, `stride` bytes apart.
+    Ordered fn dist_fetch(address: *const u8, bytes: i64, count: i64, stride: i64);
+    /// Copies the bytes to `cell` on every rank. Unlike a read of the array, that leaves the rows around them free to be tiled.
+    Ordered fn dist_fetch_value(cell: *mut u8, address: *const u8, bytes: i64);
     /// Gives every rank all blocks of a class.
     Ordered fn dist_gather(class: i64);
 

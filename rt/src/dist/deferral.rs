@@ -4,8 +4,10 @@
 //! with the messages between them. Every rank sends in the program's order, however long it waits.
 
 use super::network::{self, Move};
+use super::set::Range;
 use crate::threads::stages::{Queue, flush_all};
-use farro_abi::stages::{NO_THREADS, Stage, Touch};
+use farro_abi::dist::VALUE_BYTES;
+use farro_abi::stages::{Kernel, NO_THREADS, Stage, Touch};
 use std::cell::Cell;
 use std::ptr::null_mut;
 use std::rc::Rc;
@@ -46,6 +48,17 @@ unsafe extern "C" fn run_deferred(context: *mut u8, _: i64, _: i64) {
     WAITING.set((queue, count - 1));
 }
 
+fn touch(origin: i64, stride: i64, addresses: Range, writes: bool) -> Touch {
+    let (low, high, offsets) = (addresses.start, addresses.end - 1, std::ptr::null());
+    Touch { origin, stride, low, low_step: 0, high, high_step: 0, offsets, writes: writes.into() }
+}
+
+/// A stage that calls `kernel` once. The queue copies `context`.
+fn stage<T>(kernel: Kernel, context: &mut T) -> Stage {
+    let (context, context_bytes) = (std::ptr::from_mut(context).cast(), size_of::<T>() as i64);
+    Stage { kernel, context, context_bytes, count: 1, work: 0, threshold: NO_THREADS, row_bytes: 0, touches: 0 }
+}
+
 /// Hands the moves back if they cannot wait.
 fn defer(moves: Vec<Rc<Move>>) -> Option<Vec<Rc<Move>>> {
     let (lent, (waiting, count)) = (LENT.get(), WAITING.get());
@@ -54,39 +67,67 @@ fn defer(moves: Vec<Rc<Move>>) -> Option<Vec<Rc<Move>>> {
     }
     let touch = |it: &Rc<Move>| {
         let (span, stride) = (it.section.span(), it.section.dims[it.section.dims.len() - 1].0);
-        let (origin, low, high) = (it.address + it.section.start, it.address + span.start, it.address + span.end - 1);
-        Touch {
-            origin,
-            stride,
-            low,
-            low_step: 0,
-            high,
-            high_step: 0,
-            offsets: std::ptr::null(),
-            writes: (!it.is_outgoing).into(),
-        }
+        touch(it.address + it.section.start, stride, it.address + span.start..it.address + span.end, !it.is_outgoing)
     };
     let touches: Vec<Touch> = moves.iter().map(touch).collect();
     let mut moves = Box::into_raw(Box::new(moves));
-    let (context, context_bytes) = ((&raw mut moves).cast(), size_of_val(&moves) as i64);
-    let stage = Stage {
-        kernel: run_deferred,
-        context,
-        context_bytes,
-        count: 1,
-        work: 0,
-        threshold: NO_THREADS,
-        row_bytes: 0,
-        touches: 0,
-    };
     // SAFETY: the queue is lent, and the moves are still ours if it refuses them.
     unsafe {
-        if !(*lent).accept_in_seam(&stage, &touches) {
+        if !(*lent).accept_in_seam(&stage(run_deferred, &mut moves), &touches) {
             return Some(*Box::from_raw(moves));
         }
     }
     WAITING.set((lent, count + 1));
     None
+}
+
+/// A value on its way from an array to a cell.
+#[derive(Clone, Copy)]
+struct Snapshot {
+    from: *const u8,
+    kept: *mut [u8; VALUE_BYTES],
+    cell: *mut u8,
+    bytes: usize,
+}
+
+unsafe extern "C" fn take_snapshot(context: *mut u8, _: i64, _: i64) {
+    // SAFETY: `copy` made the context, and its caller vouched for the addresses.
+    unsafe {
+        let Snapshot { from, kept, bytes, .. } = *context.cast();
+        from.copy_to(kept.cast(), bytes);
+    }
+}
+
+unsafe extern "C" fn deliver_snapshot(context: *mut u8, _: i64, _: i64) {
+    // SAFETY: as above. This is the last use of what `copy` leaked.
+    unsafe {
+        let Snapshot { kept, cell, bytes, .. } = *context.cast();
+        cell.copy_from(Box::from_raw(kept).as_ptr(), bytes);
+    }
+}
+
+/// Reads the bytes when their tile runs, but writes the cell only when the messages do.
+///
+/// # Safety
+/// Both stay alive until the stages have run.
+pub unsafe fn copy(cell: *mut u8, from: *const u8, bytes: i64) {
+    let mut snapshot = Snapshot { from, kept: Box::into_raw(Box::default()), cell, bytes: bytes as usize };
+    let [source, target] =
+        [(from as i64, false), (cell as i64, true)].map(|(at, writes)| touch(at, bytes, at..at + bytes, writes));
+    let [take, deliver] = [take_snapshot, deliver_snapshot].map(|kernel| stage(kernel, &mut snapshot));
+    let run_now = |stage: &Stage| {
+        flush_all();
+        // SAFETY: promised by the caller.
+        unsafe { (stage.kernel)(stage.context, 0, 1) }
+    };
+    // SAFETY: a queue that is lent is alive. Each use ends before the next flush.
+    let queue = || unsafe { LENT.get().as_mut() };
+    if !queue().is_some_and(|queue| queue.accept_in_seam(&take, &[source])) {
+        run_now(&take);
+    }
+    if !queue().is_some_and(|queue| queue.accept_in_seam(&deliver, &[target])) {
+        run_now(&deliver);
+    }
 }
 
 /// Makes `moves` now, or later if they only bring `edges`.

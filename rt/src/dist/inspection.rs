@@ -60,7 +60,7 @@ impl Job {
             let section = |used: &Set| Section { start: 0, dims: vec![(1, used.clipped(&tract.span))] };
             let sections: Vec<_> = used.iter().map(|used| Some(section(used)).filter(|it| !it.is_empty())).collect();
             let moves = self.bring(block, tract, &tract.span, |_, rank| sections[rank].clone());
-            let copies = Rc::new(Copies { sections, span: tract.span.clone(), is_dense: false });
+            let copies = Rc::new(Copies { sections, span: tract.span.clone(), is_compact: false });
             Fetch { tract: tract.clone(), copies, moves, edges: None }
         };
         let (fetches, place) = (block.tracts.borrow().iter().map(fetch).collect(), place(block, anchor));

@@ -18,6 +18,9 @@ const MOST_GUIDES: usize = 3;
 /// Arrays stay aligned unless something else is clearly better.
 const PRICE_OF_CHANGE: f64 = 1.1;
 
+/// With fewer positions for each of this many ranks or more, an array is cut along two dimensions.
+const THINNEST_BLOCK: usize = 8;
+
 pub struct Chooser<'a> {
     pub nest: &'a Nest,
     pub pieces: &'a [Piece],
@@ -93,11 +96,38 @@ impl Chooser<'_> {
             .filter(|_| !among_ordered)
             .map_or(0, |block| block.turn);
         let range = widest.and_then(|(piece, (at, _))| whole_dimension(piece, at, count)).unwrap_or(0..count);
+        if let Some(grid) = widest
+            .filter(|_| turn == 0 && !among_ordered)
+            .and_then(|(piece, (at, _))| self.in_two_dimensions(piece, at))
+        {
+            return Some(grid);
+        }
         let deal = match turn.min(count / (8 * ranks as i64)) {
             ..=0 => Deal::weighted(&range, &self.costs.speeds),
             turn => Deal::cyclic(range.start, turn, ranks, 1),
         };
         Some(Grid { first_rank: 0, deals: vec![(axis, deal)] })
+    }
+
+    /// Where blocks of dimension `outer` would be mostly edge, cuts the next one in too.
+    fn in_two_dimensions(&self, piece: &Piece, outer: usize) -> Option<Grid<usize>> {
+        let (dims, speeds) = (&piece.view.dims, &self.costs.speeds);
+        let is_open =
+            |dim: &Dim| dim.middle().is_some() && !is_ordered(self.nest, dim.axis) && dim.axis != dims[outer].axis;
+        let both = [dims[..outer].iter().rposition(is_open)?, outer];
+        let [inner_count, outer_count] = both.map(|at| self.nest.counts[dims[at].axis] as usize);
+        let ranks = speeds.len();
+        let is_thin = ranks >= THINNEST_BLOCK && outer_count < THINNEST_BLOCK * ranks;
+        (is_thin && speeds.iter().all(|speed| *speed == speeds[0])).then_some(())?;
+        let edge = |&parts: &usize| inner_count.div_ceil(parts) + outer_count.div_ceil(ranks / parts);
+        let parts = (1..=ranks.min(inner_count)).filter(|&parts| ranks.is_multiple_of(parts)).min_by_key(edge)?;
+        let deal = |(at, (parts, rank_stride)): (usize, (usize, usize))| {
+            let count = self.nest.counts[dims[at].axis];
+            let range = whole_dimension(piece, at, count).unwrap_or(0..count);
+            (dims[at].axis, Deal { rank_stride, ..Deal::weighted(&range, &speeds[..parts]) })
+        };
+        let deals = both.into_iter().zip([(parts, 1), (ranks / parts, parts)]).filter(|(_, (parts, _))| *parts > 1);
+        Some(Grid { first_rank: 0, deals: deals.map(deal).collect() })
     }
 
     /// The cycles that the slowest rank takes.

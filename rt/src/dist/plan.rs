@@ -219,11 +219,12 @@ impl Job {
         if piece.view.fills {
             return;
         }
-        let (span, is_dense) = (piece.hull.span(), piece.hull.bytes() >= length(&piece.hull.span()) / 4);
+        let span = piece.hull.span();
+        let is_compact = piece.hull.bytes() >= length(&span) / 4 || length(&span) <= length(&tract.span) / 16;
         let is_sliced = matches!(tract.owners.deals[..], [(Dimension { period: None, .. }, _)]);
         let share = (bytes * self.ranks as i64) as f64 / length(&tract.span) as f64;
         let (copies, edges) =
-            (Rc::new(Copies { sections, span, is_dense }), is_sliced.then_some(Thickness { bytes, share }));
+            (Rc::new(Copies { sections, span, is_compact }), is_sliced.then_some(Thickness { bytes, share }));
         step.fetches.push(Fetch { tract: tract.clone(), copies, moves, edges });
     }
 }

@@ -1,8 +1,9 @@
 //! Input and output on the leader. Distributed arrays pass through it a bounded part at a time.
 
+use super::network::Move;
 use super::plan::Plan;
 use super::with_job;
-use farro_abi::dist::{FAR, LEADER, MAY_WRITE, MOST_AXES, Nest, READS, Subscript, Touch};
+use farro_abi::dist::{EVERY_RANK, FAR, LEADER, MAY_WRITE, MOST_AXES, Nest, READS, Subscript, Touch};
 use std::rc::Rc;
 
 const CHUNK_BYTES: i64 = 1 << 20;
@@ -30,8 +31,8 @@ impl Items {
         with_job(|job| job.blocks.find(self.address).is_some_and(|block| !block.tracts.borrow().is_empty()))
     }
 
-    /// Begins a nest that does nothing but touch them. One that only reads may reach beyond their block.
-    pub fn begin(self, runners: i64, mode: i64) -> Rc<Plan> {
+    /// For a nest that does nothing but touch them. One that only reads may reach beyond their block.
+    fn plan(self, runners: i64, mode: i64) -> (Nest, Rc<Plan>) {
         let nest = Nest {
             site: 0,
             runners,
@@ -54,11 +55,27 @@ impl Items {
             divisor: 1,
             room: 0,
         });
-        with_job(|job| {
-            let plan = Rc::new(job.plan(&nest, &[(&touch, &subscripts[..])]));
-            job.begin(&nest, (plan.clone(), true));
-            plan
-        })
+        let plan = with_job(|job| job.plan(&nest, &[(&touch, &subscripts[..])]));
+        (nest, plan.into())
+    }
+
+    pub fn begin(self, runners: i64, mode: i64) -> Rc<Plan> {
+        let (nest, plan) = self.plan(runners, mode);
+        with_job(|job| job.begin(&nest, (plan.clone(), true)));
+        plan
+    }
+
+    /// The moves that complete a copy of them at `cell`, which each rank has made from its own memory.
+    pub fn moves_into(self, cell: i64) -> Vec<Rc<Move>> {
+        let (_, plan) = self.plan(EVERY_RANK, READS);
+        let lacking = plan.steps[0].fetches.iter().filter(|fetch| !fetch.tract.has(&fetch.copies));
+        let moved = |it: &Rc<Move>| {
+            Rc::new(Move { address: it.address + cell - self.address, section: it.section.clone(), ..**it })
+        };
+        let moves =
+            lacking.inspect(|fetch| super::notes::fetch(fetch)).flat_map(|fetch| &fetch.moves).map(moved).collect();
+        with_job(|job| job.account(&plan, 0, true));
+        moves
     }
 
     /// Has the leader run `transfer`, which may read them. If it `writes`, the others then get the new values.

@@ -47,8 +47,8 @@ pub struct Tract {
 pub struct Copies {
     pub sections: Vec<Option<Section>>,
     pub span: Range,
-    /// Whether the sections fill much of the span.
-    pub is_dense: bool,
+    /// Whether the span holds little but the sections, or is a small part of the tract.
+    pub is_compact: bool,
 }
 
 /// How the position along a [`Dimension`] follows from a section's subscripts.
@@ -148,7 +148,7 @@ impl Tract {
     fn note_litter(&self, copies: &Copies) {
         let mut litter = self.litter.borrow_mut();
         let is_new = litter.iter().all(|old| length(&overlap(old, &copies.span)) < length(&copies.span) / 2);
-        if copies.is_dense && length(&copies.span) >= SMALLEST_LITTER && is_new {
+        if copies.is_compact && length(&copies.span) >= SMALLEST_LITTER && is_new {
             litter.push(copies.span.clone());
         }
     }

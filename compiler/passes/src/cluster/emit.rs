@@ -12,6 +12,7 @@ use farro_analysis::poly::Poly;
 use farro_ir::high::{Call, Expr, Reach, Ref, StmtKind};
 use farro_ir::{Cond, Object, ObjectId, Op, Scalar, Storage, Symbol};
 use itertools::Itertools;
+use rustc_hash::FxHashMap;
 use std::cell::Cell;
 
 /// A nest as the runtime gets it.
@@ -120,11 +121,21 @@ impl Emitter<'_> {
 
     /// Gives every rank the `bytes` at `place`.
     pub fn fetch_place(&self, place: &Ref, bytes: Expr, writer: &mut Writer) {
+        self.fetch_runs(place, [bytes, 1.into(), 0.into()], writer);
+    }
+
+    /// `runs` are as `dist_fetch` takes them.
+    pub fn fetch_runs(&self, place: &Ref, runs: [Expr; 3], writer: &mut Writer) {
         if let Some(class) = self.class(place.object).filter(|&class| self.decisions.is_scattered(class)) {
             let (is_needed, reaches) =
                 (self.any_is_scattered([class].into_iter(), writer), self.reaches([class].into_iter()));
             writer.when(is_needed, |writer| {
-                _ = call(writer, dist::dist_fetch::ENTRY, vec![place.clone().address(), bytes], &reaches)
+                _ = call(
+                    writer,
+                    dist::dist_fetch::ENTRY,
+                    [place.clone().address()].into_iter().chain(runs).collect(),
+                    &reaches,
+                )
             });
         }
     }
@@ -139,6 +150,32 @@ impl Emitter<'_> {
             });
         }
         loads.into_iter().unique().for_each(|(bytes, place)| self.fetch_place(place, bytes.into(), writer));
+    }
+
+    /// Like `fetch_loads`, but each rank gets the values alone, and `exprs` then read those.
+    pub fn fetch_values<'e>(&self, exprs: impl IntoIterator<Item = &'e mut Expr>, writer: &mut Writer) {
+        let mut fetched = FxHashMap::<Expr, Expr>::default();
+        for expr in exprs {
+            expr.walk_mut(&mut |node| {
+                if let Expr::Load(ty, place) = &*node
+                    && self.is_scattered(place.object)
+                {
+                    *node = fetched.entry(node.clone()).or_insert_with(|| self.fetch_value(*ty, place, writer)).clone();
+                }
+            });
+        }
+    }
+
+    fn fetch_value(&self, ty: Scalar, place: &Ref, writer: &mut Writer) -> Expr {
+        let (class, cell) = (self.class(place.object), writer.proc.new_local(Some(dist::VALUE_BYTES as u64)));
+        let is_needed = self.any_is_scattered(class.into_iter(), writer);
+        let mut reaches = self.reaches(class.into_iter());
+        reaches.push(Reach { object: cell, writable: true, deep: false });
+        let args = vec![Ref::start(cell).address(), place.clone().address(), ty.bytes().into()];
+        let fetch = writer.nested(|writer| _ = call(writer, dist::dist_fetch_value::ENTRY, args, &reaches));
+        let load = writer.nested(|writer| writer.push(StmtKind::Store(Ref::start(cell), place.clone().load(ty))));
+        writer.branch(is_needed, fetch, load);
+        Ref::start(cell).load(ty)
     }
 
     pub fn new_site(&self) -> i64 {

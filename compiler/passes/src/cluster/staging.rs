@@ -3,7 +3,7 @@
 use super::emit::call;
 use crate::loops::Writer;
 use farro_abi::Entry;
-use farro_abi::dist::{dist_begin, dist_end, dist_fetch, dist_lend_queue, dist_next};
+use farro_abi::dist::{dist_begin, dist_end, dist_fetch, dist_fetch_value, dist_lend_queue, dist_next};
 use farro_analysis::effects::addressed;
 use farro_ir::ObjectId;
 use farro_ir::high::{Call, Callee, Stmt, StmtKind, Var};
@@ -20,7 +20,9 @@ pub fn is_over_pieces(stmt: &Stmt) -> bool {
 
 /// Whether `stmt` is a call that the runtime orders with the stages that use the arrays which it reaches.
 pub fn may_wait_with_stages(stmt: &Stmt) -> bool {
-    [dist_begin::ENTRY, dist_fetch::ENTRY, dist_next::ENTRY].iter().any(|entry| as_call_to(stmt, entry).is_some())
+    [dist_begin::ENTRY, dist_fetch::ENTRY, dist_fetch_value::ENTRY, dist_next::ENTRY]
+        .iter()
+        .any(|entry| as_call_to(stmt, entry).is_some())
         || as_call_to(stmt, dist_end::ENTRY).is_some_and(|end| end.args[0].value.as_int() == Some(0))
 }
 

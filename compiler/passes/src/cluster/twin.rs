@@ -8,7 +8,7 @@ use super::roles::Role;
 use super::touches::Touch;
 use super::{explain, twin_name};
 use crate::Settings;
-use crate::loops::{Writer, as_loop};
+use crate::loops::{Writer, as_loop, has_inner_loop};
 use crate::normalize::tree::{any_stmt, is_cycle, walk_exprs};
 use crate::outline::{load_value, store_value};
 use farro_abi::dist::{self, FAR, LEADER, LEADER_MAY_EXIT};
@@ -19,8 +19,8 @@ use farro_analysis::footprint::without_traps;
 use farro_analysis::jumps::IrregularLabels;
 use farro_analysis::poly::Poly;
 use farro_analysis::region::{Access, Agent, Region};
-use farro_ir::high::{Arg, Block, Call, Callee, Expr, Proc, Ref, Stmt, StmtKind, Var, walk};
-use farro_ir::{Cond, Effect, Linkage, ObjectId, Scalar, Storage, Symbol};
+use farro_ir::high::{Arg, Block, Call, Callee, Expr, Loop, Proc, Ref, Stmt, StmtKind, Var, walk};
+use farro_ir::{Cond, Effect, Linkage, ObjectId, Op, Scalar, Storage, Symbol};
 use farro_source::Remark;
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
@@ -37,6 +37,8 @@ struct Twin<'a> {
     frame: Vec<ObjectId>,
     /// For each loop around the statement at hand: the tokens of the inspectors whose marks last through it.
     tokens: Vec<Vec<Var>>,
+    /// For each of those loops: whether it is a time loop.
+    sweeps: Vec<bool>,
     remarks: &'a mut Vec<Remark>,
 }
 
@@ -70,6 +72,7 @@ pub fn write(emitter: Emitter, settings: &Settings, remarks: &mut Vec<Remark>) -
         read_vars,
         frame,
         tokens: Vec::new(),
+        sweeps: Vec::new(),
         remarks,
     };
     let runs_off_end = !crate::normalize::tree::never_completes(&body);
@@ -79,6 +82,19 @@ pub fn write(emitter: Emitter, settings: &Settings, remarks: &mut Vec<Remark>) -
     }
     proc.body = writer.block;
     proc
+}
+
+/// The other operands, if `value` only adds to the element at `place`.
+fn added_to<'e>(place: &Ref, value: &'e Expr) -> Option<Vec<&'e Expr>> {
+    let Expr::Op(op, _, args) = value else { return None };
+    let is_old = |at: &usize| matches!(&args[*at], Expr::Load(_, old) if **old == *place);
+    let old = match op {
+        Op::Add => (0..2).find(is_old),
+        Op::Sub => Some(0).filter(is_old),
+        Op::Fma => Some(2).filter(is_old),
+        _ => None,
+    }?;
+    Some(args.iter().enumerate().filter(|(at, _)| *at != old).map(|(_, arg)| arg).collect())
 }
 
 impl Twin<'_> {
@@ -95,15 +111,16 @@ impl Twin<'_> {
             writer.span = stmt.span;
             if let Some((place, bytes)) = as_mark(&stmt) {
                 self.emitter.fetch_loads(stmt.exprs(), writer);
-                self.emitter.fetch_place(place, bytes.clone(), writer);
-                panels.push(place.object);
-            } else if panels.is_empty() || self.moves_data(&stmt) {
-                panels.clear();
+                panels.push((place.clone(), bytes.clone()));
+            } else if panels.is_empty() || self.moves_data(&stmt) || as_loop(&stmt).is_none() {
+                panels.drain(..).for_each(|(place, bytes)| self.emitter.fetch_place(&place, bytes, writer));
                 self.stmt(stmt, is_fetched, writer);
             } else {
-                self.fetch_ahead(&stmt, |access| !panels.contains(&access.object), writer);
+                self.fetch_ahead(&stmt, |access| panels.iter().all(|(place, _)| place.object != access.object), writer);
                 self.stmt(stmt, true, writer);
-                panels.clear();
+                let mut steps = writer.block.pop().expect("the loop has been written");
+                panels.drain(..).for_each(|panel| self.emitter.fetch_panel_in(steps.blocks_mut()[0], &panel, writer));
+                writer.block.push(steps);
             }
         }
     }
@@ -118,6 +135,13 @@ impl Twin<'_> {
             },
             _ => false,
         })
+    }
+
+    /// Whether its body has a shared nest over whole arrays, which the runtime may tile across its steps.
+    fn is_time_loop(&self, stmt: &Stmt) -> bool {
+        let nests = &self.emitter.decisions.nests[self.emitter.at];
+        let is_sweep = |lp: &Loop| has_inner_loop(lp) && nests.get(&lp.index).is_some_and(|nest| !nest.is_triangular);
+        stmt.blocks().into_iter().flatten().filter_map(as_loop).any(is_sweep)
     }
 
     /// Whether `call` is left as it is, so that the caller must fetch for it.
@@ -186,7 +210,16 @@ impl Twin<'_> {
                 StmtKind::Call(call) if call.digest.is_some() => call.args.len(),
                 _ => usize::MAX,
             };
-            emitter.fetch_loads(stmt.exprs().into_iter().take(evaluated), writer);
+            match &stmt.kind {
+                // A rank that lacks the element may add to what it has, since it never counts that as a copy.
+                StmtKind::Store(place, value) if let Some(added) = added_to(place, value) => {
+                    emitter.fetch_loads(place.operands().chain(added), writer)
+                }
+                StmtKind::Assign(..) if self.sweeps.last() == Some(&true) => {
+                    emitter.fetch_values(stmt.exprs_mut(), writer)
+                }
+                _ => emitter.fetch_loads(stmt.exprs().into_iter().take(evaluated), writer),
+            }
             match &stmt.kind {
                 StmtKind::Copy { from, bytes, .. } => emitter.fetch_place(from, bytes.clone(), writer),
                 StmtKind::Call(call) if self.is_passive(call) => {
@@ -197,10 +230,12 @@ impl Twin<'_> {
         }
         let depth = self.tokens.len();
         self.tokens.extend(is_cycle(&stmt).then(Vec::new));
+        self.sweeps.extend(is_cycle(&stmt).then(|| self.is_time_loop(&stmt)));
         for inner in stmt.blocks_mut() {
             *inner = writer.nested(|writer| self.block(std::mem::take(inner), is_fetched, writer));
         }
         writer.span = stmt.span;
+        self.sweeps.truncate(depth);
         self.tokens.drain(depth..).flatten().for_each(|token| writer.assign(token, 0.into()));
         match stmt.kind {
             StmtKind::Call(call) => self.call(call, writer),

@@ -150,10 +150,22 @@ extern "C" fn farro_dist_gather(class: i64) {
 
 implements!(dist::dist_fetch, farro_dist_fetch);
 #[unsafe(no_mangle)]
-extern "C" fn farro_dist_fetch(address: *const u8, bytes: i64) {
+extern "C" fn farro_dist_fetch(address: *const u8, bytes: i64, count: i64, stride: i64) {
     if with_job(|job| job.is_any_scattered([address as i64].into_iter())) {
-        Items { address: address as i64, bytes, count: 1, stride: 0 }.begin(EVERY_RANK, READS);
+        Items { address: address as i64, bytes, count, stride }.begin(EVERY_RANK, READS);
     }
+}
+
+implements!(dist::dist_fetch_value, farro_dist_fetch_value);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn farro_dist_fetch_value(cell: *mut u8, address: *const u8, bytes: i64) {
+    let moves = match with_job(|job| job.is_any_scattered([address as i64].into_iter())) {
+        true => Items { address: address as i64, bytes, count: 1, stride: 0 }.moves_into(cell as i64),
+        false => Vec::new(),
+    };
+    // SAFETY: see the top of the file.
+    unsafe { super::deferral::copy(cell, address, bytes) };
+    with_job(|job| job.exchange(moves, Some(Default::default())));
 }
 
 implements!(dist::dist_lend_queue, farro_dist_lend_queue);
