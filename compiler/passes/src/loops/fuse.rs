@@ -70,6 +70,9 @@ fn fuse_in(
             block.push(stmt);
             continue;
         };
+        let is_late = stay_behind(&block[at], &block[at + 1..], objects);
+        let between = block.split_off(at + 1).into_iter().zip(is_late);
+        let (late, early): (Vec<_>, Vec<_>) = between.partition(|(_, is_late)| *is_late);
         let mut first = block.remove(at);
         let reason = format!("it runs as one loop with that on line {}", first.span.start.line);
         context.remarks.push(Remark::new(stmt.span, Verdict::Fused, reason));
@@ -77,7 +80,9 @@ fn fuse_in(
             substitute(&mut second.body, second.index, &first.index.into());
             first.body.append(&mut second.body);
         }
-        block.push(first);
+        block.extend(
+            early.into_iter().map(|(stmt, _)| stmt).chain([first]).chain(late.into_iter().map(|(stmt, _)| stmt)),
+        );
     }
     for stmt in block {
         stmt.blocks_mut().into_iter().for_each(|inner| fuse_in(inner, is_wanted, irregular, objects, context));
@@ -98,7 +103,30 @@ fn refusal(first: Option<&Stmt>, second: &Stmt, objects: &Objects) -> Remark {
     Remark::new(second.span, Verdict::Serial, reason).refusing(Verdict::Fused)
 }
 
-/// `between` holds assignments, which fusion moves before `first`.
+/// Whether `assignment` and `others` can change places.
+fn may_pass(assignment: &Stmt, others: &[Stmt], objects: &Objects) -> bool {
+    let region = Region::of(others, objects);
+    let disturbed = |node: &Expr| match node {
+        Expr::Var(var) => region.assigned.contains_key(var),
+        Expr::Load(_, place) => region.effects.may_write(place.object, objects),
+        _ => false,
+    };
+    let is_used = |var: &Var| region.inputs.contains(var) || region.assigned.contains_key(var);
+    !assignment.exprs()[0].any(disturbed) && !assignment.assigned().iter().any(is_used)
+}
+
+/// For each of the assignments after `first`: whether it must stay after it.
+fn stay_behind(first: &Stmt, assignments: &[Stmt], objects: &Objects) -> Vec<bool> {
+    let mut ahead = vec![first.clone()];
+    let stays = |assignment: &Stmt| {
+        let stays = !may_pass(assignment, &ahead, objects);
+        ahead.extend(stays.then(|| assignment.clone()));
+        stays
+    };
+    assignments.iter().map(stays).collect()
+}
+
+/// `between` holds assignments, which fusion moves before `first` or after `second`.
 fn may_fuse(first: &Stmt, between: &[Stmt], second: &Stmt, is_forced: bool, objects: &Objects) -> bool {
     let (Some(a), Some(b)) = (as_loop(first), as_loop(second)) else { return false };
     if Poly::of(&a.count) != Poly::of(&b.count)
@@ -111,20 +139,12 @@ fn may_fuse(first: &Stmt, between: &[Stmt], second: &Stmt, is_forced: bool, obje
         return false;
     }
     let pair = [first.clone(), second.clone()];
-    let (both, alone) = (Region::of(&pair, objects), Region::of(&pair[..1], objects));
-    let may_move = |stmt: &Stmt| {
-        let disturbed = |node: &Expr| match node {
-            Expr::Var(var) => alone.assigned.contains_key(var),
-            Expr::Load(_, place) => alone.effects.may_write(place.object, objects),
-            _ => false,
-        };
-        let is_used = |var: &Var| alone.inputs.contains(var) || alone.assigned.contains_key(var);
-        !stmt.exprs()[0].any(disturbed) && !stmt.assigned().iter().any(is_used)
-    };
+    let both = Region::of(&pair, objects);
+    let may_follow = |(stmt, is_late): (&Stmt, bool)| !is_late || may_pass(stmt, &pair[1..], objects);
     let touched_by = |statement: usize| both.accesses.iter().filter(move |access| access.statement == statement);
     let shares_an_array = touched_by(0).any(|a| touched_by(1).any(|b| a.object == b.object));
     (shares_an_array || is_forced)
-        && between.iter().all(may_move)
+        && between.iter().zip(stay_behind(first, between, objects)).all(may_follow)
         && both
             .scopes
             .iter()
