@@ -128,7 +128,7 @@ impl Writer {
         let (rows, columns) = (self.rng.i64(2..=self.side), self.rng.i64(2..=self.side));
         let (shift, dim, at) = (self.rng.i64(-9..=9), self.rng.u8(1..=2), self.rng.i64(1..=self.side));
         let (from_y, from_z, from_x) = (self.element(y), self.element(z), self.element(x));
-        match self.rng.u8(..32) {
+        match self.rng.u8(..35) {
             0..=2 => format!(
                 "{} = mod({} + 2*{}, 1009)",
                 self.block(rows, columns),
@@ -188,6 +188,11 @@ impl Writer {
             30 => format!(
                 "do step = 1, 3\ndo i = 1, m\nu(i) = mod(u(i) + v(q(i)), 1009)\nend do\nv = mod(u + step, 1009)\nend do\nq = cshift(q, {at})"
             ),
+            32 | 33 => format!("{} = transpose({})", self.block(rows, columns), self.block(columns, rows)),
+            34 => format!(
+                "do i = 1, m\nt = mod(7*s + u(i), 1009)\ns = t/3 + mod(t, 7)\nend do\n\
+                 do i = 2, m\nv(i) = mod(v(i - 1)/3 + mod(v(i), 11) + {y}({at}, 2), 1009)\nend do"
+            ),
             28 => format!("{x} = mod(matmul(mod({y}, 10), mod({z}, 10)), 1009)"),
             _ if self.is_mapped => format!("!HPF$ REDISTRIBUTE a{}", self.formats()),
             _ => format!("{x}(p, {at}) = {y}({rows}, p)"),
@@ -198,7 +203,8 @@ impl Writer {
         let mut names = MATRICES;
         self.rng.shuffle(&mut names);
         let ([x, y, z], [near, far]) = (names, [(); 2].map(|()| self.rng.i64(-2..=2)));
-        match self.rng.u8(..8) {
+        match self.rng.u8(..9) {
+            8 => format!("{x}(5, n/2 + ({far})) = {x}(5, n/2 + ({far})) + mod({y}(n - step, 40*step), 2)"),
             0 => format!("{x}(:, 1) = {x}(:, n - 1)\n{x}(n, :) = {x}(2, :)"),
             1 => format!("s = mod(s + {x}(1 + mod(s, n), 1 + mod(97*step, n)), 1009)"),
             2 => format!("{x} = iand(cshift({y}, {near}, 2) + {z} + step, 511)"),

@@ -97,7 +97,8 @@ impl Lowerer<'_> {
             || self.program.bodies.iter().any(|body| self.program[body.procedure].link_name == procedure.link_name);
         let mut dummies = procedure.dummies.iter().flatten().zip(&signature.dummies);
         if is_foreign
-            && dummies.any(|(&id, dummy)| self.program[id].is_value && dummy.passing == Passing::Address)
+            && dummies
+                .any(|(&id, dummy)| self.program[id].is_value && dummy.passing == Passing::Address && !dummy.is_copied)
             && !is_defined_here()
         {
             self.unsupported("passing an argument this large, or this strictly aligned, by value to a C function");
@@ -374,7 +375,10 @@ impl Lowerer<'_> {
 
     fn emit_call(&mut self, prepared: &Prepared, actuals: Vec<Actual>, hidden: &[Arg], results: &[Var]) {
         let mut passed = Passed { values: hidden.to_vec(), ..Passed::default() };
-        for (actual, dummy) in actuals.into_iter().zip(&prepared.signature.dummies) {
+        for (mut actual, dummy) in actuals.into_iter().zip(&prepared.signature.dummies) {
+            if let (Supplied::Data(array), true) = (&mut actual.supplied, dummy.is_copied) {
+                *array = self.copy_to_temporary(array).into();
+            }
             self.pass(actual, dummy, &mut passed);
         }
         let captured = match prepared.callee {

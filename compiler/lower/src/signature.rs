@@ -44,6 +44,8 @@ pub struct Dummy {
     pub is_contiguous: bool,
     /// Its holder or descriptor is in C's form.
     pub has_c_descriptor: bool,
+    /// AArch64 passes a large structure by value as the address of a copy.
+    pub is_copied: bool,
 }
 
 #[derive(Clone, PartialEq, Eq)]
@@ -81,6 +83,7 @@ impl Dummy {
             is_pointer: false,
             is_contiguous: false,
             has_c_descriptor: false,
+            is_copied: false,
         }
     }
 
@@ -109,6 +112,7 @@ impl Dummy {
             has_c_descriptor: is_bind_c
                 && matches!(passing, Passing::Holder | Passing::Descriptor)
                 && !decl.ty.is_procedure(),
+            is_copied: program.is_for_aarch64 && is_bind_c && variable.is_value && passing == Passing::Address,
             passing,
             length,
             ty: decl.ty,
@@ -138,7 +142,17 @@ impl Signature {
     pub fn has_hidden_result(&self) -> bool {
         matches!(self.returning, Returning::Memory | Returning::Holder)
     }
+
     pub fn of(program: &Program, procedure: &Procedure) -> Signature {
+        let mut signature = Signature::in_registers(program, procedure);
+        if procedure.is_bind_c {
+            crate::stacked::pack_reals(program, &mut signature);
+        }
+        signature
+    }
+
+    /// As if there were no end of them.
+    fn in_registers(program: &Program, procedure: &Procedure) -> Signature {
         let dummies =
             procedure.dummies.iter().flatten().map(|&id| Dummy::of(program, &program[id], procedure.is_bind_c));
         let Some(decl) = procedure.result.map(|id| &program[id].decl) else {

@@ -22,6 +22,13 @@ module structures
       integer(c_long), value :: a, b, c, d, e, f
       type(pair), value :: p
     end function
+    real(c_float) function packed(a, b, c, d, e, f, g, p, z, x, h, i, q, k) bind(c)
+      import
+      integer(c_long), value :: a, b, c, d, e, f, g, k
+      type(pair), value :: p
+      complex(c_float), value :: z, h, i, q
+      real(c_float), value :: x
+    end function
     real(c_double) function call_back() bind(c)
       import
     end function
@@ -49,9 +56,10 @@ program c_structures
   s = doubled(big(1, 2, [3, 4, 5], 'a'), 10, 0.25d0, big(6, 7, [8, 9, 10], 'b'))
   print '(f5.2, i3, 3f5.1, a2)', s
   print '(i0)', crowded(1_c_long, 2_c_long, 3_c_long, 4_c_long, 5_c_long, pair(6, 7), 8_c_long)
+  print '(f0.1)', packed(1_c_long, 2_c_long, 3_c_long, 4_c_long, 5_c_long, 6_c_long, 7_c_long, pair(8, 9), (1., 2.), 3., &
+                         (4., 5.), (6., 7.), (8., 9.), 2_c_long)
   after = 0
   print '(2f10.2)', call_back(), from_c(1, s, 2d0, pair(1, 1), after)
   row(1) = 9
   print '(*(i0, 1x))', after, s%n, lbound(whole), whole(3, :), row, size(row)
 end program
-! not on: aarch64, where a large structure cannot be passed to C by value
