@@ -12,22 +12,24 @@ type Scalars = BTreeMap<ObjectId, Scalar>;
 /// `proc` has its unshared objects marked. `sweep` removes dead code. Returns whether there was any such scalar.
 pub fn unsave(proc: &mut Proc, mut sweep: impl FnMut(&mut Proc)) -> bool {
     let mut scalars = candidates(proc);
-    if scalars.is_empty() {
-        return false;
-    }
-    // A value comes from an earlier call just if a load on entry survives.
-    let mut trial = proc.clone();
-    let loads = convert(&mut trial, &scalars)
-        .into_iter()
-        .map(|(object, var)| StmtKind::Assign(var, Ref::start(object).load(var.ty)).at(proc.span));
-    trial.body.splice(0..0, loads.collect::<Vec<_>>());
-    sweep(&mut trial);
-    walk_exprs(&trial.body, &mut |node| {
-        if let Expr::Load(_, place) = node {
-            scalars.remove(&place.object);
+    // A value comes from an earlier call just if a load on entry survives. A scalar that stays may keep another's value.
+    while !scalars.is_empty() {
+        let (mut trial, count) = (proc.clone(), scalars.len());
+        let loads = convert(&mut trial, &scalars)
+            .into_iter()
+            .map(|(object, var)| StmtKind::Assign(var, Ref::start(object).load(var.ty)).at(proc.span));
+        trial.body.splice(0..0, loads.collect::<Vec<_>>());
+        sweep(&mut trial);
+        walk_exprs(&trial.body, &mut |node| {
+            if let Expr::Load(_, place) = node {
+                scalars.remove(&place.object);
+            }
+        });
+        if scalars.len() == count {
+            return !convert(proc, &scalars).is_empty();
         }
-    });
-    !convert(proc, &scalars).is_empty()
+    }
+    false
 }
 
 /// The static scalars that only `proc` reads, that it writes, and that nothing else touches while it runs.
