@@ -42,6 +42,7 @@ fn excess_is_refused(sandbox: &Sandbox) -> Result<()> {
         (format!("x = {}1", "2 ** &\n".repeat(2000)), "expressions nested over 250 deep"),
         (format!("x = {}1", "x + &\n".repeat(many)), "over 50000 operators"),
         (format!("x = {}y", "x % &\n".repeat(many)), "over 50000 operators"),
+        (format!("if (l) then\n{}end if", "else if (l) then\n".repeat(50_000)), "over 50000 branches"),
         ("do\n".repeat(2000), "nesting over 500 deep"),
         ("include 'a.F90'".into(), "include"),
         ("#include \"a.F90\"".into(), "include"),

@@ -19,6 +19,9 @@ use farro_source::{Diagnostic, SourceMap};
 use files::Files;
 use std::path::Path;
 
+/// Each operator or ELSE IF makes a tree deeper, and later phases recurse over it.
+const MAX_CHAIN: usize = 50_000;
+
 /// What `include 'omp_lib.h'` reads.
 pub const OPENMP_HEADER: &str = include_str!("omp_lib.h");
 

@@ -22,16 +22,13 @@ pub use directive::{check_places, parse_clauses};
 pub use statement::{Closer, Form as StatementForm, Governs, Opener, Statement};
 
 use crate::prescan::{Scanned, span_of};
-use crate::{Form, Options};
+use crate::{Form, MAX_CHAIN, Options};
 use chumsky::inspector::SimpleState;
 use chumsky::prelude::*;
 use expression::Expressions;
 use farro_source::Diagnostic;
 use table::Table;
 use token::*;
-
-/// Each operator makes the tree deeper, and later phases recurse over it.
-const MAX_CHAIN: usize = 50_000;
 
 /// One error for each statement that does not parse, and the statements that do.
 pub fn parse(scanned: &Scanned, form: Form, options: &Options, diagnostics: &mut Vec<Diagnostic>) -> Vec<Statement> {

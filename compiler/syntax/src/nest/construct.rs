@@ -1,6 +1,7 @@
 //! Executable constructs, with DO loops that end at a label.
 
 use super::{Nester, Open, Result, fail, take_if};
+use crate::MAX_CHAIN;
 use crate::ast::*;
 use crate::grammar::{Closer, Opener, Statement, StatementForm as Form};
 use farro_source::{Diagnostic, Span};
@@ -166,6 +167,12 @@ impl Nester<'_> {
         for (condition, body, span) in self.parts(open, decls, divider, |test, body, span| (test, body, span))? {
             match condition {
                 _ if otherwise.is_some() => return fail(span, "no branch can follow the one that has no condition"),
+                Some(_) if arms.len() == MAX_CHAIN => {
+                    return Err(Box::new(Diagnostic::unsupported(
+                        span,
+                        format!("a construct of over {MAX_CHAIN} branches"),
+                    )));
+                }
                 Some(condition) => arms.push(Arm { condition, body }),
                 None => otherwise = Some(body),
             }
