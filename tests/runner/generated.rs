@@ -13,7 +13,7 @@ fn agree_in_every_mode(_: &Sandbox) -> Result<()> {
     for seed in SEEDS {
         let modes =
             [Mode::Eager, [Mode::Default, Mode::Strict, Mode::Narrow][seed as usize % 3], Mode::Gfortran, Mode::Openmp];
-        if let Some((mode, fault)) = judge.first_fault(&Program::new(seed), &modes)? {
+        if let Some((mode, fault)) = judge.first_fault(&Program::new(seed, ""), &modes)? {
             bail!("seed {seed}, {mode:?}: {fault}");
         }
     }
@@ -25,9 +25,9 @@ fn agree_in_every_mode(_: &Sandbox) -> Result<()> {
 
 fn shrink(_: &Sandbox) -> Result<()> {
     let is_guilty = |program: &Program| program.to_string().contains("cshift");
-    let mut program = (0..).map(Program::new).find(is_guilty).expect("there is no end of seeds");
+    let mut program = (0..).map(|seed| Program::new(seed, "shifts")).find(is_guilty).expect("there is no end of seeds");
     program.shrink(is_guilty);
     let text = program.to_string();
-    ensure!(text.matches("cshift").count() == 1 && text.matches("= wrap(").count() == 1, "{text}");
+    ensure!(text.matches("call kernel").count() <= 2 && text.matches("= wrap(").count() == 1, "{text}");
     Ok(())
 }

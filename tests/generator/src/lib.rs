@@ -12,3 +12,4 @@ mod statements;
 
 pub use compare::{Judge, Mode, Tally};
 pub use program::Program;
+pub use shapes::focus;

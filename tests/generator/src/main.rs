@@ -25,20 +25,23 @@ struct Arguments {
     /// Give each program only this many of the modes, taking them in turn.
     #[arg(long)]
     each: Option<usize>,
+    /// Use only the templates whose names contain this.
+    #[arg(long, default_value = "", value_parser = farro_generator::focus)]
+    focus: String,
     /// Only print the first program.
     #[arg(long)]
     print: bool,
 }
 
 fn main() -> Result<ExitCode> {
-    let Arguments { first, count, farro, modes, each, print } = Arguments::parse();
+    let Arguments { first, count, farro, modes, each, focus, print } = Arguments::parse();
     if print {
-        print!("{}", Program::new(first));
+        print!("{}", Program::new(first, &focus));
         return Ok(ExitCode::SUCCESS);
     }
     let (mut judge, mut shrinker, mut faults) = (Judge::new(farro.clone())?, Judge::new(farro)?, 0);
     for seed in first..first.saturating_add(count) {
-        let mut program = Program::new(seed);
+        let mut program = Program::new(seed, &focus);
         let each = each.unwrap_or(modes.len());
         let turn = modes.iter().copied().cycle().skip(seed as usize % modes.len() * each).take(each);
         let fault = match judge.first_fault(&program, &turn.collect::<Vec<_>>()) {

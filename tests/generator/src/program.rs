@@ -55,6 +55,10 @@ const SHARED: &str = "  type dot
     real(8) :: mass
     integer :: tag
   end type
+  type grid
+    real(8) :: weight, fixed(2)
+    real(8), allocatable :: near(:), far(:)
+  end type
   integer :: shift, order(size1), hops(size1), starts(size1)
   integer(8) :: count = 0, bins(0:15) = 0, state = 1
   real(8) :: total = 0, top = -2000, saved = 5, w(-3:size1) = 3
@@ -100,7 +104,8 @@ fn fill_and_show((ty, from_number, to_number): (&str, &str, &str)) -> [(String, 
 }
 
 impl Program {
-    pub fn new(seed: u64) -> Program {
+    /// Uses only the templates whose names contain `focus`.
+    pub fn new(seed: u64, focus: &str) -> Program {
         let mut random = Random(seed);
         let side =
             if random.one_in(16) { random.pick(&[170, 610]) } else { random.pick(&[5, 17, 32, 40, 63, 96, 131]) };
@@ -113,7 +118,7 @@ impl Program {
             prologue += "  integer :: n, n3\n";
             setup += "  n = size0 - command_argument_count(); n3 = min(n, size3)\n";
         }
-        let mut generator = Generator::new(random, side <= LARGEST_CUBIC_SIDE);
+        let mut generator = Generator::new(random, focus, side <= LARGEST_CUBIC_SIDE);
         let procedures = PROCEDURES.iter().map(|shape| (shape.name.to_owned(), generator.procedure(shape)));
         let procedures = procedures.chain(TYPES.into_iter().flat_map(fill_and_show)).collect();
         let kernels = (0..KERNELS).map(|number| generator.kernel(number)).collect();

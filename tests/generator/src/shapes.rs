@@ -29,12 +29,18 @@ pub static NESTS: LazyLock<Vec<Shape>> = LazyLock::new(|| {
         include_str!("../shapes/dense.txt"),
         include_str!("../shapes/grids.txt"),
         include_str!("../shapes/sharing.txt"),
+        include_str!("../shapes/state.txt"),
     ];
     files.into_iter().flat_map(read).collect()
 });
 
 pub static PROCEDURES: LazyLock<Vec<Shape>> =
     LazyLock::new(|| read(include_str!("../shapes/procedures.txt")).collect());
+
+/// Checks that `part` is in the name of some template.
+pub fn focus(part: &str) -> Result<String, &'static str> {
+    NESTS.iter().any(|shape| shape.name.contains(part)).then(|| part.to_owned()).ok_or("no template has such a name")
+}
 
 fn read(file: &'static str) -> impl Iterator<Item = Shape> {
     file.split("\n== ").skip(1).map(|section| {

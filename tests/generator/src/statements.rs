@@ -11,6 +11,7 @@ const INDICES: [&str; 3] = ["j", "i", "k"];
 
 pub struct Generator {
     random: Random,
+    shapes: Vec<&'static Shape>,
     allows_cubic: bool,
     /// How many templates have been used.
     uses: usize,
@@ -21,8 +22,9 @@ fn indentation(line: &str) -> usize {
 }
 
 impl Generator {
-    pub fn new(random: Random, allows_cubic: bool) -> Generator {
-        Generator { random, allows_cubic, uses: 0 }
+    pub fn new(random: Random, focus: &str, allows_cubic: bool) -> Generator {
+        let shapes = NESTS.iter().filter(|shape| shape.name.contains(focus)).collect();
+        Generator { random, shapes, allows_cubic, uses: 0 }
     }
 
     pub fn procedure(&mut self, shape: &Shape) -> Node {
@@ -55,7 +57,7 @@ impl Generator {
 
     fn nest(&mut self, scope: &Scope, is_repeated: bool) -> Node {
         let scope = Scope { tameness: self.random.pick(&[2, 5, 12]), ..scope.clone() };
-        let shape = &NESTS[self.random.below(NESTS.len())];
+        let shape = self.random.pick(&self.shapes);
         match self.random.below(8) {
             0 => self.counted(&scope, 1),
             1 => self.counted(&scope, 2),
