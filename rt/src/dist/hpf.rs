@@ -3,7 +3,8 @@
 use super::block::{Block, Blocks};
 use super::grid::{Deal, Grid};
 use super::job::Job;
-use super::set::{Line, Range, Set, overlap};
+use super::section::Section;
+use super::set::{Line, Range, Set, length, overlap};
 use super::tract::{Dimension, Tract};
 use crate::hpf::spread::{Axis, Bounds, Layout, Side, Spread};
 use farro_abi::mapping::{FIXED, Format, REPLICATED};
@@ -16,6 +17,8 @@ const FEWEST_TURNS: i64 = 16;
 /// Each run of a rank's elements wastes about a page. That is a small share of a run this long, or little in all.
 const SHORTEST_RUN: i64 = 24 << 10;
 const HARMLESS_RUNS: i64 = 256;
+/// After a remapping, a smaller share keeps its old pages, which the next one is likely to need again.
+const LEAST_RELEASED: i64 = 32 << 20;
 
 /// An array or template, as far as the calls so far have described it.
 #[derive(Clone, Default)]
@@ -115,6 +118,12 @@ impl Mapping {
         let (bytes, block) = (self.shape.dims.iter().try_fold(self.shape.element_bytes, packed)?, self.block.as_ref()?);
         let start = self.shape.start - block.address;
         (bytes > 0 && start + bytes <= block.bytes).then_some(start..start + bytes)
+    }
+
+    /// All of it, where its bytes are adjacent from `start` on.
+    fn section(&self, start: i64) -> Section {
+        let dims = self.shape.dims.iter().filter(|dim| dim.extent > 1).map(|dim| (dim.stride, (0..dim.extent).into()));
+        Section { start, dims: [(1, (0..self.shape.element_bytes).into())].into_iter().chain(dims).collect() }
     }
 
     /// `None` where every rank has it all. Where only some dimensions replicate it, their first coordinate owns it.
@@ -286,7 +295,14 @@ impl Job {
         let (new, mut moves) = (Tract::new(span.clone(), owners, true), Vec::new());
         for tract in &old {
             if !tract.is_whole.get() {
-                moves.extend(self.bring(block, tract, &span, |all, rank| new.owners_of(all)?.part(all, rank)));
+                // As mere bytes, the parts of a cut column would have to be listed one by one.
+                let shaped = Some(mapping.section(span.start)).filter(|_| tract.span == span);
+                let mut sections = shaped.into_iter().chain([Section::of_bytes(overlap(&span, &tract.span))]);
+                let (from, to, all) = sections
+                    .find_map(|all| Some((tract.owners_of(&all)?, new.owners_of(&all)?, all)))
+                    .expect("bytes have owners");
+                let wanted: Vec<_> = (0..self.ranks).map(|rank| to.part(&all, rank)).collect();
+                moves.extend(self.moves(block.address, &from, &wanted));
             }
             self.blocks.remove_tract(block, tract);
             for rest in [tract.span.start..span.start, span.end..tract.span.end].into_iter().filter(|it| !it.is_empty())
@@ -300,6 +316,9 @@ impl Job {
         self.exchange(moves, None);
         let new = self.blocks.add_tract(block, new, self.rank);
         self.blocks.set_whole(block, &new, false);
+        if !old.is_empty() && length(&span) / self.ranks as i64 >= LEAST_RELEASED {
+            self.release_foreign(block, &new, &span);
+        }
     }
 }
 

@@ -59,7 +59,7 @@ impl Job {
         let fetch = |tract: &Rc<Tract>| {
             let section = |used: &Set| Section { start: 0, dims: vec![(1, used.clipped(&tract.span))] };
             let sections: Vec<_> = used.iter().map(|used| Some(section(used)).filter(|it| !it.is_empty())).collect();
-            let moves = self.bring(block, tract, &tract.span, |_, rank| sections[rank].clone());
+            let moves = self.bring(block, tract, &sections);
             let copies = Rc::new(Copies { sections, span: tract.span.clone(), is_compact: false });
             Fetch { tract: tract.clone(), copies, moves, edges: None }
         };

@@ -11,7 +11,7 @@ use super::network::{Move, Network};
 use super::notes;
 use super::plan::{Fetch, Plan, Runners, Step};
 use super::section::Section;
-use super::set::{Range, overlap};
+use super::set::Range;
 use super::stream::Items;
 use super::tract::Tract;
 use super::view::Iterations;
@@ -239,21 +239,14 @@ impl Job {
         }
     }
 
-    /// The moves that bring each rank the section of `tract` that `wanted` makes of its bytes.
-    pub fn bring(
-        &self,
-        block: &Block,
-        tract: &Tract,
-        span: &Range,
-        wanted: impl Fn(&Section, usize) -> Option<Section>,
-    ) -> Vec<Rc<Move>> {
-        let all = Section::of_bytes(overlap(span, &tract.span));
-        let sections: Vec<_> = (0..self.ranks).map(|rank| wanted(&all, rank)).collect();
-        self.moves(block.address, &tract.owners_of(&all).expect("bytes have owners"), &sections)
+    /// The moves that bring each rank its one of `sections`, which are plain bytes of `tract`.
+    pub fn bring(&self, block: &Block, tract: &Tract, sections: &[Option<Section>]) -> Vec<Rc<Move>> {
+        let owners = tract.owners_of(&Section::of_bytes(tract.span.clone())).expect("bytes have owners");
+        self.moves(block.address, &owners, sections)
     }
 
     fn gathering(&self, block: &Block, tract: &Tract) -> Vec<Rc<Move>> {
-        let moves = self.bring(block, tract, &tract.span, |all, _| Some(all.clone()));
+        let moves = self.bring(block, tract, &vec![Some(Section::of_bytes(tract.span.clone())); self.ranks]);
         notes::wish(&moves, Pattern::Gather);
         moves
     }
