@@ -10,9 +10,10 @@ use super::tree::{always_completes, cycle_body, defined_labels, edit_body, is_le
 use super::writes::WriteLog;
 use farro_analysis::effects::Effects;
 use farro_analysis::jumps::IrregularLabels;
-use farro_ir::high::{Block, Expr, Proc, Ref, Stmt, StmtKind, walk};
+use farro_ir::high::{Block, Expr, Label, Proc, Ref, Stmt, StmtKind, walk};
 use farro_ir::{Cond, Object, ObjectId, Scalar, Storage};
 use farro_source::Span;
+use rustc_hash::FxHashSet;
 use std::collections::BTreeMap;
 
 /// Scalar globals and arguments, over the outermost loop possible.
@@ -44,6 +45,26 @@ struct Notes {
     stored: bool,
     surely_accessed: bool,
     surely_stored: bool,
+    /// Whether some access lies outside the branches that leave the loop.
+    recurs: bool,
+}
+
+/// Whether `stmt` leaves a loop that has the labels `inside`.
+fn leaves(stmt: &Stmt, inside: &FxHashSet<Label>) -> bool {
+    matches!(stmt.kind, StmtKind::Return(_)) || as_goto(stmt).is_some_and(|label| !inside.contains(&label))
+}
+
+/// The statements in the branches of `body` that end by leaving it. An earlier round's write-backs are among them.
+fn on_the_way_out(body: &Block) -> FxHashSet<*const Stmt> {
+    let (inside, mut found) = (defined_labels(body), FxHashSet::default());
+    walk(body, &mut |stmt| {
+        let arms = stmt
+            .blocks()
+            .into_iter()
+            .filter(|arm| cycle_body(stmt).is_none() && arm.last().is_some_and(|last| leaves(last, &inside)));
+        arms.for_each(|arm| walk(arm, &mut |inner| _ = found.insert(std::ptr::from_ref(inner))));
+    });
+    found
 }
 
 /// The accesses to one object, while they all lie at constant distances from one `anchor`.
@@ -99,7 +120,7 @@ impl Promoter<'_> {
 
     fn census(&self, body: &Block) -> BTreeMap<ObjectId, Option<Uses>> {
         let mut census: BTreeMap<ObjectId, Option<Uses>> = BTreeMap::new();
-        let mut reached = true;
+        let (mut reached, way_out) = (true, on_the_way_out(body));
         for top in body {
             walk(std::slice::from_ref(top), &mut |stmt| {
                 let sure = reached && std::ptr::eq(stmt, top);
@@ -113,6 +134,7 @@ impl Promoter<'_> {
                             Some((uses, (anchor, distance))) if uses.anchor == anchor => {
                                 let notes = uses.slots.note(distance, place, ty);
                                 notes.stored |= is_store;
+                                notes.recurs |= !way_out.contains(&std::ptr::from_ref(stmt));
                                 notes.surely_accessed |= sure;
                                 notes.surely_stored |= sure && is_store;
                             }
@@ -146,7 +168,7 @@ impl Promoter<'_> {
             let is_safe = |slot: &Slot<Notes>| {
                 is_readable(&slot.place, slot.ty, proc) || self.scope == Scope::Elements && slot.notes.surely_accessed
             };
-            slots.retain(|(_, slot)| slot.notes.stored && is_safe(slot));
+            slots.retain(|(_, slot)| slot.notes.stored && slot.notes.recurs && is_safe(slot));
             let is_alone = || !touched.iter().any(|&other| other != id && objects.may_overlap(id, other));
             if (1..=MOST_PARTS).contains(&slots.len()) && !objects[id].volatile && !objects[id].read_only && is_alone()
             {
@@ -214,8 +236,7 @@ impl Promoter<'_> {
             {
                 stmt.kind = stand_in.assign(value.take());
             }
-            if matches!(stmt.kind, StmtKind::Return(_)) || as_goto(&stmt).is_some_and(|label| !inside.contains(&label))
-            {
+            if leaves(&stmt, &inside) {
                 out.extend(after.iter().cloned());
             }
             out.push(stmt);

@@ -226,8 +226,9 @@ fn disarm(body: &mut Block, missed: Var, next: Label, proc: &mut Proc) {
     rewrite_upwards(body, &mut |mut stmt, out| {
         if is_exit(&stmt) {
             // What leads straight to the exit is left to the loop as written.
-            let is_plain = |stmt: &mut Stmt| matches!(stmt.kind, StmtKind::Assign(..) | StmtKind::Store(..));
-            while out.pop_if(is_plain).is_some() {}
+            let matters =
+                |stmt: &Stmt| !matches!(stmt.kind, StmtKind::Assign(..) | StmtKind::Store(..) | StmtKind::If { .. });
+            while out.pop_if(|last| !any_stmt(std::slice::from_ref(last), &matters)).is_some() {}
         }
         let mut writer = Writer::new(proc, stmt.span);
         for expr in stmt.exprs() {
