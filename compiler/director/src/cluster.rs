@@ -17,6 +17,8 @@ const FOR_TWINS: &[&Pass<Proc>] = &[
     &DEAD,
     &loops::panels::FOR_RANKS,
     &loops::fuse::PASS,
+    &loops::temporaries::PASS,
+    &cluster::LATE_STOPS,
     &DEAD,
 ];
 

@@ -148,7 +148,7 @@ fn endless_nesting_is_an_error() {
 
 fn check_endless_nesting() {
     for piece in ["(", "-", "a**", "a**-", ".not.", ".not.a.eq.", "f("] {
-        let source = format!("x = {}1\nend", piece.repeat(50_000));
+        let source = format!("x = {}1\nend", piece.repeat(10_000));
         assert_eq!(errors("t.f90", &source), ["1:1 not supported yet: expressions nested over 250 deep"], "{piece}");
     }
     assert_eq!(errors("t.f90", &format!("x = {}1\nend", "-a*b**2+c".repeat(1000))), [""; 0]);

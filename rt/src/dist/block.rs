@@ -14,15 +14,19 @@ use std::sync::atomic::{AtomicI64, Ordering};
 const SMALL_PAGE: i64 = 4 << 10;
 const HUGE_PAGE: i64 = 2 << 20;
 
+const MOST_RETIRED: usize = 128;
+
 /// See `farro_abi::dist::SCATTERED_CLASSES`.
 #[unsafe(export_name = "farro_dist_scattered_classes")]
 pub static SCATTERED_CLASSES: AtomicI64 = AtomicI64::new(0);
 
 #[derive(Debug, Default)]
 pub struct Block {
-    pub address: i64,
-    /// Counts the blocks enrolled before it.
+    address: Cell<i64>,
+    /// Counts the blocks enrolled before it first was.
     pub serial: i64,
+    /// Counts those before it last was. Zero once it is forgotten.
+    pub life: Cell<i64>,
     pub bytes: i64,
     pub class: i64,
     /// As `dist_enrol` takes it.
@@ -43,9 +47,20 @@ pub struct Blocks {
     by_address: BTreeMap<i64, Rc<Block>>,
     /// In the order in which they were first distributed.
     distributed: Vec<Rc<Block>>,
+    /// Those that were forgotten last.
+    retired: Vec<Rc<Block>>,
 }
 
 impl Block {
+    /// As `dist_enrol` takes them.
+    pub fn new(bytes: i64, class: i64, turn: i64) -> Block {
+        Block { bytes, class, turn, ..Block::default() }
+    }
+
+    pub fn address(&self) -> i64 {
+        self.address.get()
+    }
+
     pub fn touch(&self) {
         self.version.set(self.version.get() + 1);
     }
@@ -73,7 +88,7 @@ impl Block {
         // SAFETY: only whole pages inside the block are named, and callers give up only those that hold nothing of use.
         unsafe {
             let page = libc::sysconf(libc::_SC_PAGESIZE);
-            let pages = (self.address + span.start + page - 1) & -page..(self.address + span.end) & -page;
+            let pages = (self.address() + span.start + page - 1) & -page..(self.address() + span.end) & -page;
             if !pages.is_empty() {
                 libc::madvise(pages.start as *mut libc::c_void, length(&pages) as usize, advice);
             }
@@ -116,14 +131,27 @@ impl Block {
 }
 
 impl Blocks {
-    pub fn enrol(&mut self, block: Block) {
+    /// A block like one that has been forgotten takes over its distribution and its plans, as a temporary's do.
+    pub fn enrol(&mut self, address: i64, block: Block, rank: usize) {
         // A procedure that is left by a jump or an error forgets nothing.
-        let span = block.address..block.address + block.bytes;
-        while let Some(stale) = self.find(span.end - 1).or_else(|| self.first_in(&span)).map(|it| it.address) {
-            self.forget(stale);
+        let span = address..address + block.bytes;
+        while let Some(stale) = self.find(span.end - 1).or_else(|| self.first_in(&span)).map(|it| it.address()) {
+            self.remove(stale);
         }
         self.enrolled += 1;
-        self.by_address.insert(block.address, Rc::new(Block { serial: self.enrolled, ..block }));
+        let is_like = |old: &Rc<Block>| (old.class, old.bytes, old.turn) == (block.class, block.bytes, block.turn);
+        let block = match self.retired.iter().rposition(is_like) {
+            Some(at) => self.retired.remove(at),
+            None => Rc::new(Block { serial: self.enrolled, ..block }),
+        };
+        block.address.set(address);
+        block.life.set(self.enrolled);
+        block.tracts.borrow().iter().for_each(|tract| block.choose_page_size(tract, rank));
+        if !block.tracts.borrow().is_empty() {
+            self.distributed.push(block.clone());
+            self.review(block.class);
+        }
+        self.by_address.insert(address, block);
     }
 
     fn first_in(&self, span: &Range) -> Option<&Rc<Block>> {
@@ -131,17 +159,24 @@ impl Blocks {
     }
 
     pub fn forget(&mut self, address: i64) {
-        let Some(block) = self.by_address.remove(&address) else { return };
-        block.touch();
+        let block = self.remove(address);
+        self.retired.extend(block);
+        self.retired.drain(..self.retired.len().saturating_sub(MOST_RETIRED));
+    }
+
+    fn remove(&mut self, address: i64) -> Option<Rc<Block>> {
+        let block = self.by_address.remove(&address)?;
+        block.life.set(0);
         if let Some(at) = self.distributed.iter().rposition(|other| Rc::ptr_eq(other, &block)) {
             self.distributed.remove(at);
             self.review(block.class);
         }
+        Some(block)
     }
 
     pub fn find(&self, address: i64) -> Option<&Rc<Block>> {
         let (_, block) = self.by_address.range(..=address).next_back()?;
-        (address < block.address + block.bytes).then_some(block)
+        (address < block.address() + block.bytes).then_some(block)
     }
 
     pub fn distributed(&self) -> &[Rc<Block>] {

@@ -1,6 +1,6 @@
 //! Turns HPF mappings into tracts.
 
-use super::block::{Block, Blocks};
+use super::block::Block;
 use super::grid::{Deal, Grid};
 use super::job::Job;
 use super::section::Section;
@@ -41,6 +41,8 @@ struct Template {
 struct Mapping {
     shape: Shape,
     block: Option<Rc<Block>>,
+    /// Of the block.
+    life: i64,
     template: Rc<RefCell<Template>>,
     is_aligned: bool,
     /// For each dimension of the template.
@@ -116,7 +118,7 @@ impl Mapping {
             (dim.extent > 0 && (dim.stride == bytes || dim.extent == 1)).then(|| bytes * dim.extent)
         };
         let (bytes, block) = (self.shape.dims.iter().try_fold(self.shape.element_bytes, packed)?, self.block.as_ref()?);
-        let start = self.shape.start - block.address;
+        let start = self.shape.start - block.address();
         (bytes > 0 && start + bytes <= block.bytes).then_some(start..start + bytes)
     }
 
@@ -177,16 +179,15 @@ fn through(outer: &Axis, inner: &[Axis]) -> Axis {
 }
 
 impl Mappings {
-    fn forget_dead(&mut self, blocks: &Blocks) {
-        let exists = |block: &Rc<Block>| blocks.find(block.address).is_some_and(|found| Rc::ptr_eq(found, block));
-        self.live.retain(|mapping| mapping.block.as_ref().is_none_or(exists));
+    fn forget_dead(&mut self) {
+        self.live.retain(|mapping| mapping.block.as_ref().is_none_or(|block| block.life.get() == mapping.life));
     }
 }
 
 impl Job {
     /// Of the array, or the section of one, that starts there.
     pub fn spread_of(&mut self, start: i64, dims: &[Bounds]) -> Spread {
-        self.mappings.forget_dead(&self.blocks);
+        self.mappings.forget_dead();
         let (arrays, ranks) = (|| self.mappings.live.iter().filter(|it| it.shape.element_bytes > 0), self.ranks as i64);
         let Some((mapping, axes)) = arrays().rev().find_map(|it| Some((it, it.axes_of(start, dims)?))) else {
             return Spread::unmapped(dims, ranks);
@@ -204,7 +205,7 @@ impl Job {
 
     /// Takes the mapping that the described array has, if a new one replaces it.
     fn take_mapping(&mut self) -> Option<Mapping> {
-        self.mappings.forget_dead(&self.blocks);
+        self.mappings.forget_dead();
         let Mappings { shape, live, .. } = &mut self.mappings;
         let old = live.remove(live.iter().rposition(|it| it.shape.start == shape.start).filter(|_| !shape.is_dummy)?);
         shape.is_dummy = old.shape.is_dummy;
@@ -216,7 +217,8 @@ impl Job {
         let is_empty = shape.dims.iter().any(|dim| dim.extent <= 0);
         let block = self.blocks.find(shape.start).filter(|_| shape.element_bytes > 0 && !is_empty).cloned();
         if block.is_some() || shape.element_bytes == 0 || shape.is_dummy {
-            self.mappings.live.push(Mapping { shape, block, template, is_aligned, axes });
+            let life = block.as_ref().map_or(0, |block| block.life.get());
+            self.mappings.live.push(Mapping { shape, block, life, template, is_aligned, axes });
         }
     }
 
@@ -257,6 +259,7 @@ impl Job {
                 self.mappings.live.push(Mapping {
                     shape,
                     block: None,
+                    life: 0,
                     template: Rc::default(),
                     is_aligned: true,
                     axes: Vec::new(),
@@ -267,6 +270,7 @@ impl Job {
     }
 
     pub fn leave(&mut self, start: i64) {
+        self.mappings.forget_dead();
         let live = &mut self.mappings.live;
         let Some(at) = live.iter().rposition(|it| it.shape.start == start && it.shape.is_dummy) else { return };
         if let Some(block) = live.remove(at).block {
@@ -302,7 +306,7 @@ impl Job {
                     .find_map(|all| Some((tract.owners_of(&all)?, new.owners_of(&all)?, all)))
                     .expect("bytes have owners");
                 let wanted: Vec<_> = (0..self.ranks).map(|rank| to.part(&all, rank)).collect();
-                moves.extend(self.moves(block.address, &from, &wanted));
+                moves.extend(self.moves(block.address(), &from, &wanted));
             }
             self.blocks.remove_tract(block, tract);
             for rest in [tract.span.start..span.start, span.end..tract.span.end].into_iter().filter(|it| !it.is_empty())

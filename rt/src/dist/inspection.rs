@@ -15,7 +15,7 @@ use std::rc::Rc;
 
 pub struct Inspection {
     token: i64,
-    /// The serial number and the version of the block, and where in it the marks start.
+    /// The life and the version of the block, and where in it the marks start.
     place: (i64, u64, i64),
     /// By rank.
     shares: Rc<[Option<Iterations>]>,
@@ -23,12 +23,12 @@ pub struct Inspection {
 }
 
 fn place(block: &Block, anchor: i64) -> (i64, u64, i64) {
-    (block.serial, block.version.get(), anchor - block.address)
+    (block.life.get(), block.version.get(), anchor - block.address())
 }
 
 /// Each mark stands for `1 << shift` bytes.
 fn shift(block: &Block, anchor: i64) -> i64 {
-    ((block.address + block.bytes - anchor) / MARKS as i64).max(MARKED_ELEMENT).ilog2() as i64 + 1
+    ((block.address() + block.bytes - anchor) / MARKS as i64).max(MARKED_ELEMENT).ilog2() as i64 + 1
 }
 
 impl Job {
@@ -46,7 +46,7 @@ impl Job {
     pub fn note_marks(&mut self, site: i64, anchor: i64, marks: &[u8; MARKS]) -> i64 {
         self.is_inspecting = false;
         let block = self.blocks.find(anchor).expect("marks were needed for it");
-        let (start, shift) = (anchor - block.address, shift(block, anchor));
+        let (start, shift) = (anchor - block.address(), shift(block, anchor));
         // The first mark also stands for all that lies before the anchor, and an element may reach past its stretch.
         let run =
             |at: i64| if at == 0 { 0 } else { start + (at << shift) }..start + ((at + 1) << shift) + MARKED_ELEMENT;

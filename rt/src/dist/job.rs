@@ -242,7 +242,7 @@ impl Job {
     /// The moves that bring each rank its one of `sections`, which are plain bytes of `tract`.
     pub fn bring(&self, block: &Block, tract: &Tract, sections: &[Option<Section>]) -> Vec<Rc<Move>> {
         let owners = tract.owners_of(&Section::of_bytes(tract.span.clone())).expect("bytes have owners");
-        self.moves(block.address, &owners, sections)
+        self.moves(block.address(), &owners, sections)
     }
 
     fn gathering(&self, block: &Block, tract: &Tract) -> Vec<Rc<Move>> {

@@ -104,18 +104,18 @@ impl Part {
 
 impl Job {
     fn address_of(&self, global: &Global) -> i64 {
-        self.blocks.find(global.start).map_or(global.start, |block| block.address)
+        self.blocks.find(global.start).map_or(global.start, |block| block.address())
     }
 
     /// The moves that bring each rank its one of `sections` from the owners. Without them, every rank has it all.
     fn moves_to(&self, global: &Global, sections: &[Option<Section>]) -> Option<Vec<Rc<Move>>> {
         let block = self.blocks.find(global.start)?;
-        let whole = global.whole(block.address)?;
+        let whole = global.whole(block.address())?;
         let stretches = block.stretches(&whole.span());
         if let [(_, Some(tract))] = &stretches[..]
             && let Some(owners) = tract.owners_of(&whole)
         {
-            return Some(self.moves(block.address, &owners, sections));
+            return Some(self.moves(block.address(), &owners, sections));
         }
         stretches.iter().filter_map(|(_, tract)| tract.as_ref()).for_each(|tract| self.dissolve(block, tract));
         None

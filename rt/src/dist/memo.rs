@@ -10,6 +10,8 @@ const PLANS_A_SITE: usize = 16;
 
 struct Entry {
     key: Box<[i64]>,
+    /// Where the touches lay on this rank.
+    anchors: Vec<i64>,
     plan: Rc<Plan>,
 }
 
@@ -28,17 +30,28 @@ impl Job {
         key.extend_from_slice(words);
         for (touch, _) in touches {
             let at = words.element_offset(&touch.anchor).expect("the touch lies in the words");
-            key[at] =
-                self.blocks.find(touch.anchor).map_or(-1, |it| it.serial.wrapping_mul(FAR) + touch.anchor - it.address);
+            key[at] = self
+                .blocks
+                .find(touch.anchor)
+                .map_or(-1, |it| it.serial.wrapping_mul(FAR) + touch.anchor - it.address());
         }
         entries.resize_with(entries.len().max(site + 1), Vec::new);
-        if let Some(entry) = entries[site].iter().rfind(|entry| *entry.key == **key && entry.plan.still_holds()) {
+        let anchors = || touches.iter().map(|(touch, _)| touch.anchor).filter(|&at| self.blocks.find(at).is_some());
+        let found = entries[site].iter().rposition(|entry| *entry.key == **key && entry.plan.still_holds());
+        if let Some(entry) = found.map(|at| &entries[site][at]).filter(|it| anchors().eq(it.anchors.iter().copied())) {
             return (entry.plan.clone(), false);
         }
-        let plan = Rc::new(self.plan(nest, touches));
+        let (anchors, plan) = (anchors().collect(), Rc::new(self.plan(nest, touches)));
+        let entry = Entry { key: self.memo.key[..].into(), anchors, plan: plan.clone() };
         let entries = &mut self.memo.entries[site];
-        entries.drain(..(entries.len() + 1).saturating_sub(PLANS_A_SITE));
-        entries.push(Entry { key: self.memo.key[..].into(), plan: plan.clone() });
-        (plan, true)
+        match found {
+            // A block has come back at another address, perhaps on this rank only. The plan is the same but for that.
+            Some(at) => entries[at] = entry,
+            None => {
+                entries.drain(..(entries.len() + 1).saturating_sub(PLANS_A_SITE));
+                entries.push(entry);
+            }
+        }
+        (plan, found.is_none())
     }
 }

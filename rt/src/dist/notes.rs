@@ -72,7 +72,7 @@ pub fn distribution(block: &Block, tract: &Tract) {
     };
     if profile::is_on() {
         profile::distribution(
-            block.address,
+            block.address(),
             length(&tract.span),
             tract.owners.first_rank,
             tract.owners.deals.iter().map(axis),

@@ -111,7 +111,7 @@ impl Items {
                 else {
                     return;
                 };
-                let span = chunk.address - block.address..chunk.address - block.address + chunk.count * chunk.bytes;
+                let span = chunk.address - block.address()..chunk.address - block.address() + chunk.count * chunk.bytes;
                 for (stretch, tract) in block.stretches(&span) {
                     if let Some(tract) = tract.filter(|tract| !tract.is_whole.get()) {
                         tract.spoil(&span);

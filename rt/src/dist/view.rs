@@ -112,7 +112,7 @@ impl View {
         let fills = touch.mode == FILLS && dims.is_sorted_by(|a, b| a.stride < b.stride);
         let dims = dims.chunk_by(|a, b| a.stride == b.stride).map(merge).collect();
         let block = blocks.find(touch.anchor).cloned();
-        let address = block.as_ref().map_or(touch.anchor, |block| block.address);
+        let address = block.as_ref().map_or(touch.anchor, |block| block.address());
         let (start, is_bounded) = (touch.anchor - address + touch.offset, block.is_some() || touch.is_exact != 0);
         let mut view = View { block, address, writes: touch.mode != READS, fills, is_bounded, start, active, dims };
         if !view.hull().is_nested() {

@@ -18,6 +18,7 @@ mod program;
 mod roles;
 mod share;
 mod staging;
+mod stops;
 mod tasks;
 mod touches;
 mod twin;
@@ -25,6 +26,7 @@ mod twin;
 pub use assertions::PASS as IDLE_ASSERTIONS;
 pub use mappings::{Format, Mapping, mappings};
 pub use staging::{description, is_over_pieces, lend_queue, may_wait_with_stages};
+pub use stops::PASS as LATE_STOPS;
 
 use crate::Settings;
 use crate::loops::Writer;

@@ -1,13 +1,13 @@
 //! Collects all that a run of statements reads and writes, for the ranks to exchange.
 
 use super::classes::Class;
-use super::program::Program;
+use super::program::{Program, for_each_call};
 use super::roles::Role;
 use super::touches::{Axis, Describer, Touch};
 use farro_analysis::effects::{Unlisted, addressed, visit_call};
 use farro_analysis::region::{Access, Agent, Region};
 use farro_ir::Objects;
-use farro_ir::high::{Call, Stmt, StmtKind, Way, walk};
+use farro_ir::high::{Call, Stmt, Way};
 use std::collections::BTreeSet;
 
 #[derive(Clone, Default)]
@@ -41,34 +41,35 @@ impl Program<'_> {
     ) -> Needs {
         let (mut needs, classes) = (Needs::default(), &self.classes);
         let describer = Describer { region, axes, classes, proc };
+        let mut read_by_callees = BTreeSet::new();
+        for_each_call(block, |call, _| read_by_callees.extend(self.read_by(call, proc)));
         let outlives = |access: &&Access| !region.reserved.contains_key(&access.object);
         for access in region.accesses.iter().filter(outlives).filter(|access| wanted(access)) {
             match describer.access(access) {
                 Some(touches) => touches.into_iter().for_each(|touch| touch.add_to(&mut needs.touches)),
                 None => {
-                    let may_read = !access.writes || access.agent != Agent::Statement;
-                    needs.gathers.extend(may_read.then(|| classes.of_object(proc, access.object)));
+                    let class = classes.of_object(proc, access.object);
+                    let may_read = if access.agent == Agent::Statement {
+                        !access.writes
+                    } else {
+                        read_by_callees.contains(&class)
+                    };
+                    needs.gathers.extend(may_read.then_some(class));
                     needs.has_stray_write |= access.writes && !region.is_temporary(access.object);
                 }
             }
         }
-        walk(block, &mut |stmt| {
-            if let StmtKind::Call(call) = &stmt.kind {
-                needs.gathers.extend(self.unlisted_reads(call, region.objects, proc));
-            }
-        });
+        for_each_call(block, |call, _| needs.gathers.extend(self.unlisted_reads(call, region.objects, proc)));
         needs
     }
 
     /// What a callee may read that the caller has no object for: all that it finds by following addresses.
     fn unlisted_reads(&self, call: &Call, objects: &Objects, proc: usize) -> Vec<Class> {
-        let read = match self.roles.of(call) {
-            Role::Own(callee) => Some(&self.reads[callee]),
-            Role::Everywhere | Role::Copies => None,
+        let read = self.read_by(call, proc);
+        match self.roles.of(call) {
+            Role::Own(_) if visit_call(call, objects, &mut |_| {}).0 != Unlisted::Nothing => return read,
+            Role::Own(_) | Role::Everywhere | Role::Copies => {}
             _ => return Vec::new(),
-        };
-        if let Some(read) = read.filter(|_| visit_call(call, objects, &mut |_| {}).0 != Unlisted::Nothing) {
-            return read.iter().copied().collect();
         }
         let is_described =
             |way| call.digest.iter().flat_map(|digest| &digest.sections).any(|section| section.way == way);
@@ -84,6 +85,6 @@ impl Program<'_> {
         let found = passed
             .chain(reaches.filter_map(|(_, reach)| beyond(reach.object)))
             .flat_map(|class| self.classes.reach(class));
-        found.filter(|class| read.is_none_or(|read| read.contains(class))).collect()
+        found.filter(|class| read.contains(class)).collect()
     }
 }

@@ -4,6 +4,7 @@ use super::classes::{Class, Classes};
 use super::nests::Nest;
 use super::roles::{Role, Roles};
 use farro_abi::dist::SMALLEST_DISTRIBUTED;
+use farro_abi::values::move_bytes;
 use farro_analysis::call_graph::CallGraph;
 use farro_analysis::effects::addressed;
 use farro_ir::high::{Call, Callee, Expr, Module, Stmt, StmtKind, Var, walk};
@@ -59,7 +60,25 @@ pub fn for_each_call<'a>(block: &'a [Stmt], mut visit: impl FnMut(&'a Call, Span
     });
 }
 
+/// What a call of the runtime, in the procedure `proc`, may read.
+fn read_by_runtime(call: &Call, proc: usize, classes: &Classes) -> Vec<Class> {
+    let passed = call.args.iter().filter_map(|arg| classes.of_value(proc, &arg.value));
+    // It moves addresses, as for MOVE_ALLOC, but does not follow them.
+    match matches!(&call.callee, Callee::Direct(symbol) if symbol.as_str() == move_bytes::ENTRY.symbol) {
+        true => passed.collect(),
+        false => passed.flat_map(|class| classes.reach(class)).collect(),
+    }
+}
+
 impl<'a> Program<'a> {
+    /// What `call`, which every rank makes, may read.
+    pub fn read_by(&self, call: &Call, proc: usize) -> Vec<Class> {
+        match self.roles.of(call) {
+            Role::Own(callee) => self.reads[callee].iter().copied().collect(),
+            _ => read_by_runtime(call, proc, &self.classes),
+        }
+    }
+
     pub fn of(module: &'a Module) -> Program<'a> {
         let roles = Roles::of_module(module);
         let classes = Classes::of(module, &roles);
@@ -72,9 +91,13 @@ impl<'a> Program<'a> {
                 stmt.exprs().into_iter().for_each(|expr| expr.walk(&mut note));
                 match &stmt.kind {
                     StmtKind::Copy { from, .. } => _ = reads[at].insert(classes.of_object(at, from.object)),
-                    StmtKind::Call(call) if matches!(roles.of(call), Role::Everywhere | Role::Copies) => {
-                        let passed = call.args.iter().filter_map(|arg| classes.of_value(at, &arg.value));
-                        reads[at].extend(passed.flat_map(|class| classes.reach(class)));
+                    StmtKind::Call(call)
+                        if matches!(
+                            roles.of(call),
+                            Role::Everywhere | Role::Copies | Role::Indirect | Role::Leader { .. }
+                        ) =>
+                    {
+                        reads[at].extend(read_by_runtime(call, at, &classes));
                     }
                     _ => {}
                 }

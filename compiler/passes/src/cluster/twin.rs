@@ -162,12 +162,9 @@ impl Twin<'_> {
         let has_active = any_stmt(alone, &is_active);
         let wanted = |access: &Access| wanted(access) && (access.agent == Agent::Statement || !has_active);
         let mut needs = program.needs(if has_active { &[] } else { alone }, &region, &[], at, wanted);
-        super::program::for_each_call(alone, |call, _| match program.roles.of(call) {
-            _ if !has_active || !self.is_passive(call) => {}
-            Role::Own(callee) => needs.gathers.extend(&program.reads[callee]),
-            _ => {
-                let passed = call.args.iter().filter_map(|arg| program.classes.of_value(at, &arg.value));
-                needs.gathers.extend(passed.flat_map(|class| program.classes.reach(class)));
+        super::program::for_each_call(alone, |call, _| {
+            if has_active && self.is_passive(call) {
+                needs.gathers.extend(program.read_by(call, at));
             }
         });
         if is_cycle(stmt) {

@@ -97,8 +97,8 @@ fn an_argument_is_written_back_only_if_it_changed() {
     becomes(
         &[&PROMOTE_SCALARS],
         "loop i%4 < (a%0) { if (c%3) { store s#1(s%1) = s#1(s%1).i64 + 1 } }",
-        "s%5: i64 = s#1(s%1).i64 loop i%4 < (a%0) { if (c%3) { s%5: i64 = s%5 + 1 } }
-         if (s%5 != s#1(s%1).i64) { store s#1(s%1) = s%5 }",
+        "s%5: i64 = s#1(s%1).i64 %6: i64 = s%5 loop i%4 < (a%0) { if (c%3) { s%5: i64 = s%5 + 1 } }
+         if (s%5 != %6) { store s#1(s%1) = s%5 }",
     );
     stays(&PROMOTE_SCALARS, "loop i%4 < (9) { store g#2 = 1 call anything @h() }");
     stays(&PROMOTE_SCALARS, "loop i%4 < (9) { store t#4 = p#5(a%0).i64 }");

@@ -112,13 +112,18 @@ pub fn are_all_checks(block: &[Stmt]) -> bool {
 pub fn may_overrun(lp: &Loop, region: &Region) -> bool {
     let last = lp.body.iter().rposition(|stmt| has_checks(std::slice::from_ref(stmt)));
     let head = Loop { body: lp.body[..last.map_or(0, |last| last + 1)].to_vec(), ..lp.clone() };
+    may_crash(head, region.objects)
+}
+
+/// Whether bad data could make `head` crash or hang.
+pub fn may_crash(head: Loop, objects: &farro_ir::Objects) -> bool {
     let divides = |node: &Expr| matches!(node, Expr::Op(Op::Div | Op::Rem, ty, args) if ty.is_int() && args[1].as_int().is_none_or(|by| by <= 0));
     let is_risky =
         |stmt: &Stmt| matches!(stmt.kind, StmtKind::Repeat(_)) || stmt.exprs().iter().any(|expr| expr.any(divides));
     if any_stmt(&head.body, &is_risky) {
         return true;
     }
-    let region = Region::of(&[StmtKind::Loop(head).at(Default::default())], region.objects);
+    let region = Region::of(&[StmtKind::Loop(head).at(Default::default())], objects);
     let follows_data = |poly: &farro_analysis::poly::Poly| {
         let is_data = |formula: &Expr| formula.any(|node| matches!(node, Expr::Load(..)));
         poly.atoms().any(|atom| region.unknown(atom).is_some_and(|it| it.formula.as_ref().is_none_or(is_data)))

@@ -126,7 +126,7 @@ implements!(dist::dist_enrol, farro_dist_enrol);
 #[unsafe(no_mangle)]
 extern "C" fn farro_dist_enrol(start: *const u8, bytes: i64, class: i64, turn: i64) {
     if !start.is_null() && bytes > 0 {
-        with_job(|job| job.blocks.enrol(Block { address: start as i64, bytes, class, turn, ..Block::default() }));
+        with_job(|job| job.blocks.enrol(start as i64, Block::new(bytes, class, turn), job.rank));
     }
 }
 
@@ -139,7 +139,7 @@ extern "C" fn farro_dist_forget(start: *const u8) {
 implements!(dist::dist_room, farro_dist_room);
 #[unsafe(no_mangle)]
 extern "C" fn farro_dist_room(address: *const u8) -> i64 {
-    with_job(|job| job.blocks.find(address as i64).map_or(0, |block| block.address + block.bytes - address as i64))
+    with_job(|job| job.blocks.find(address as i64).map_or(0, |block| block.address() + block.bytes - address as i64))
 }
 
 implements!(dist::dist_gather, farro_dist_gather);
