@@ -43,7 +43,7 @@ program cluster
   print '(i0)', sum(a), carry
 
   forall (i = 1:m) col(i) = mod(i + 40*mod(i, 9), m) + 1
-  forall (i = 1:m) x(i) = mod(i, 89)
+  forall (i = 1:m) x(i) = mod(i + carry, 89)
   do step = 1, 4
     do i = 1, m   !~ distributed: dry run
       y(i) = mod(x(i) + 2*x(col(i)), 89)

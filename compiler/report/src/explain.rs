@@ -68,11 +68,13 @@ pub fn explain(program: &Program, times: Option<&Times>) -> Vec<LoopReport> {
     let mut reports = merge_remarks(&[&program.remarks[..], &absorbed(program)].concat(), sources);
     let advice = program.advice.iter().sorted().into_group_map_by(|advice| (advice.span.file, advice.span.start));
     let time = |report: &LoopReport| times?.statements.get(&program.statement_of(report.span)?);
+    let speculative: HashSet<_> = program.remarks.iter().filter(|it| it.is_speculative).map(|it| it.span).collect();
     for report in &mut reports {
         let is_parallel = |verdict| matches!(verdict, "threaded" | "vectorized" | "distributed");
         let is_serial = report.verdicts.contains(&"serial") && !report.verdicts.iter().copied().any(is_parallel);
+        let is_blocked = is_serial || speculative.contains(&report.span);
         if let Some([advice, ..]) =
-            advice.get(&(report.span.file, report.span.start)).filter(|_| is_serial).map(|it| &it[..])
+            advice.get(&(report.span.file, report.span.start)).filter(|_| is_blocked).map(|it| &it[..])
         {
             let own = program.remarks.iter().filter(|it| it.span == report.span && it.verdict == Verdict::Serial);
             let quotes = own.map(|remark| &remark.quotes).find(|quotes| !quotes.is_empty()).unwrap_or(&advice.quotes);

@@ -53,6 +53,8 @@ pub struct Remark {
     pub prices: Vec<Price>,
     /// It says why the loop did not get the verdict that a plan forces on it.
     pub is_refusal: bool,
+    /// The loop is threaded on the chance that a dependence does not occur, so it still deserves advice.
+    pub is_speculative: bool,
 }
 
 /// The estimated time of one way to run a loop on one thread.
@@ -65,7 +67,8 @@ pub struct Price {
 
 impl Remark {
     pub fn new(span: Span, verdict: Verdict, reason: impl Into<String>) -> Self {
-        Remark { span, verdict, reason: reason.into(), quotes: Vec::new(), prices: Vec::new(), is_refusal: false }
+        let (quotes, prices, is_refusal, is_speculative) = Default::default();
+        Remark { span, verdict, reason: reason.into(), quotes, prices, is_refusal, is_speculative }
     }
 
     pub fn refusing(self, verdict: Verdict) -> Self {
