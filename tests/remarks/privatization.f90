@@ -72,7 +72,7 @@ program privatization
   do j = 1, n   !~ threaded: private light
     if (mod(j, 7) /= 0) call shade(a(:, j), m)
   end do
-  do j = 1, n   !~ threaded: speculates on kept
+  do j = 1, n   !~ not threaded: kept
     if (mod(j, 8) == 0) cycle
     kept(1:m) = a(:, j)
     a(:, j) = kept(m:1:-1)

@@ -235,7 +235,7 @@ impl Pricer<'_> {
 }
 
 /// The count of the loop `scope` halfway through the loops around it, where code before the region can compute that.
-pub(crate) fn typical_count(region: &Region, scope: ScopeId) -> Option<Poly> {
+pub fn typical_count(region: &Region, scope: ScopeId) -> Option<Poly> {
     let (parent, (_, count)) = (region.scopes[scope].parent, region.scopes[scope].counted()?);
     if region.scopes[scope].has_exit {
         return None;

@@ -32,7 +32,7 @@ impl Region<'_> {
         .then(|| own.into_iter().filter(|it| !self.is_bystander(it)).collect())
     }
 
-    fn is_conditional(&self, access: &Access) -> bool {
+    pub(crate) fn is_conditional(&self, access: &Access) -> bool {
         self.enclosing(access.scope).any(|scope| self.loop_of(scope) != scope)
     }
 
@@ -69,6 +69,13 @@ impl Region<'_> {
             self.enclosing(first.scope).any(may_be_skipped) && writes.clone().any(|it| self.is_within(it.scope, inner))
         };
         (first.writes || follows_a_write()) && !writes.clone().any(|it| moves(&it)) && accesses.iter().any(is_irregular)
+    }
+
+    /// Whether inner loops work on a slice of some array that each iteration has to itself, as those of a time loop do not.
+    pub fn takes_slices(&self) -> bool {
+        let Some((index, _)) = self.scopes[LOOP].counted() else { return false };
+        let is_sliced = |it: &Access| it.place.as_ref().is_some_and(|place| place.address.mentions(index));
+        self.accesses.iter().any(|it| self.loop_of(it.scope) != LOOP && is_sliced(it))
     }
 
     /// Whether the loop only stores into `object`, at addresses that come from data.

@@ -235,7 +235,14 @@ pub fn is_worth_inspecting(region: &Region, object: ObjectId) -> bool {
             |meeting| matches!(meeting, Meeting::Apart(distance) if distance.as_constant().is_some_and(|it| it != 0));
         places.iter().any(|(other, _)| is_apart(region.meeting(write, LOOP, other, LOOP)))
     };
-    writes.clone().any(|it| is_intricate(&it))
+    // Options that the program reads may decide whether a work array is filled.
+    let is_optional = || {
+        !reads_first
+            && places.iter().all(stays)
+            && writes.clone().any(|it| region.is_conditional(it.0))
+            && region.takes_slices()
+    };
+    (writes.clone().any(|it| is_intricate(&it)) || is_optional())
         && !(reads_first && updates_in_place)
         && !writes.any(|(write, _)| is_recurrence(write))
 }

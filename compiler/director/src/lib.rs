@@ -41,6 +41,7 @@ const LOOP_PASSES: &[&Pass<Proc>] = &[
     &loops::temporaries::PASS,
     &loops::segments::PASS,
     &threads::speculate::PASS,
+    &threads::divide::PASS,
     &loops::strips::PASS,
     &loops::crossing::PASS,
     &loops::unit_step::PASS,

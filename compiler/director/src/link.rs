@@ -1,7 +1,8 @@
 //! Merges the modules of several source files into one, as a linker would.
 
-use farro_ir::high::{Call, Callee, Expr, Module, Proc, StmtKind, walk_mut};
-use farro_ir::{Global, Linkage, Storage, Symbol};
+use farro_ir::high::{Call, Callee, Expr, Module, Proc, Stmt, StmtKind, walk_mut};
+use farro_ir::{Effect, Global, Linkage, Storage, Symbol};
+use farro_passes::normalize::tree::{any_stmt, cycle_body};
 use farro_source::Span;
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
@@ -66,6 +67,35 @@ impl Linker {
     }
 }
 
+/// Whether some loop calls a procedure in another of `modules`, and nothing that leads out of them all.
+pub fn may_free_a_loop(modules: &[&Module]) -> bool {
+    let procs = || (0..).zip(modules).flat_map(|(at, module)| module.procs.iter().map(move |proc| (at, proc)));
+    let mut closed: BTreeMap<&Symbol, usize> = procs().map(|(at, proc)| (&proc.name, at)).collect();
+    let stays_inside = |block: &[Stmt], closed: &BTreeMap<&Symbol, usize>| {
+        !any_stmt(block, &|stmt| match &stmt.kind {
+            StmtKind::Call(Call { callee: Callee::Direct(name), effect: Effect::Anything, .. }) => {
+                !closed.contains_key(name)
+            }
+            _ => false,
+        })
+    };
+    while let open @ [_, ..] = &procs()
+        .filter(|(_, it)| closed.contains_key(&it.name) && !stays_inside(&it.body, &closed))
+        .collect::<Vec<_>>()[..]
+    {
+        open.iter().for_each(|(_, proc)| _ = closed.remove(&proc.name));
+    }
+    procs().any(|(home, proc)| {
+        let crosses = |stmt: &Stmt| match &stmt.kind {
+            StmtKind::Call(Call { callee: Callee::Direct(name), .. }) => closed.get(name).is_some_and(|&at| at != home),
+            _ => false,
+        };
+        any_stmt(&proc.body, &|stmt| {
+            cycle_body(stmt).is_some_and(|body| any_stmt(body, &crosses) && stays_inside(body, &closed))
+        })
+    })
+}
+
 /// Each symbol that `module` defines.
 pub fn definitions(module: &Module) -> impl Iterator<Item = (&Symbol, Linkage)> {
     let procs = module.procs.iter().map(|proc| (&proc.name, proc.linkage));
@@ -126,6 +156,14 @@ mod tests {
         assert!(text.contains("global internal @c bytes 64 align 16 \"07\""), "{text}");
         assert!(text.contains("proc export @kept() {\n  call pure @p.1()"), "{text}");
         assert!(text.contains("proc internal @other() {\n  call pure @p.2()"), "{text}");
+    }
+
+    #[test]
+    fn a_loop_gains_only_if_all_its_calls_stay_among_the_modules() {
+        let caller: Module = "proc export @f() { loop i%0 < (9) { call anything @g() } }".parse().unwrap();
+        let gains = |callee: &str| may_free_a_loop(&[&caller, &callee.parse().unwrap()]);
+        assert!(gains("proc export @g() {}"));
+        assert!(!gains("proc export @g() { call anything @library() }"));
     }
 
     #[test]

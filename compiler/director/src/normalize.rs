@@ -33,6 +33,9 @@ pub fn normalize(module: &mut Module, settings: &Settings) -> Vec<Remark> {
     mark_unshared(module);
     remarks.par_extend(module.procs.par_iter_mut().flat_map_iter(|proc| without_saves(proc, settings)));
 
+    if !settings.cluster {
+        farro_passes::threads::placement::add_hints(module, settings.threads);
+    }
     let explained: BTreeSet<Span> = remarks.iter().map(|remark| remark.span).chain(user_loops(&module.procs)).collect();
     let removed = loops.difference(&explained);
     remarks

@@ -32,12 +32,16 @@ impl Outlined {
 
     /// A call of `callee` that ends up running the outlined statements.
     pub fn call(&self, callee: Symbol, args: Vec<Expr>) -> StmtKind {
-        let args = args.into_iter().map(|value| Arg { value, writable: true }).collect();
-        StmtKind::Call(Call {
-            reaches: self.reaches.clone(),
-            ..Call::new(Callee::Direct(callee), args, Vec::new(), Effect::Anything)
-        })
+        call_of_all(std::iter::once(self), callee, args)
     }
+}
+
+/// A call of `callee` that may run any of `parts`, whose contexts it finds in memory.
+pub fn call_of_all<'a>(parts: impl Iterator<Item = &'a Outlined>, callee: Symbol, args: Vec<Expr>) -> StmtKind {
+    let context = |part: &Outlined| Reach { object: part.context, writable: true, deep: false };
+    let reaches = parts.flat_map(|part| part.reaches.iter().copied().chain([context(part)])).collect();
+    let args = args.into_iter().map(|value| Arg { value, writable: true }).collect();
+    StmtKind::Call(Call { reaches, ..Call::new(Callee::Direct(callee), args, Vec::new(), Effect::Anything) })
 }
 
 /// What the new procedure has besides the context.

@@ -13,7 +13,7 @@ use crate::backend::Backend;
 use crate::options::{Goal, Input, Options, WholeProgram};
 use crate::store;
 use anyhow::{Context, Result, anyhow, ensure};
-use farro_director::link::{DefinedTwice, Linker, definitions};
+use farro_director::link::{DefinedTwice, Linker, definitions, may_free_a_loop};
 use farro_ir::Linkage;
 use farro_ir::high::Module;
 use farro_source::SourceMap;
@@ -25,6 +25,9 @@ use stored::{Choices, Unit};
 
 /// The most stored IR that a link recompiles unasked: ten to thirty thousand lines, and a few seconds on two cores.
 const BUDGET_BYTES: usize = 1500 << 10;
+
+/// So much takes about a second. More, in objects that drive a library too large to merge, must promise some gain.
+const QUICK_BYTES: usize = 150 << 10;
 
 /// Linker flags that have no bearing on which definition a name gets, and print nothing.
 const PLAIN_FLAGS: &str = "-l -L -R -O -B -z -s -E -pthread -pie -no-pie -rdynamic -rpath -fuse-ld= -( -) --sysroot= \
@@ -100,7 +103,10 @@ pub fn recompile(options: &Options, trace: &str, program: &Path) -> Result<Optio
     if !options.needs_whole_program() {
         let choices = units.iter().flatten().next().map(|unit| unit.choices.clone());
         units.iter_mut().for_each(|slot| _ = slot.take_if(|unit| Some(&unit.choices) != choices.as_ref()));
-        if units.iter().flatten().count() < 2 {
+        let is_a_driver =
+            !fits(&loaded) && loaded[..named].iter().map(|it| it.section.len()).sum::<usize>() > QUICK_BYTES;
+        let modules: Vec<&Module> = units.iter().flatten().map(|unit| &unit.module).collect();
+        if modules.len() < 2 || is_a_driver && !may_free_a_loop(&modules) {
             units.clear();
         }
     }

@@ -76,6 +76,27 @@ pub struct TaskNode {
     pub needs: u64,
     /// An estimate, in cycles.
     pub work: i64,
+    /// About how much of what it writes must follow a task that needs it to another thread.
+    pub bytes: i64,
+    /// Null, or where the tasks in `deciders` leave a zero if this one will have nothing to do.
+    pub guard: *const i32,
+    pub deciders: u64,
+}
+
+/// The most loops that share a region.
+pub const MOST_NEIGHBOURS: usize = 8;
+
+/// One of the loops that share a region.
+#[repr(C)]
+pub struct Neighbour {
+    pub task: Task,
+    pub context: *mut u8,
+    pub pieces: i64,
+    /// The iterations in a piece.
+    pub size: i64,
+    /// A bit for each earlier loop that it depends on, and the most that the indices of such iterations differ by.
+    pub needs: u64,
+    pub reach: i64,
 }
 
 entry_points! {
@@ -85,6 +106,10 @@ entry_points! {
     Anything fn team_run_in_turn(task: Task, context: *mut u8, pieces: i64);
     /// Like `team_run_in_turn`, but a piece starts only when those that its node needs are done.
     Anything fn team_run_graph(task: Task, context: *mut u8, pieces: i64, nodes: *const TaskNode);
+    /// Runs the pieces of several loops, each after those that it depends on.
+    Anything fn team_run_neighbours(loops: *const Neighbour, count: i64);
+    /// Has the team take the first page faults on these bytes, which one thread is about to write.
+    WritesArguments fn first_touch(start: i64, bytes: i64);
     /// Like `team_run_in_turn`, for pieces that use views. One that reads what it has not written waits for its turn.
     Anything fn team_run_watched(task: Task, context: *mut u8, pieces: i64);
     /// Like `team_run_watched`, but such a piece reads at once, and runs again if an earlier one changes what it read.

@@ -3,6 +3,7 @@
 mod heap;
 mod huge_pages;
 mod scratch;
+mod small_pages;
 
 pub use heap::{allocate, free};
 pub use huge_pages::prepare_statics;
@@ -10,6 +11,15 @@ pub use huge_pages::prepare_statics;
 use farro_abi::implements;
 
 const ALIGNMENT: usize = farro_abi::memory::ALIGNMENT as usize;
+
+/// Gives the kernel `advice`, which must change no contents, about the pages that hold `addresses`. It may be refused.
+pub fn advise(addresses: std::ops::Range<usize>, advice: i32) -> bool {
+    // SAFETY: neither call changes any contents.
+    unsafe {
+        let start = addresses.start & !(libc::sysconf(libc::_SC_PAGESIZE) as usize - 1);
+        libc::madvise(start as *mut libc::c_void, addresses.end.wrapping_sub(start), advice) == 0
+    }
+}
 
 /// A negative size belongs to an empty array.
 fn size(bytes: i64) -> usize {

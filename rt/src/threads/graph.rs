@@ -1,9 +1,11 @@
-//! Runs a graph of tasks. A free thread takes the ready task with the longest path to the end, and if none is ready, helps
-//! with the parallel loops inside the running ones.
+//! Runs a graph of tasks. Where their times are steady, each thread takes those that a [`Schedule`] gives it, and another's
+//! only after waiting for as long as fetching the inputs would take. Otherwise a free thread takes the most urgent ready
+//! task. Threads with no task join a running one, and share its parallel loops.
 //!
-//! Paths are measured in the times that the tasks took when they last ran, or else in the compiler's estimates.
+//! The times are those that the tasks took when they last ran, or else the compiler's estimates.
 
 use super::governor::{Crew, Site, govern};
+use super::schedule::Schedule;
 use super::share::{End, Job, Share};
 use super::team::{JOIN_PATIENCE, with_stall};
 use super::turns::{State, Turns, may_take_turns};
@@ -14,7 +16,7 @@ use farro_abi::threads::{MOST_TASKS, Task, TaskNode};
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 /// In nanoseconds. Where every task is briefer, none has a loop worth sharing, and timing it would cost too much.
 const BRIEF_TASK: u32 = 20_000;
@@ -28,15 +30,29 @@ const CYCLES_A_NANOSECOND: i64 = 3;
 struct History {
     nanoseconds: [u32; MOST_TASKS],
     runs: u32,
+    schedule: Schedule,
+    /// No task took much more or less than it had been expected to.
+    is_steady: bool,
 }
 
 impl History {
+    fn new(nodes: &[TaskNode], nanoseconds: [u32; MOST_TASKS]) -> History {
+        let schedule = Schedule::of(nodes, &nanoseconds, TEAM.simultaneous_threads());
+        History { nanoseconds, runs: 0, schedule, is_steady: true }
+    }
+
+    fn record(&mut self, nodes: &[TaskNode], nanoseconds: [u32; MOST_TASKS]) {
+        let is_steady =
+            self.nanoseconds.iter().zip(nanoseconds).all(|(&old, new)| old.abs_diff(new) <= old.max(new) / 2);
+        *self = History { runs: self.runs, is_steady, ..History::new(nodes, nanoseconds) };
+    }
+
     /// Counts a run of the graph with this code, and returns what was known before.
     fn of(code: usize, nodes: &[TaskNode]) -> History {
         let estimate = |node: &TaskNode| (node.work / CYCLES_A_NANOSECOND).clamp(0, u32::MAX.into()) as u32;
         HISTORIES.with_borrow_mut(|all| {
-            let nanoseconds = || std::array::from_fn(|at| nodes.get(at).map_or(0, estimate));
-            let history = all.entry(code).or_insert_with(|| History { nanoseconds: nanoseconds(), runs: 0 });
+            let first = || History::new(nodes, std::array::from_fn(|at| nodes.get(at).map_or(0, estimate)));
+            let history = all.entry(code).or_insert_with(first);
             std::mem::replace(history, History { runs: history.runs.wrapping_add(1), ..*history })
         })
     }
@@ -53,8 +69,8 @@ thread_local! {
 
 struct Graph<'a> {
     turns: Turns<'a>,
-    /// The most urgent task first.
-    order: &'a [u8],
+    nodes: &'a [TaskNode],
+    history: &'a History,
     /// One for each member of the team, where tasks may share their loops.
     stalls: &'a [CachePadded<Share>],
 }
@@ -98,29 +114,16 @@ unsafe fn run(job: Job, nodes: &[TaskNode], history: &History) {
     let timed = Timed { job, nanoseconds: Default::default() };
     let job = if is_watched { Job { task: run_timed, context: (&raw const timed).cast_mut().cast() } } else { job };
     let needs: [u64; MOST_TASKS] = std::array::from_fn(|at| nodes.get(at).map_or(0, |node| node.needs));
-    let (states, order): ([State; MOST_TASKS], _) =
-        (Default::default(), by_urgency(&needs[..count], &history.nanoseconds));
+    let states: [State; MOST_TASKS] = Default::default();
     // SAFETY: promised by the caller. A task runs inside some piece of the region below, which waits for them all.
     let turns = unsafe { Turns::new(job, &states[..count], &needs[..count]) };
-    let graph = Graph { turns, order: &order[..count], stalls: &stalls };
+    let graph = Graph { turns, nodes, history, stalls: &stalls };
     // SAFETY: threads share the graph through its atomics.
     unsafe { TEAM.run(Job { task: take_part, context: (&raw const graph).cast_mut().cast() }, members as i64) };
     if is_watched {
         let nanoseconds = timed.nanoseconds.map(AtomicU32::into_inner);
-        HISTORIES.with_borrow_mut(|all| all.get_mut(&code).map(|history| history.nanoseconds = nanoseconds));
+        HISTORIES.with_borrow_mut(|all| all.get_mut(&code).map(|history| history.record(nodes, nanoseconds)));
     }
-}
-
-/// The tasks in order of the longest path from their start to the end of the graph.
-fn by_urgency(needs: &[u64], nanoseconds: &[u32]) -> [u8; MOST_TASKS] {
-    let mut paths = [0u64; MOST_TASKS];
-    for task in (0..needs.len()).rev() {
-        let later = (task + 1..needs.len()).filter(|&later| needs[later] >> task & 1 == 1);
-        paths[task] = u64::from(nanoseconds[task]) + later.map(|later| paths[later]).max().unwrap_or(0);
-    }
-    let mut order = std::array::from_fn(|task| task as u8);
-    order[..needs.len()].sort_by_key(|&task| std::cmp::Reverse(paths[usize::from(task)]));
-    order
 }
 
 unsafe extern "C" fn run_timed(timed: *mut u8, piece: i64) {
@@ -145,41 +148,58 @@ fn help(stall: &Share) -> bool {
 }
 
 impl Graph<'_> {
-    fn ready(&self) -> Option<usize> {
+    /// The tasks that may start, the most urgent first.
+    fn ready(&self) -> impl Iterator<Item = usize> {
         let is_ready = |&task: &usize| {
-            self.turns.is_unclaimed(task) && self.turns.needed_by(task).all(|it| self.turns.is_done(it))
+            self.turns.is_unclaimed(task)
+                && (self.turns.needed_by(task).all(|it| self.turns.is_done(it)) || self.is_void(task))
         };
-        self.order.iter().map(|&task| usize::from(task)).find(is_ready)
+        self.history.schedule.order[..self.nodes.len()].iter().map(|&task| usize::from(task)).filter(is_ready)
+    }
+
+    /// Whether a branch has gone the other way, so that nothing need wait for `task`, nor for what that needs.
+    fn is_void(&self, task: usize) -> bool {
+        let TaskNode { guard, deciders, .. } = self.nodes[task];
+        let is_decided = (0..task).all(|it| deciders >> it & 1 == 0 || self.turns.is_done(it));
+        // SAFETY: the compiler passes the address of a flag that only the deciders write.
+        !guard.is_null() && is_decided && unsafe { guard.read() } == 0
+    }
+
+    fn next_for(&self, member: usize) -> Option<usize> {
+        let History { schedule, is_steady, .. } = self.history;
+        let own = || self.ready().find(|&task| !is_steady || usize::from(schedule.members[task]) == member);
+        own().or_else(|| {
+            let (other, start) = (self.ready().next()?, Instant::now());
+            while self.turns.is_unclaimed(other)
+                && start.elapsed() < Duration::from_nanos(schedule.detours[other].into())
+            {
+                if let Some(task) = own() {
+                    return Some(task);
+                }
+                std::hint::spin_loop();
+            }
+            Some(other)
+        })
     }
 
     /// Whether nothing more can turn up for a free thread.
     fn is_over(&self) -> bool {
         let is_settled =
             |task| if self.stalls.is_empty() { !self.turns.is_unclaimed(task) } else { self.turns.is_done(task) };
-        (0..self.order.len()).all(is_settled)
+        (0..self.nodes.len()).all(is_settled)
     }
 
     fn work(&self, member: usize) {
         let (bell, offer) = (&self.turns.finished, || self.stalls.iter().find(|stall| stall.has_unclaimed()));
         while !self.is_over() {
-            match (self.ready(), self.stalls.get(member)) {
+            match (self.next_for(member), self.stalls.get(member)) {
+                (Some(task), _) if self.is_void(task) => self.turns.skip(task),
                 (Some(task), Some(stall)) => with_stall(stall, bell, || self.turns.try_run(task)),
                 (Some(task), None) => self.turns.try_run(task),
                 (None, _) if offer().is_some_and(|stall| help(stall)) => bell.ring(),
-                (None, _) => {
-                    bell.wait_until(JOIN_PATIENCE, || self.is_over() || self.ready().is_some() || offer().is_some())
-                }
+                (None, _) => bell
+                    .wait_until(JOIN_PATIENCE, || self.is_over() || self.ready().next().is_some() || offer().is_some()),
             }
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_brief_task_is_urgent_if_a_long_one_needs_it() {
-        assert_eq!(by_urgency(&[0, 0, 0b10, 0], &[5, 1, 9, 7])[..4], [1, 2, 3, 0]);
     }
 }

@@ -2,14 +2,17 @@
 
 mod bell;
 mod checks;
+mod first_touch;
 pub(crate) mod float_state;
 mod governor;
 mod graph;
 mod inspect;
+mod neighbours;
 mod openmp;
 mod overlay;
 mod pipeline;
 mod processor;
+mod schedule;
 mod shadow;
 mod share;
 mod size;

@@ -7,13 +7,7 @@ use farro_abi::implements;
 const MADV_POPULATE_READ: i32 = 22;
 
 pub fn is_readable(start: usize, bytes: usize) -> bool {
-    // SAFETY: neither call changes any memory.
-    unsafe {
-        let page = libc::sysconf(libc::_SC_PAGESIZE) as usize;
-        bytes == 0
-            || libc::madvise((start / page * page) as *mut _, bytes.saturating_add(start % page), MADV_POPULATE_READ)
-                == 0
-    }
+    bytes == 0 || crate::memory::advise(start..start.saturating_add(bytes), MADV_POPULATE_READ)
 }
 
 implements!(threads::is_readable, farro_is_readable);

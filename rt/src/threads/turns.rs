@@ -80,6 +80,13 @@ impl<'a> Turns<'a> {
         }
     }
 
+    /// Ends `piece`, which would do nothing, unless another thread has claimed it.
+    pub fn skip(&self, piece: usize) {
+        if self.states[piece].0.compare_exchange(UNCLAIMED, DONE, Ordering::SeqCst, Ordering::Relaxed).is_ok() {
+            self.finished.ring();
+        }
+    }
+
     fn await_end(&self, piece: usize) {
         self.finished.wait_until(JOIN_PATIENCE, || self.is_done(piece));
     }

@@ -62,8 +62,9 @@ impl Surveyor<'_> {
             return Err(None);
         }
         // What may well fail must not take the threads from loops that are sure of them.
-        let may_gamble =
-            !self.has_long_threaded_loop(lp) || self.price_inside(&lp.body, true) <= 0.5 * self.price_of_iteration(lp);
+        let may_gamble = region.takes_slices()
+            || !self.has_long_threaded_loop(lp)
+            || self.price_inside(&lp.body, true) <= 0.5 * self.price_of_iteration(lp);
         let analysis = parallel::analyze_for_threads(region, lp, around);
         let deeper = analysis.as_ref().err().cloned();
         let inspected = analysis.ok().and_then(|it| Some((inspect::plan(lp, &it.doubtful, region)?, it)));

@@ -9,6 +9,7 @@ mod explain;
 mod guarded;
 mod lanes;
 mod rows;
+mod sharing;
 mod steering;
 mod survey;
 mod wavefronts;
@@ -19,7 +20,7 @@ use farro_analysis::parallel::Parallel;
 use farro_ir::Cond;
 use farro_ir::high::{Block, Expr, Lanes, Loop, Partials, Proc, Stmt, StmtKind, Var, walk};
 use farro_passes::loops::{Writer, arithmetic, as_loop, privatize};
-use farro_passes::threads::doall::{Doall, run_on_team};
+use farro_passes::threads::doall::{Cut, Doall, cut_for_later, run_on_team};
 use farro_passes::threads::{pipeline, stages, tasks};
 use farro_passes::{Context, HighAnalysis, HighFacts, Pass, Reads};
 use farro_source::{Remark, Verdict};
@@ -67,6 +68,8 @@ struct Planner<'a> {
     informed: FxHashMap<Var, Candidate>,
     reads: &'a Reads,
     irregular: &'a IrregularLabels,
+    /// Set while the loops of a shared region are planned, to collect them.
+    cuts: Option<Vec<Cut>>,
 }
 
 fn run(proc: &mut Proc, facts: &HighFacts, context: &mut Context) -> bool {
@@ -83,7 +86,7 @@ fn run(proc: &mut Proc, facts: &HighFacts, context: &mut Context) -> bool {
     }
     let mut body = std::mem::take(&mut proc.body);
     let irregular = IrregularLabels::of(&body);
-    Planner { candidates, informed, reads: &reads, irregular: &irregular }.block(
+    Planner { candidates, informed, reads: &reads, irregular: &irregular, cuts: None }.block(
         &mut body,
         Taken::default(),
         proc,
@@ -102,33 +105,28 @@ impl Planner<'_> {
     fn block(&mut self, block: &mut Block, taken: Taken, proc: &mut Proc, context: &mut Context) {
         let is_free = !taken.threads && !taken.lanes && !taken.stages && context.settings.threads;
         let mut graphs = if is_free { self.graphs(block, proc, context) } else { Default::default() };
-        let (mut writer, mut rest) =
-            (Writer::new(proc, Default::default()), std::mem::take(block).into_iter().enumerate());
-        while let Some((at, stmt)) = rest.next() {
-            let Some(graph) = graphs.remove(&at) else {
-                self.stmt(stmt, taken, &mut writer, context);
+        let (mut writer, mut rest) = (Writer::new(proc, Default::default()), std::mem::take(block).into_iter());
+        let length = rest.len();
+        while rest.len() > 0 {
+            let at = length - rest.len();
+            if let Some(graph) = graphs.remove(&at) {
+                let plan = |stmt| writer.nested(|writer| self.stmt(stmt, taken, writer, context));
+                let planned = rest.by_ref().take(graph.length).map(plan).collect();
+                tasks::write(graph, planned, &mut writer, context);
                 continue;
-            };
-            let members = std::iter::once(stmt).chain(rest.by_ref().map(|(_, stmt)| stmt)).take(graph.length);
-            let planned = members.map(|stmt| writer.nested(|writer| self.stmt(stmt, taken, writer, context))).collect();
-            tasks::write(graph, planned, &mut writer, context);
+            }
+            let before_graph = graphs.keys().min().map_or(rest.len(), |next| next - at);
+            let may_share = is_free && self.cuts.is_none() && !context.settings.cluster;
+            let links =
+                if may_share { self.neighbours(&rest.as_slice()[..before_graph], writer.proc) } else { Vec::new() };
+            match links.last().map(|last| last.position) {
+                Some(last) => {
+                    self.share_region(&links, rest.by_ref().take(last + 1).collect(), taken, &mut writer, context)
+                }
+                None => rest.next().into_iter().for_each(|stmt| self.stmt(stmt, taken, &mut writer, context)),
+            }
         }
         *block = writer.block;
-    }
-
-    /// The task graphs in `block`, by the position of their first statements.
-    fn graphs(&self, block: &[Stmt], proc: &Proc, context: &Context) -> FxHashMap<usize, tasks::Graph> {
-        let is_parallel = |_: &Stmt, lp: &Loop| self.candidates.get(&lp.index).is_some_and(Candidate::can_use_threads);
-        let (Planner { reads, irregular, .. }, settings) = (self, context.settings);
-        let finder = tasks::Finder { reads, irregular, objects: &proc.objects, settings, is_parallel: &is_parallel };
-        let (heavy, mut graphs, mut at) = (finder.heavy_statements(block), FxHashMap::default(), 0);
-        while heavy.len() > 1 && at <= heavy[heavy.len() - 2] {
-            let graph = finder.graph_at(block, at, &heavy);
-            let length = graph.as_ref().map_or(1, |graph| graph.length);
-            graphs.extend(graph.map(|graph| (at, graph)));
-            at += length;
-        }
-        graphs
     }
 
     fn stmt(&mut self, mut stmt: Stmt, taken: Taken, writer: &mut Writer, context: &mut Context) {
@@ -225,7 +223,7 @@ impl Planner<'_> {
         context: &mut Context,
     ) -> Block {
         let (mut body, remarks) = (lp.body.clone(), context.remarks.len());
-        let mut planner = Planner { candidates, informed: FxHashMap::default(), ..*self };
+        let mut planner = Planner { candidates, informed: FxHashMap::default(), cuts: None, ..*self };
         planner.block(&mut body, taken, proc, context);
         context.remarks.truncate(remarks);
         body
@@ -294,7 +292,10 @@ impl Planner<'_> {
                         is_safe,
                         watch: watch.as_ref(),
                     };
-                    run_on_team(lp, doall, writer, context);
+                    match &mut self.cuts {
+                        Some(cuts) => cuts.push(cut_for_later(lp, doall, writer, context)),
+                        None => run_on_team(lp, doall, writer, context),
+                    }
                 }
                 None => writer.push(StmtKind::Loop(lp)),
             }

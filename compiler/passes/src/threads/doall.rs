@@ -8,11 +8,11 @@ use super::watch::Watch;
 use super::{run_pieces, shares};
 use crate::Context;
 use crate::loops::{Writer, as_loop, divide_up, restrict};
-use crate::outline::{Interface, outline};
+use crate::outline::{Interface, Outlined, outline};
 use farro_abi::memory::ALIGNMENT;
 use farro_abi::threads::{team_run, team_run_guessing, team_run_in_turn, team_run_watched};
 use farro_analysis::parallel::ArrayReduction;
-use farro_ir::high::{Expr, Loop, Partials, Ref, StmtKind, Var, walk};
+use farro_ir::high::{Block, Expr, Loop, Partials, Ref, StmtKind, Var, walk};
 use farro_ir::{Cond, ObjectId, Op, Scalar};
 
 /// Enough to balance uneven iterations on a large machine.
@@ -92,7 +92,26 @@ pub fn run_on_team(lp: Loop, doall: Doall, writer: &mut Writer, context: &mut Co
     writer.branch(are_small, whole, windows);
 }
 
-fn run_in_pieces(lp: Loop, doall: Doall, writer: &mut Writer, context: &mut Context) {
+/// A loop that has been cut into pieces, and not yet run.
+pub struct Cut {
+    pub(super) task: Outlined,
+    pub(super) pieces: Var,
+    /// The iterations in a piece.
+    pub(super) size: Var,
+    /// What must follow the pieces.
+    pub(super) finish: Block,
+}
+
+/// Appends all that must come before the pieces of `lp`, which need neither windows nor turns.
+pub fn cut_for_later(lp: Loop, doall: Doall, writer: &mut Writer, context: &mut Context) -> Cut {
+    let (is_parallel, most_pieces) = weigh(&lp, &doall, writer, context);
+    let mut cut = cut(lp, &doall, is_parallel, most_pieces, writer, context);
+    writer.block.append(&mut cut.task.before);
+    cut
+}
+
+/// Whether the loop repays a region, and the most pieces that it should have.
+fn weigh(lp: &Loop, doall: &Doall, writer: &mut Writer, context: &Context) -> (Expr, Expr) {
     let threshold = context.settings.machine.costs.parallel_region as i64;
     let work = writer.fix(doall.work.clone());
     let least_work =
@@ -111,7 +130,11 @@ fn run_in_pieces(lp: Loop, doall: Doall, writer: &mut Writer, context: &mut Cont
         true => MOST_PIECES_IN_TURN,
         false => MOST_PIECES,
     };
-    let most_pieces = (work / (threshold / PIECES_AT_THRESHOLD)).binary(Op::Min, limit);
+    (is_parallel, (work / (threshold / PIECES_AT_THRESHOLD)).binary(Op::Min, limit))
+}
+
+fn run_in_pieces(lp: Loop, doall: Doall, writer: &mut Writer, context: &mut Context) {
+    let (is_parallel, most_pieces) = weigh(&lp, &doall, writer, context);
     let (mut statements, mut has_inner_loop) = (0, false);
     walk(&lp.body, &mut |stmt| {
         statements += 1;
@@ -125,14 +148,26 @@ fn run_in_pieces(lp: Loop, doall: Doall, writer: &mut Writer, context: &mut Cont
     writer.branch(is_parallel, parallel, serial);
 }
 
-fn region(
+fn region(lp: Loop, doall: &Doall, is_parallel: Expr, most_pieces: Expr, writer: &mut Writer, context: &mut Context) {
+    let Cut { task, pieces, finish, .. } = cut(lp, doall, is_parallel, most_pieces, writer, context);
+    let entry = match doall.watch {
+        Some(watch) if watch.guesses => team_run_guessing::ENTRY,
+        Some(_) => team_run_watched::ENTRY,
+        None if doall.in_turn || doall.has_windows() => team_run_in_turn::ENTRY,
+        None => team_run::ENTRY,
+    };
+    run_pieces(writer, task, pieces.into(), entry, doall.is_safe.clone());
+    writer.block.extend(finish);
+}
+
+fn cut(
     mut lp: Loop,
     doall: &Doall,
     is_parallel: Expr,
     most_pieces: Expr,
     writer: &mut Writer,
     context: &mut Context,
-) {
+) -> Cut {
     let (count, results) = (lp.count.clone(), lay_out_results(doall, writer));
     let (size, pieces) = (writer.variable(count.clone()), writer.variable(1.into()));
     writer.when(is_parallel, |writer| {
@@ -163,20 +198,16 @@ fn region(
     });
     let task =
         outline(writer.proc, body, Interface { kind: "piece", params: &[piece], outputs: &[] }, writer.span, context);
-    let entry = match doall.watch {
-        Some(watch) if watch.guesses => team_run_guessing::ENTRY,
-        Some(_) => team_run_watched::ENTRY,
-        None if doall.in_turn || doall.has_windows() => team_run_in_turn::ENTRY,
-        None => team_run::ENTRY,
-    };
-    run_pieces(writer, task, pieces.into(), entry, doall.is_safe.clone());
-    if let Some((watch, cells)) = doall.watch.zip(cells) {
-        watch.load_variables(cells, writer);
-    }
-    if has_results {
-        combine(pieces.into(), doall, &results, writer);
-        writer.push(StmtKind::Release(results.object));
-    }
+    let finish = writer.nested(|writer| {
+        if let Some((watch, cells)) = doall.watch.zip(cells) {
+            watch.load_variables(cells, writer);
+        }
+        if has_results {
+            combine(pieces.into(), doall, &results, writer);
+            writer.push(StmtKind::Release(results.object));
+        }
+    });
+    Cut { task, pieces, size, finish }
 }
 
 fn lay_out_results<'a>(doall: &Doall<'a>, writer: &mut Writer) -> Results<'a> {

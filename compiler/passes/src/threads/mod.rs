@@ -2,9 +2,12 @@
 
 pub mod assertions;
 pub mod directions;
+pub mod divide;
 pub mod doall;
 pub mod inspect;
+pub mod neighbours;
 pub mod pipeline;
+pub mod placement;
 pub mod speculate;
 pub mod stages;
 pub mod tasks;

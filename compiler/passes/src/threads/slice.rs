@@ -9,7 +9,7 @@ use farro_abi::threads::shadow_touch;
 use farro_analysis::poly::Poly;
 use farro_analysis::region::Region;
 use farro_analysis::shapes::escaping_labels;
-use farro_ir::high::{Block, Call, Expr, Loop, LoopKind, Ref, Stmt, StmtKind, Var};
+use farro_ir::high::{Block, Call, Expr, Label, Loop, LoopKind, Ref, Stmt, StmtKind, Var};
 use farro_ir::{Cond, ObjectId, Scalar};
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -97,7 +97,7 @@ impl Slicer<'_> {
 
     fn block(&mut self, block: &[Stmt]) -> Option<Block> {
         let mut out = Block::new();
-        for stmt in block {
+        for (position, stmt) in block.iter().enumerate() {
             let mut places = Vec::new();
             for_each_place(stmt, &mut |place, bytes, writes| {
                 places.extend(self.watched.get(&place.object).map(|&slot| touch(slot, place, bytes, writes)));
@@ -108,7 +108,14 @@ impl Slicer<'_> {
                 out.push(touch.unfinished().at(stmt.span));
             }
             let is_needed = stmt.assigned().iter().any(|var| self.needed.contains(var));
-            let steers = !escaping_labels(std::slice::from_ref(stmt)).is_empty();
+            // A jump over nothing that matters decides nothing.
+            let passed = || {
+                block[position + 1..].iter().take_while(|later| {
+                    !self.is_relevant(later) && escaping_labels(std::slice::from_ref(later)).is_empty()
+                })
+            };
+            let lands_soon = |&label: &Label| passed().any(|later| later.kind == StmtKind::Label(label));
+            let steers = !escaping_labels(std::slice::from_ref(stmt)).iter().all(lands_soon);
             let holds_work = stmt.blocks().into_iter().flatten().any(|inner| self.is_relevant(inner));
             if !(is_needed || steers || holds_work || matches!(stmt.kind, StmtKind::Label(_))) {
                 continue;

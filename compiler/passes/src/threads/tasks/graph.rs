@@ -26,6 +26,9 @@ pub(super) struct Task {
     /// A bit for each task that must end first.
     pub needs: u64,
     pub work: Expr,
+    pub bytes: Expr,
+    /// It does nothing unless this holds, which the tasks with these bits decide.
+    pub guard: Option<(Var, u64)>,
     pub span: Span,
     pub inputs: Vec<Var>,
     pub outputs: Vec<Var>,
@@ -72,8 +75,15 @@ impl Graph {
             };
             let members = || group.iter().map(|&at| &units[at]);
             let (work, span) = members().find_map(|unit| unit.work.clone()).expect("each group has a heavy unit");
+            let assigns = |other: &[usize], var: Var| other.iter().any(|&at| units[at].outputs.contains(&var));
+            let guard = members().map(|unit| unit.guard).all_equal_value().ok().flatten();
+            let guard = guard.filter(|&var| !groups[position..].iter().any(|other| assigns(other, var)));
+            let deciders =
+                |var| groups[..position].iter().positions(|other| assigns(other, var)).map(|other| 1 << other).sum();
             Task {
                 statements: statements(group),
+                bytes: members().fold(0.into(), |sum: Expr, unit| sum + unit.bytes.clone()),
+                guard: guard.map(|var| (var, deciders(var))),
                 needs: groups[..position].iter().positions(is_needed).map(|other| 1 << other).sum(),
                 work,
                 span,

@@ -3,9 +3,11 @@
 //! A branch that holds such work is part of its task, so a task also waits for what decides whether it runs. Tasks that
 //! do input or output, or stop, do so in their turn. Variables pass between tasks through memory cells.
 
+mod branches;
 mod graph;
 mod units;
 
+pub use branches::take_apart;
 pub use graph::Graph;
 pub use units::Finder;
 
@@ -31,7 +33,8 @@ struct Cells(IndexMap<Var, Ref>);
 impl Cells {
     /// Also appends what fills them.
     fn of<'a>(tasks: impl IntoIterator<Item = &'a Task>, writer: &mut Writer) -> Cells {
-        let shared = tasks.into_iter().flat_map(|task| task.outputs.iter().copied()).unique();
+        let shared =
+            tasks.into_iter().flat_map(|task| task.outputs.iter().copied().chain(task.guard.map(|it| it.0))).unique();
         let cells = Cells(shared.map(|var| (var, Ref::start(writer.proc.new_local(Some(16))))).collect());
         cells.store(cells.0.keys(), writer);
         cells
@@ -95,13 +98,13 @@ pub fn write(graph: Graph, mut planned: Vec<Block>, writer: &mut Writer, context
         let call = part.call(part.name.clone(), vec![part.context()]).at(task.span);
         cases.push(Case { ranges: vec![(at, at)], body: vec![call] });
     }
-    run(&graph, cases, writer, context);
+    run(&graph, &cells, cases, writer, context);
     cells.load(cells.0.keys(), writer);
     writer.block.extend(take(&graph.after));
 }
 
 /// Hands the tasks, which `cases` call, to the runtime if they are estimated to repay that.
-fn run(graph: &Graph, cases: Vec<Case>, writer: &mut Writer, context: &mut Context) {
+fn run(graph: &Graph, cells: &Cells, cases: Vec<Case>, writer: &mut Writer, context: &mut Context) {
     let works = graph.tasks.iter().map(|task| writer.fix(task.work.clone())).collect_vec();
     let total = works.iter().cloned().fold(Expr::from(0), |sum, work| sum + work);
     let longest = works.iter().cloned().fold(Expr::from(0), |longest, work| longest.binary(Op::Max, work));
@@ -118,6 +121,11 @@ fn run(graph: &Graph, cases: Vec<Case>, writer: &mut Writer, context: &mut Conte
             let field = |offset: usize| nodes.clone().field(at * size + offset as i64);
             writer.push(StmtKind::Store(field(offset_of!(TaskNode, needs)), (task.needs as i64).into()));
             writer.push(StmtKind::Store(field(offset_of!(TaskNode, work)), work));
+            writer.push(StmtKind::Store(field(offset_of!(TaskNode, bytes)), task.bytes.clone()));
+            let (guard, deciders) =
+                task.guard.map_or((0.into(), 0), |(var, bits)| (cells.0[&var].clone().address(), bits));
+            writer.push(StmtKind::Store(field(offset_of!(TaskNode, guard)), guard));
+            writer.push(StmtKind::Store(field(offset_of!(TaskNode, deciders)), (deciders as i64).into()));
         }
         writer.block.append(&mut region.before);
         let args = vec![Expr::Function(region.name.clone()), region.context(), count.into(), nodes.address()];

@@ -8,6 +8,7 @@ use crate::normalize::tree::{any_stmt, defined_labels, is_cycle, walk_exprs};
 use crate::outline::Reads;
 use farro_abi::io::{io_begin, io_end};
 use farro_abi::threads::MOST_TASKS;
+use farro_analysis::condition::Condition;
 use farro_analysis::cost::Pricer;
 use farro_analysis::digest::{ASSUMED_WORK, has_serial_part};
 use farro_analysis::effects::Effects;
@@ -15,13 +16,15 @@ use farro_analysis::jumps::IrregularLabels;
 use farro_analysis::region::{Region, cannot_trap};
 use farro_analysis::shapes::escaping_labels;
 use farro_ir::high::{Expr, Label, Loop, Stmt, StmtKind, Var, walk};
-use farro_ir::{Objects, Storage};
+use farro_ir::{Objects, Op, Storage};
 use farro_source::{Span, Verdict};
 use itertools::Itertools;
 use std::ops::Range;
 
 /// The units that one search looks at, since it compares all pairs.
 const MOST_UNITS: usize = 200;
+/// The arrays that count towards what a unit writes.
+const MOST_WEIGHED: usize = 8;
 /// Costs count throughput, and a serial loop waits on its recurrences for most of its time.
 const RECURRENCE_SLOWDOWN: i64 = 3;
 /// Cycles an iteration. Lighter loops are bound by memory, and usually short.
@@ -48,6 +51,10 @@ pub(super) struct Unit {
     pub effects: Effects,
     /// For a unit that is worth a task: its cycles, and where its serial work is.
     pub work: Option<(Expr, Span)>,
+    /// About how much it writes.
+    pub bytes: Expr,
+    /// It does nothing unless this holds.
+    pub guard: Option<Var>,
     /// It does not matter whether the program has stopped before it.
     pub is_harmless: bool,
 }
@@ -130,8 +137,16 @@ impl Finder<'_> {
                     kind => matches!(kind, StmtKind::Assign(..)),
                 }
         };
+        let guard = match own {
+            [Stmt { kind: StmtKind::If { condition: Expr::Var(var), otherwise, .. }, .. }] if otherwise.is_empty() => {
+                Some(*var)
+            }
+            _ => None,
+        };
         Some(Unit {
             statements,
+            bytes: written_bytes(&region),
+            guard,
             inputs: region.inputs.iter().copied().collect(),
             outputs: region.assigned.keys().copied().filter(|&var| region.scope_of(var).is_none()).collect(),
             effects: region.effects,
@@ -139,6 +154,16 @@ impl Finder<'_> {
             is_harmless: own.iter().all(is_harmless),
         })
     }
+}
+
+fn written_bytes(region: &Region) -> Expr {
+    let bytes = |&object| {
+        let writes = region.accesses.iter().filter(|it| it.object == object && it.writes);
+        let extent = region.extent(writes.filter_map(|it| Some((it, it.place.as_ref()?))), &mut Condition::default());
+        extent.or_else(|| region.whole(object)).map_or(0.into(), |it| it.length().to_expr().binary(Op::Max, 0))
+    };
+    let shared = region.effects.writes.iter().filter(|&&object| !region.is_temporary(object));
+    shared.take(MOST_WEIGHED).fold(0.into(), |sum: Expr, object| sum + bytes(object))
 }
 
 fn is_long_repeat(stmt: &Stmt) -> bool {
@@ -153,7 +178,7 @@ fn is_long_call(stmt: &Stmt) -> bool {
 }
 
 /// How many statements it takes for the jumps to land, the lives to end and the transfers to finish that `block` starts with.
-fn unit_length(block: &[Stmt]) -> Option<usize> {
+pub(super) fn unit_length(block: &[Stmt]) -> Option<usize> {
     let (mut lives, mut transfers, mut jumps) = (0usize, 0usize, Vec::new());
     for (at, stmt) in block.iter().enumerate() {
         match stmt.kind {
