@@ -14,3 +14,22 @@ subroutine leaving(n, a, flag)
   !$omp end parallel
 10 continue
 end subroutine
+
+subroutine unlisted(n, a)
+  integer :: n, i, k
+  real :: a(n), s
+  !$omp parallel do default(none) shared(n, a)
+  do i = 1, n
+    a(i) = s   !~ warning: `s` is in no clause
+    call later(n, a)
+  end do
+  !$omp parallel do lastprivate(conditional: k)   !~ error: a conditional LASTPRIVATE
+  do i = 1, n
+    if (a(i) > 0) k = i
+  end do
+contains
+  subroutine later(m, b)
+    integer :: m
+    real :: b(m)
+  end subroutine
+end subroutine

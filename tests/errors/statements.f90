@@ -29,5 +29,7 @@ program statements
   open(1, fiel='data')                !~ error: did you mean `file`?
   open(1, status='odl')               !~ warning: did you mean `old`?
   read(*, *) i + 1                    !~ error: expected a variable
+  print '(i3, f5.)', i                !~ warning: at the end of `(i3, f5.`
+  print '(i3', i                      !~ warning: Unexpected end of format
   print *, head                       !~ error: cannot be read or written as a whole
 end program

@@ -4,6 +4,8 @@
 //! constants; the runtime proves at build time that its functions have the same signatures.
 #![no_std]
 
+extern crate alloc;
+
 /// How a parameter or result is passed, in the C calling convention.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scalar {
@@ -103,11 +105,13 @@ macro_rules! implements {
 pub mod closure;
 pub mod descriptor;
 pub mod dist;
+pub mod format;
 pub mod ieee;
 pub mod interop;
 pub mod intrinsics;
 #[macro_use]
 pub mod io;
+pub mod keywords;
 pub mod mapping;
 pub mod memory;
 pub mod openmp;

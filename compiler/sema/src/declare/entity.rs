@@ -15,12 +15,16 @@ impl<'a> Checker<'a> {
     pub fn resolve_draft(&mut self, scope: ScopeId, name: &str) {
         let Some(draft) = self.scopes[scope].drafts.get_mut(name).and_then(Option::take) else { return };
         let needed_constant = std::mem::take(&mut self.needs_constant);
+        // A call inside an OpenMP construct may be the first to need the callee's declarations, which lie outside it.
+        let is_outside = self.scopes[scope].kind != ScopeKind::Block;
+        let environments = is_outside.then(|| std::mem::take(&mut self.flow.environments));
         self.within(scope, |this| {
             if this.resolve_entity(name, &draft).is_err() {
                 this.define(name, Symbol::Broken);
             }
         });
         self.needs_constant = needed_constant;
+        self.flow.environments.extend(environments.into_iter().flatten());
     }
 
     fn resolve_entity(&mut self, name: &str, draft: &Draft<'a>) -> Checked<()> {

@@ -48,6 +48,9 @@ impl Checker<'_> {
             }
             self.io_control(&mut stmt, &control.keyword, &control.value)
         });
+        if let IoFormat::Text(format) = &stmt.format {
+            self.check_format(format);
+        }
         let defined_key = match (kind, &stmt.format) {
             (IoKind::Read, IoFormat::Unformatted) => "read(unformatted)",
             (IoKind::Read, _) => "read(formatted)",
@@ -134,6 +137,21 @@ impl Checker<'_> {
             _ => kind == IoKind::Inquire && specifier != File,
         };
         if is_output { self.scalar_variable(value, test, wanted) } else { self.scalar(value, test, wanted) }
+    }
+
+    /// Only a warning, since the statement may never run, or may catch the error.
+    fn check_format(&self, format: &Expr) {
+        if let (ExprKind::Constant(Constant::Character(text)), Type::Character(1)) = (&format.kind, format.ty)
+            && let Err(problem) = farro_abi::format::parse(text)
+        {
+            let read = String::from_utf8_lossy(&text[..problem.position]);
+            let warning = Diagnostic::warning(format.span, format!("this will fail when it runs: {}", problem.message));
+            self.report(if read.trim().is_empty() {
+                warning
+            } else {
+                warning.with_help(format!("the fault is at the end of `{read}`"))
+            });
+        }
     }
 
     fn io_format(&mut self, format: &ast::Expr, must_be_namelist: bool) -> Checked<IoFormat> {

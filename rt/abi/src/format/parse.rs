@@ -1,8 +1,18 @@
 //! Turns the text of a format into steps. As in gfortran, commas are optional where their absence is unambiguous.
 
 use super::{Defined, Edit, Format, Letter, Step, UNLIMITED};
-use crate::io::error::{Code, Result};
-use crate::io::modes::{Blank, Decimal, Round, Sign};
+use crate::keywords::{Blank, Decimal, Round, Sign};
+use alloc::string::{String, ToString};
+use alloc::vec::Vec;
+
+#[derive(Debug)]
+pub struct Problem {
+    pub message: String,
+    /// Of the last character that was read, from 1.
+    pub position: usize,
+}
+
+type Result<T = ()> = core::result::Result<T, Problem>;
 
 pub fn parse(source: &[u8]) -> Result<Format> {
     let mut parser = Parser { source, at: 0, format: Format { source: source.to_vec(), ..Format::default() } };
@@ -20,9 +30,8 @@ struct Parser<'a> {
 }
 
 impl Parser<'_> {
-    fn fail<T>(&self, message: impl std::fmt::Display) -> Result<T> {
-        let shown = String::from_utf8_lossy(self.source.trim_ascii_end());
-        Code::Format.fail(format_args!("{message}\n{shown}\n{:>1$}", '^', self.at.min(shown.len())))
+    fn fail<T>(&self, message: impl core::fmt::Display) -> Result<T> {
+        Err(Problem { message: message.to_string(), position: self.at })
     }
 
     /// The next character that is not a blank, in upper case.
@@ -258,10 +267,9 @@ mod tests {
     }
 
     #[test]
-    fn errors_point_at_their_cause() {
-        assert_eq!(parse(b"(i3,q)").unwrap_err().message(), "Unexpected element 'Q' in format\n(i3,q)\n    ^");
+    fn bad_formats_are_refused() {
         for bad in ["", "i3", "(i3", "(f3.)", "(i)", "('a)", "(9ha)", "(0i3)", "(-2i3)", "(*i3)", "(i99999999999)"] {
-            assert_eq!(parse(bad.as_bytes()).unwrap_err().iostat(), Code::Format as i32, "{bad}");
+            assert!(parse(bad.as_bytes()).is_err(), "{bad}");
         }
     }
 }
