@@ -1,6 +1,6 @@
 //! Nests from the templates, and nests of random statements.
 
-use crate::expressions::{Random, Scope, pieces};
+use crate::expressions::{Random, Scope, pieces, words};
 use crate::kernel::{Kernel, SCALARS, START};
 use crate::program::Node;
 use crate::shapes::{NESTS, Shape};
@@ -19,6 +19,10 @@ pub struct Generator {
 
 fn indentation(line: &str) -> usize {
     line.len() - line.trim_start().len()
+}
+
+fn index_of(line: &str) -> Option<&'static str> {
+    INDICES.into_iter().find(|index| line.contains(&format!("do {index} = ")))
 }
 
 impl Generator {
@@ -83,8 +87,28 @@ impl Generator {
         self.uses += 1;
         let text = shape.choose(scope.tameness, &mut self.random).replace('#', &self.uses.to_string());
         let text: String = pieces(&text).map(rename).collect();
-        let body = self.nodes(&mut text.lines().peekable(), 0, scope, shape.is_sealed);
+        let mut body = self.nodes(&mut text.lines().peekable(), 0, scope, shape.is_sealed);
+        let temporaries: Vec<_> = words(&text).filter(|word| ["t1", "t2", "t3", "i1", "i2"].contains(word)).collect();
+        if !temporaries.is_empty() {
+            self.meddle(&mut body, &temporaries, scope.tameness, "1");
+        }
         Node::construct(format!("! {}", shape.name), body, "")
+    }
+
+    /// Now and then reads one of a template's `temporaries`, or sets a real one, at any place in its loops.
+    fn meddle(&mut self, nodes: &mut [Node], temporaries: &[&str], tameness: usize, index: &str) {
+        for node in nodes {
+            let own = index_of(&node.head);
+            let index = own.unwrap_or(index);
+            self.meddle(&mut node.body, temporaries, tameness, index);
+            if (own.is_some() || node.head.starts_with("do l ")) && self.random.one_in(tameness) {
+                let line = match self.random.pick(temporaries) {
+                    real if real.starts_with('t') && self.random.one_in(2) => format!("{real} = w({index})"),
+                    any => format!("w({index}) = wrap(dble({any}))"),
+                };
+                node.body.insert(self.random.below(node.body.len() + 1), Node::line(line));
+            }
+        }
     }
 
     /// Takes the lines that are indented by `depth` or more.
@@ -92,7 +116,7 @@ impl Generator {
         let mut nodes = Vec::new();
         while let Some(line) = lines.next_if(|line| line.trim().is_empty() || indentation(line) >= depth) {
             let (own, mut inner) = (indentation(line), scope.clone());
-            let index = INDICES.into_iter().find(|index| line.contains(&format!("do {index} = ")));
+            let index = index_of(line);
             inner.indices.extend(index);
             let mut node = Node::line(self.fill(line.trim(), scope));
             node.is_needed = !line.contains('@') || index.is_some();

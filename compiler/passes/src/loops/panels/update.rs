@@ -25,6 +25,8 @@ pub struct Update {
     /// The product covers these columns, and the rows from `first_quiet_row` on.
     columns: [Var; 2],
     first_quiet_row: Var,
+    /// It reads a variable that changes from pivot to pivot, which only the replay of its sweep can tell the product.
+    has_changing_factor: bool,
 }
 
 impl Update {
@@ -67,10 +69,9 @@ impl Update {
         let follows_pivot = is_fixed(&first_row, lp.index) && !first_row.mentions(column);
         let is_triangle = is_fixed(&first_row, column) && other_rows.iter().all(Vec::is_empty);
         other_rows.last_mut()?.extend(follows_pivot.then(|| first_row.to_expr()));
+        let changes = |node: &Expr| matches!(node, Expr::Var(var) if region.assigned.contains_key(var) && region.scope_of(*var).is_none());
         let is_computed = |node: &Expr| match node {
-            Expr::Var(var) => {
-                !var.ty.is_float() && region.assigned.contains_key(var) && region.scope_of(*var).is_none()
-            }
+            Expr::Var(var) => !var.ty.is_float() && changes(node),
             Expr::Load(ty, place) => !ty.is_float() && region.effects.may_write(place.object, region.objects),
             _ => false,
         };
@@ -84,13 +85,14 @@ impl Update {
                 other_rows,
                 columns,
                 first_quiet_row,
+                has_changing_factor: store.exprs().iter().any(|expr| expr.any(changes)),
             })
     }
 
     /// Whether the product does all the work on its columns.
     pub fn is_whole(&self, shape: &Factorization) -> bool {
         let is_lone = matches!(&shape.sweeps[..], [only] if only.stmt.blocks()[0].len() == 1);
-        is_lone && self.first_row.mentions(self.column)
+        is_lone && !self.has_changing_factor && self.first_row.mentions(self.column)
     }
 
     pub fn covers(&self, column: Var) -> Expr {
