@@ -31,7 +31,8 @@ const ARRAYS: &[(&[&str], &str, &[&str])] = &[
 pub const SCALARS: &str = "integer :: i, j, k, l, step, at, next, m, i1, i2, i3
 real(8) :: s, t, t1, t2, t3
 logical :: found";
-pub const START: &str = "i = 1; j = 1; k = 1; m = 3; s = 1; t = 2; at = 1; next = 1; found = .false.";
+pub const START: &str = "i = 1; j = 1; k = 1; m = 3; s = 1; t = 2; at = 1; next = 1; found = .false.
+  t1 = 4; t2 = 5; t3 = 6; i1 = 1; i2 = 1";
 
 #[derive(Clone, Copy, PartialEq)]
 enum Storage {
@@ -50,6 +51,8 @@ enum Passing {
     Assumed,
     /// Assumed shape, with the first dimension running backward.
     Reversed,
+    /// Assumed shape, with the elements of all arrays of one type and shape alternating in memory.
+    Interleaved,
 }
 
 #[derive(Clone)]
@@ -70,9 +73,17 @@ struct Array {
     name: &'static str,
     ty: &'static str,
     bounds: &'static [&'static str],
+    /// It and the others of its type and shape.
+    group: &'static [&'static str],
 }
 
 impl Array {
+    /// Its part of the array that holds all of its group.
+    fn strand(&self) -> String {
+        let position = self.group.iter().take_while(|name| **name != self.name).count() + 1;
+        format!("all_{}({position}, {})", self.group[0], self.shape(|_| ":".into()))
+    }
+
     fn shape(&self, dimension: impl Fn(&str) -> String) -> String {
         self.bounds.iter().map(|bounds| dimension(bounds)).collect::<Vec<_>>().join(", ")
     }
@@ -90,7 +101,7 @@ impl Kernel {
     pub fn new(number: usize, random: &mut Random) -> Kernel {
         use {Passing::*, Storage::*};
         let storage = random.pick(&[Fixed, Fixed, Automatic, Allocatable, Allocatable, Pointer, Common]);
-        let passing = random.pick(&[Own, Own, Own, Explicit, Explicit, Assumed, Reversed]);
+        let passing = random.pick(&[Own, Own, Own, Explicit, Explicit, Assumed, Reversed, Interleaved]);
         let alias = random.one_in(4).then(|| random.pick(&["x", "y", "x(size1:-3:-1)"]));
         let formats = ["(*, BLOCK)", "(BLOCK, *)", "(BLOCK, BLOCK)", "(*, CYCLIC)", "(CYCLIC(3), *)"];
         let may_map = passing == Own && matches!(storage, Fixed | Allocatable);
@@ -135,8 +146,9 @@ impl fmt::Display for Kernel {
             work = format!("  p(-3:) => x; q(-3:) => {alias}\n{work}");
         }
         let mentioned: HashSet<_> = words(&work).collect();
-        let arrays =
-            ARRAYS.iter().flat_map(|&(names, ty, bounds)| names.iter().map(move |name| Array { name, ty, bounds }));
+        let arrays = ARRAYS
+            .iter()
+            .flat_map(|&(names, ty, bounds)| names.iter().map(move |name| Array { name, ty, bounds, group: names }));
         let arrays: Vec<_> = arrays.filter(|array| mentioned.contains(array.name)).collect();
         let target = |array: &Array| if alias.is_some() && ["x", "y"].contains(&array.name) { ", target" } else { "" };
         let work =
@@ -145,6 +157,11 @@ impl fmt::Display for Kernel {
         writeln!(f, "subroutine {}", self.name())?;
         arrays.iter().try_for_each(|array| self.declare(array, target(array), f))?;
         f.write_str(if self.passing == Passing::Own { &locals } else { "" })?;
+        let strands = if self.passing == Passing::Interleaved { &arrays[..] } else { &[] };
+        for members in strands.chunk_by(|a, b| a.group == b.group) {
+            let (Array { ty, group, .. }, shape) = (&members[0], members[0].shape(str::to_owned));
+            writeln!(f, "  {ty}, save :: all_{}({}, {shape})", group[0], group.len())?;
+        }
         for array in &arrays {
             if matches!(self.storage, Storage::Allocatable | Storage::Pointer) {
                 writeln!(f, "  allocate ({}({}))", array.name, array.shape(str::to_owned))?;
@@ -152,16 +169,19 @@ impl fmt::Display for Kernel {
             array.call("fill", f)?;
         }
         let list = |item: &dyn Fn(&Array) -> String| arrays.iter().map(item).collect::<Vec<_>>().join(", ");
-        let actual = |Array { name, bounds, .. }: &Array| match self.passing {
+        let actual = |array @ Array { name, bounds, .. }: &Array| match self.passing {
+            Passing::Interleaved => array.strand(),
             Passing::Reversed => {
                 format!("{name}(ubound({name}, 1):lbound({name}, 1):-1{})", ", :".repeat(bounds.len() - 1))
             }
             _ => name.to_string(),
         };
+        strands.iter().try_for_each(|array| writeln!(f, "  {} = {}", array.strand(), array.name))?;
         match self.passing {
             Passing::Own => f.write_str(&work),
             _ => writeln!(f, "  call {}_body({})", self.name(), list(&actual)),
         }?;
+        strands.iter().try_for_each(|array| writeln!(f, "  {} = {}", array.name, array.strand()))?;
         arrays.iter().try_for_each(|array| array.call("show", f))?;
         writeln!(f, "end subroutine")?;
         if self.passing == Passing::Own {

@@ -5,39 +5,56 @@ use farro_analysis::coverage::Scratch;
 use farro_analysis::effects::addressed;
 use farro_ir::high::{Block, Expr, Loop, Pick, Proc, Ref, Stmt, StmtKind, Var, walk_mut};
 use farro_ir::{Cond, Object, ObjectId, Scalar, Storage};
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 /// Makes `lp` work on a fresh copy of `scratch` in each iteration. Where the array is read afterwards, the last
-/// iteration starts from its contents and hands them back. What must run before the loop goes to `before`.
+/// iteration starts from its contents and hands back what it changes. What must run before the loop goes to `before`.
 pub fn privatize(lp: &mut Loop, scratch: &Scratch, before: &mut Writer) {
     let start = before.fix(scratch.extent.least.to_expr());
-    let bytes = before.fix((&scratch.extent.most - &scratch.extent.least + 1).to_expr());
+    let bytes = before.fix(scratch.extent.length().to_expr());
     let storage = Storage::Local { bytes: bytes.as_int().map(|bytes| bytes.max(0) as u64) };
-    let copy = Object::new(before.proc.objects[scratch.object].name.clone(), storage);
-    let copy = before.proc.objects.push(copy);
+    let name = before.proc.objects[scratch.object].name.clone();
+    let copy = before.proc.objects.push(Object::new(name, storage.clone()));
+    // The gaps of a section belong to other arrays, which may change meanwhile. A snapshot tells them from results.
+    let snapshot = scratch.last_iteration_wins.as_ref().map(|_| before.proc.objects.push(Object::new("", storage)));
     let types = redirect(&mut lp.body, scratch.object, &start, copy, before.proc);
-    let element = types
-        .first()
-        .copied()
-        .flatten()
-        .filter(|first| types.iter().all(|ty| ty.is_some_and(|ty| ty.bytes() == first.bytes())));
-    let is_last = Expr::from(lp.index).compare(Cond::Eq, lp.count.clone() - 1) & scratch.last_iteration_wins.is_some();
-    let transfer = |writer: &mut Writer, when: Expr, to: Ref, from: Ref| {
-        writer.when(when, |writer| match element {
-            // Element by element, which lanes can follow.
-            Some(ty) => writer.repeat(bytes.clone() / ty.bytes(), |writer, at| {
-                let [to, from] = [to, from].map(|place| place.at(at.clone(), ty.bytes().into()));
-                writer.push(StmtKind::Store(to, from.load(ty)));
-            }),
-            None => writer.push(StmtKind::Copy { to, from, bytes: bytes.clone() }),
+    // Element by element, which lanes can follow.
+    let size = types.iter().map(|ty| ty.map(Scalar::bytes)).all_equal_value().ok().flatten();
+    let ty = size.and_then(Scalar::int_of_bytes).unwrap_or(Scalar::I8);
+    let for_each_element = |writer: &mut Writer, when: Expr, step: &dyn Fn(&mut Writer, &dyn Fn(Ref) -> Ref)| {
+        writer.when(when, |writer| {
+            writer.repeat(bytes.clone() / ty.bytes(), |writer, at| {
+                step(writer, &|whole| whole.at(at.clone(), ty.bytes().into()));
+            });
         });
     };
+    let is_last = Expr::from(lp.index).compare(Cond::Eq, lp.count.clone() - 1);
     let (original, body) = (Ref::new(scratch.object, start.clone()), std::mem::take(&mut lp.body));
+    let fetch = |writer: &mut Writer, when: Expr, to: ObjectId, from: &Ref| match size {
+        Some(_) => for_each_element(writer, when, &|writer, element| {
+            writer.push(StmtKind::Store(element(Ref::start(to)), element(from.clone()).load(ty)));
+        }),
+        None => writer.when(when, |writer| {
+            writer.push(StmtKind::Copy { to: Ref::start(to), from: from.clone(), bytes: bytes.clone() });
+        }),
+    };
     lp.body = before.nested(|writer| {
         writer.push(StmtKind::Reserve { object: copy, bytes: bytes.clone() });
-        transfer(writer, is_last.clone() | scratch.is_copied_in, Ref::start(copy), original.clone());
+        fetch(writer, is_last.clone() & snapshot.is_some() | scratch.is_copied_in, copy, &original);
+        if let Some(snapshot) = snapshot {
+            writer.push(StmtKind::Reserve { object: snapshot, bytes: bytes.clone() });
+            fetch(writer, is_last.clone(), snapshot, &Ref::start(copy));
+        }
         writer.block.extend(body);
-        transfer(writer, is_last, original, Ref::start(copy));
+        if let Some(snapshot) = snapshot {
+            for_each_element(writer, is_last, &|writer, element| {
+                let [new, old] = [copy, snapshot].map(|object| element(Ref::start(object)).load(ty));
+                let differs = new.clone().compare(Cond::Ne, old);
+                writer.when(differs, |writer| writer.push(StmtKind::Store(element(original.clone()), new)));
+            });
+            writer.push(StmtKind::Release(snapshot));
+        }
         writer.push(StmtKind::Release(copy));
     });
 }

@@ -15,7 +15,7 @@ use farro_analysis::condition::Condition;
 use farro_analysis::cost::Pricer;
 use farro_analysis::jumps::IrregularLabels;
 use farro_analysis::parallel::{self, LOOP, Unconstrained};
-use farro_analysis::region::Region;
+use farro_analysis::region::{Place, Region};
 use farro_analysis::shapes::escaping_labels;
 use farro_ir::high::{Block, Expr, Label, Loop, LoopKind, Proc, Ref, Stmt, StmtKind, Var, walk_mut};
 use farro_ir::{Cond, ObjectId, Op, Scalar};
@@ -85,10 +85,36 @@ struct Wave {
     length: Var,
     missed: Var,
     shortest: i64,
-    /// The part of each array that it touches, and whether it writes there. They hold under `condition`.
-    extents: Vec<(ObjectId, Interval, bool)>,
+    /// The part of each array that it touches, and what it writes there. They hold under `condition`.
+    extents: Vec<(ObjectId, Interval, Option<Elements>)>,
     condition: Condition,
     assigned: Vec<Var>,
+}
+
+/// One element for each iteration. The gaps between them may belong to another array.
+struct Elements {
+    stride: Expr,
+    bytes: Expr,
+}
+
+impl Elements {
+    fn of(place: &Place, index: Var, region: &Region) -> Option<Elements> {
+        let (step, _) = place.address.linear_in(index)?;
+        (region.is_known_at_entry(&step) && region.is_known_at_entry(&place.bytes))
+            .then(|| Elements { stride: step.to_expr().unary(Op::Abs), bytes: place.bytes.to_expr() })
+    }
+
+    fn copy(&self, count: Expr, to: Ref, from: Ref, writer: &mut Writer) {
+        let Elements { stride, bytes } = self;
+        let all = StmtKind::Copy { to: to.clone(), from: from.clone(), bytes: count.clone() * bytes.clone() };
+        let each = writer.nested(|writer| {
+            writer.repeat(count, |writer, at| {
+                let [to, from] = [to, from].map(|first| first.at(at.clone(), stride.clone()));
+                writer.push(StmtKind::Copy { to, from, bytes: bytes.clone() });
+            });
+        });
+        writer.branch(stride.clone().compare(Cond::Eq, bytes.clone()), vec![all.at(writer.span)], each);
+    }
 }
 
 impl Wave {
@@ -122,15 +148,16 @@ impl Wave {
             let writes = region.effects.writes.contains(&object);
             let own = region.accesses.iter().filter(|it| it.object == object).map(|it| Some((it, it.place.as_ref()?)));
             let places = if writes { region.movable_places(object)? } else { own.collect::<Option<_>>()? };
-            let is_own_element = places
-                .iter()
-                .map(|(access, place)| (region.loop_of(access.scope), place))
-                .all_equal_value()
-                .is_ok_and(|(scope, _)| scope == LOOP);
-            (!writes || is_own_element && stores.contains(&object) && !region.is_temporary(object)).then_some(())?;
-            extents.push((object, region.extent(places.into_iter(), &mut condition)?, writes));
+            let own_elements = || {
+                let mut loops_and_places = places.iter().map(|(access, place)| (region.loop_of(access.scope), place));
+                let (scope, place) = loops_and_places.all_equal_value().ok()?;
+                (scope == LOOP && stores.contains(&object) && !region.is_temporary(object)).then_some(())?;
+                Elements::of(place, as_loop(&stmt)?.index, &region)
+            };
+            let written = if writes { Some(own_elements()?) } else { None };
+            extents.push((object, region.extent(places.into_iter(), &mut condition)?, written));
         }
-        let copies = extents.iter().filter(|(.., writes)| *writes).count();
+        let copies = extents.iter().filter(|(.., written)| written.is_some()).count();
         let assigned =
             region.assigned.keys().copied().filter(|&var| region.scope_of(var).is_none() && var != missed).collect();
         let shortest = (LEAST_WAVE * costs.parallel_region / price).max(16.0) as i64;
@@ -174,14 +201,15 @@ impl Wave {
             |writer: &mut Writer, holds: Expr| writer.when(!holds, |writer| writer.push(StmtKind::Goto(give_up)));
         unless(writer, Expr::from(self.length).compare(Cond::Gt, 1) & self.condition.to_expr());
         let mut stored = Vec::new();
-        for (object, extent, writes) in &self.extents {
+        for (object, extent, written) in &self.extents {
             let [start, bytes] =
                 [extent.least.clone(), &extent.most - &extent.least + 1].map(|it| writer.fix(it.to_expr()));
             let is_there = call_runtime(writer, is_readable::ENTRY, vec![start.clone(), bytes.clone()]);
             unless(writer, is_there.compare(Cond::Ne, Expr::int(Scalar::I32, 0)));
-            stored.extend(writes.then(|| (Ref::new(*object, start), writer.proc.new_local(None), bytes)));
+            stored
+                .extend(written.as_ref().map(|it| (Ref::new(*object, start), writer.proc.new_local(None), bytes, it)));
         }
-        for (original, copy, bytes) in &stored {
+        for (original, copy, bytes, _) in &stored {
             writer.push(StmtKind::Reserve { object: *copy, bytes: bytes.clone() });
             writer.push(StmtKind::Copy { to: Ref::start(*copy), from: original.clone(), bytes: bytes.clone() });
             redirect(self.stmt.blocks_mut()[0], original.object, &original.base, *copy, writer.proc);
@@ -191,8 +219,8 @@ impl Wave {
         writer.assign(self.missed, Expr::int(Scalar::I32, 0));
         writer.block.push(self.stmt);
         let is_right = Expr::from(self.missed).compare(Cond::Eq, Expr::int(Scalar::I32, 0));
-        for (to, copy, bytes) in stored.into_iter().rev() {
-            writer.when(is_right.clone(), |writer| writer.push(StmtKind::Copy { to, from: Ref::start(copy), bytes }));
+        for (to, copy, _, elements) in stored.into_iter().rev() {
+            writer.when(is_right.clone(), |writer| elements.copy(self.length.into(), to, Ref::start(copy), writer));
             writer.push(StmtKind::Release(copy));
         }
         writer.when(!is_right, |writer| {
