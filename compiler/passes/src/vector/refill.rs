@@ -5,6 +5,8 @@
 use crate::loops::{Writer, rewrite_all_loops, substitute};
 use crate::normalize::tree::{any_stmt, cycle_body, is_cycle, size};
 use crate::{Context, HighAnalysis, HighFacts, Pass};
+use farro_analysis::dependence::Meeting;
+use farro_analysis::parallel::LOOP;
 use farro_analysis::region::Region;
 use farro_analysis::shapes::escaping_labels;
 use farro_ir::high::{Expr, Loop, LoopKind, Proc, Stmt, StmtKind};
@@ -40,8 +42,17 @@ pub fn random_walk(lp: &Loop, objects: &Objects) -> Option<usize> {
         &|stmt| matches!(&stmt.kind, StmtKind::Assign(var, value) if carried.contains_key(var) && var.ty.is_int() && value.any(scrambles)),
     );
     let has_work_space = any_stmt(&lp.body, &|stmt| matches!(stmt.kind, StmtKind::Reserve { .. }));
-    (has_generator && !has_work_space && !super::stops::has_checks(&lp.body) && !escaping_labels(inner).is_empty())
-        .then_some(position)
+    let is_fit = has_generator && !has_work_space && !super::stops::has_checks(&lp.body);
+    (is_fit && !escaping_labels(inner).is_empty() && !needs_lockstep(lp, objects)).then_some(position)
+}
+
+/// Whether an iteration touches what one a fixed distance away writes, so that no lane may run ahead of another.
+fn needs_lockstep(lp: &Loop, objects: &Objects) -> bool {
+    let region = Region::of(&[StmtKind::Loop(lp.clone()).at(Default::default())], objects);
+    region.accesses.iter().tuple_combinations().any(|(a, b)| {
+        region.may_conflict(a, b)
+            && matches!(region.meeting(a, LOOP, b, LOOP), Meeting::Apart(distance) if !distance.is_zero())
+    })
 }
 
 fn refill(mut lp: Loop, position: usize, writer: &mut Writer) {
