@@ -39,6 +39,10 @@ const LOOP_PASSES: &[&Pass<Proc>] = &[
     &threads::directions::PASS,
     &loops::fuse::PASS,
     &loops::temporaries::PASS,
+    &loops::edges::SUBSCRIPTS,
+    &DEAD,
+    &loops::components::PASS,
+    &loops::tiles::PASS,
     &loops::segments::PASS,
     &threads::speculate::PASS,
     &threads::divide::PASS,
@@ -55,6 +59,7 @@ const LOOP_PASSES: &[&Pass<Proc>] = &[
 /// These also run on the procedures that the passes above split off.
 const KERNEL_PASSES: &[&Pass<Proc>] = &[
     &vector::packing::PASS,
+    &loops::edges::ON_LANES,
     &loops::precompute::PASS,
     &loops::jam::PASS,
     &loops::lookahead::PASS,

@@ -33,7 +33,7 @@ struct Received {
 /// Room for the largest result that travels in registers or that ENTRY points share.
 const SHARED_RESULT_BYTES: u64 = 64;
 
-/// Small dummies are taken to be as large as declared. Old code declares large ones freely.
+/// Scalars and small arrays are taken to be as large as declared. Old code declares large ones freely.
 const MOST_READABLE_BYTES: u64 = 128;
 
 impl<'a> Lowerer<'a> {
@@ -300,7 +300,9 @@ impl<'a> Lowerer<'a> {
         let readable = match dummy.passing {
             _ if dummy.is_optional || dummy.room().is_none() => None,
             Passing::Address if decl.ty.is_character() => None,
-            Passing::Address => self.program.storage_size(decl).filter(|&bytes| bytes <= MOST_READABLE_BYTES),
+            Passing::Address => {
+                self.program.storage_size(decl).filter(|&bytes| bytes <= MOST_READABLE_BYTES || decl.rank() == 0)
+            }
             _ => Some(holder_bytes(decl.ty, dummy.rank) as u64),
         };
         let id = self.object_for(variable, storage);

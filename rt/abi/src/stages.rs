@@ -41,8 +41,11 @@ pub struct Touch {
 
 entry_points! {
     /// Runs `stage`, now or at the next flush, as if after all that `queue` holds. Null is the empty queue. Returns
-    /// the queue to use from now on.
+    /// the queue to use from now on. With an empty queue, a stage whose rows fit in the second-level cache runs at once,
+    /// and its touches are not read.
     Anything fn stage_submit(queue: *mut u8, stage: *const Stage) -> *mut u8;
     /// Runs all that `queue`, which is not null, holds, and frees it.
     Anything fn stage_flush(queue: *mut u8);
+    /// The size of a core's first-level or second-level data cache.
+    None fn cache_bytes(level: i64) -> i64;
 }

@@ -18,6 +18,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 /// Each stage takes code to describe it.
 const MOST_SWEEPS: usize = 48;
 const CACHE_LINE: i64 = 64;
+/// A shorter loop goes over the fields of a grid, and the sweeps lie inside it.
+const FEWEST_ROWS: i64 = 8;
 
 struct Finder<'a> {
     candidates: &'a FxHashMap<Var, Candidate>,
@@ -66,7 +68,10 @@ impl Finder<'_> {
     fn block(&mut self, block: &[Stmt]) {
         for stmt in block {
             let candidate = as_loop(stmt).map(|lp| &self.candidates[&lp.index]);
+            let is_over_fields =
+                as_loop(stmt).and_then(|lp| lp.count.as_int()).is_some_and(|count| count < FEWEST_ROWS);
             match candidate {
+                Some(_) if is_over_fields => self.block(stmt.blocks()[0]),
                 Some(candidate) if candidate.parallel.is_ok() => _ = self.sweep(stmt, candidate),
                 Some(candidate) if candidate.wavefront.is_some() || candidate.guarded.is_some() => {}
                 _ => stmt.blocks().into_iter().for_each(|inner| self.block(inner)),
@@ -84,9 +89,9 @@ impl Finder<'_> {
             && parallel.array_reductions.is_empty()
             && parallel.picks.is_empty();
         let is_heavy = |stmt: &Stmt| {
-            let is_scalar_loop = |inner| !has_inner_loop(inner) && self.candidates[&inner.index].lanes.is_err();
+            let is_recurrence = |inner| !has_inner_loop(inner) && self.candidates[&inner.index].parallel.is_err();
             matches!(stmt.kind, StmtKind::Call(_))
-                || as_loop(stmt).is_some_and(is_scalar_loop)
+                || as_loop(stmt).is_some_and(is_recurrence)
                 || stmt.exprs().iter().any(|expr| expr.any(|node| matches!(node, Expr::Op(Op::Math(_), ..))))
         };
         if !is_plain || has_inner_loop(lp) && (candidate.lanes.is_ok() || any_stmt(&lp.body, &is_heavy)) {
@@ -96,14 +101,14 @@ impl Finder<'_> {
         let row_dimension =
             |access: &Access| access.place.as_ref()?.indices.iter().rposition(|subscript| subscript.mentions(lp.index));
         // Loops that only cut a row into segments add no dimension.
-        let depth = region
-            .accesses
-            .iter()
-            .map(|access| region.enclosing(access.scope).filter(|&at| region.scopes[at].counted().is_some()).count())
-            .max()?;
+        let loops_round = |access: &Access| {
+            region.enclosing(access.scope).filter(|&at| region.scopes[at].counted().is_some()).count()
+        };
+        let depth = region.accesses.iter().map(loops_round).max()?;
         let is_row =
             |access: &&Access| row_dimension(access).is_some_and(|dimension| dimension >= 1 && dimension + 1 >= depth);
-        let row = region.accesses.iter().find(is_row)?;
+        // Statements for the ends of a row may come first.
+        let row = region.accesses.iter().filter(is_row).rev().max_by_key(|access| loops_round(access))?;
         let stride = &row.place.as_ref()?.strides[row_dimension(row)?];
         let is_fixed = |access: &Access| {
             access.place.as_ref().is_some_and(|place| place.address.atoms().all(|atom| region.home(atom) != Some(LOOP)))

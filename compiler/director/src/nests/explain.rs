@@ -79,6 +79,9 @@ pub fn chain(stmt: &Stmt, chain: &Chain, candidates: &FxHashMap<Var, Candidate>,
             remarks.extend(verdicts.map(|verdict| Remark::new(stmt.span, verdict, SWEEP)))
         }
         _ if any_stmt(std::slice::from_ref(stmt), &is_sweep) => {
+            if as_loop(stmt).and_then(|lp| candidates.get(&lp.index)).is_some_and(|it| it.parallel.is_ok()) {
+                remarks.push(Remark::new(stmt.span, Verdict::Serial, INNER_LOOP_IS_BETTER));
+            }
             remarks.extend(serial(stmt, as_loop(stmt).and_then(|lp| candidates.get(&lp.index)), proc));
         }
         _ => {}

@@ -2,7 +2,9 @@
 
 pub mod accumulate;
 pub mod arithmetic;
+pub mod components;
 pub mod crossing;
+pub mod edges;
 pub mod fuse;
 pub mod interchange;
 pub mod jam;
@@ -17,9 +19,11 @@ pub mod selects;
 pub mod signs;
 pub mod strips;
 pub mod temporaries;
+pub mod tiles;
 pub mod unit_step;
 pub mod unswitch;
 
+mod caches;
 mod distribute;
 
 use crate::normalize::tree::{any_stmt, assigned_vars, edit_body, is_cycle, rewrite_upwards, walk_exprs_mut};

@@ -2,7 +2,8 @@
 
 use super::by_value::{ByValue, take_by_value};
 use super::counterparts::Counterparts;
-use super::inline::Profile;
+use super::inline::{Profile, inline_into_itself};
+use super::tail_calls::loop_tail_calls;
 use super::tree::{always_orders, any_stmt, rewrite_upwards};
 use farro_analysis::call_graph::{Usage, matches_signature};
 use farro_analysis::digest;
@@ -27,10 +28,17 @@ pub struct Finished {
 impl Finished {
     /// If all callers are known, scalar arguments that `proc` only reads are passed by value from here on. `tidy`
     /// is for a procedure whose calls of itself have changed.
-    pub fn new(mut proc: Proc, usage: Usage, tidy: impl FnOnce(&mut Proc)) -> Finished {
-        let by_value = if usage.callers_known { take_by_value(&mut proc) } else { Vec::new() };
+    pub fn new(mut proc: Proc, usage: Usage, mut tidy: impl FnMut(&mut Proc)) -> Finished {
+        let take = |proc: &mut Proc| if usage.callers_known { take_by_value(proc) } else { Vec::new() };
+        let mut by_value = take(&mut proc);
         if summarize_recursion(&mut proc) {
             tidy(&mut proc);
+            // An argument may have been handed on in the place of one that is now a value.
+            by_value.extend(take(&mut proc));
+            tidy(&mut proc);
+            if loop_tail_calls(&mut proc) | inline_into_itself(&mut proc) {
+                tidy(&mut proc);
+            }
         }
         Finished {
             usage,

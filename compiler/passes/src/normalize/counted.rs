@@ -15,20 +15,26 @@ fn run(proc: &mut Proc) -> bool {
     edit_body(proc, |proc, body| {
         rewrite_upwards(body, &mut |mut stmt, out| {
             let StmtKind::Repeat(body) = &mut stmt.kind else { return out.push(stmt) };
-            let ends = [0, body.len().saturating_sub(1)];
-            let found = ends.into_iter().find_map(|test| Some((test, trip_count(body, test)?)));
-            let Some((test, count)) = found.filter(|_| !irregular.any_in(body)) else { return out.push(stmt) };
+            // One that stands for recursion would go to threads at every level.
+            let is_written = !stmt.span.is_generated();
+            let places = [0, body.len().saturating_sub(1), 1];
+            let found = places.into_iter().find_map(|test| Some((test, trip_count(body, test)?)));
+            let Some((test, count)) = found.filter(|_| is_written && !irregular.any_in(body)) else {
+                return out.push(stmt);
+            };
+            let last_step = (1..body.len() - 1).contains(&test).then(|| body[0].clone());
             let exit = std::mem::take(body.remove(test).blocks_mut()[0]);
             let counted = Loop::new(LoopKind::Counted, proc.temp(Scalar::I64), count, std::mem::take(body));
             out.push(StmtKind::Loop(counted).at(stmt.span));
-            out.extend(exit);
+            out.extend(last_step.into_iter().chain(exit));
             changed = true;
         });
     });
     changed
 }
 
-/// How often the rest of `body` runs, if the statement at `test`, which is its first or last, ends a counted loop.
+/// How often the rest of `body` runs, if the statement at `test` ends a counted loop. It must come first or last, or
+/// follow nothing but the counter's step.
 fn trip_count(body: &[Stmt], test: usize) -> Option<Expr> {
     let StmtKind::If { condition: Expr::Op(Op::Cmp(cond), _, sides), then, otherwise } = &body.get(test)?.kind else {
         return None;
@@ -47,14 +53,18 @@ fn trip_count(body: &[Stmt], test: usize) -> Option<Expr> {
         _ => return None,
     };
     let step = constant_step(body, counter)?;
-    let (start, bound) = (Expr::from(counter).convert(Scalar::I64), bound.clone().convert(Scalar::I64));
+    let is_last = test > 0 && test + 1 == body.len();
+    let steps_first = test > 0 && !is_last;
+    (!steps_first || body[0].assigned() == [counter]).then_some(())?;
+    let start = Expr::from(counter).convert(Scalar::I64) + if steps_first { step } else { 0 };
+    let bound = bound.clone().convert(Scalar::I64);
     let distance = match goes_on {
         Cond::Lt | Cond::Le if step > 0 => bound - start,
         Cond::Gt | Cond::Ge if step < 0 => start - bound,
         _ => return None,
     };
     let count = (distance + (step.abs() - i64::from(matches!(goes_on, Cond::Lt | Cond::Gt)))) / step.abs();
-    Some(if test == 0 { count } else { count.binary(Op::Max, 1) })
+    Some(if is_last { count.binary(Op::Max, 1) } else { count })
 }
 
 /// What each pass through `body` adds to `counter`.

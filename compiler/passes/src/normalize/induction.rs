@@ -20,6 +20,7 @@ fn run(proc: &mut Proc) -> bool {
         rewrite_upwards(body, &mut |mut stmt, out| {
             let mut after = Vec::new();
             if let StmtKind::Loop(inner) = &mut stmt.kind {
+                changed |= share_steps(&mut inner.body);
                 let steps = inductions(inner);
                 if !steps.is_empty() && !jumps_out(&inner.body) && !irregular.any_in(&inner.body) {
                     after = close(inner, steps, stmt.span, proc, out);
@@ -39,6 +40,23 @@ pub(super) fn step_of(stmt: &Stmt) -> Option<(Var, Expr)> {
         return None;
     };
     Some((*var, without_term(value, &(*var).into())?))
+}
+
+/// Moves a step that both arms of a branch start with before the branch.
+fn share_steps(body: &mut Block) -> bool {
+    let length = body.len();
+    for mut stmt in std::mem::take(body) {
+        while let StmtKind::If { condition, then, otherwise } = &mut stmt.kind
+            && let Some((var, _)) = then.first().and_then(step_of)
+            && otherwise.first().is_some_and(|other| other.kind == then[0].kind)
+            && !crate::loops::reads(condition, var)
+        {
+            otherwise.remove(0);
+            body.push(then.remove(0));
+        }
+        body.push(stmt);
+    }
+    body.len() > length
 }
 
 /// For each induction variable, the positions in the body of its steps, and their sizes.

@@ -6,6 +6,7 @@
 
 use super::callees::{Callees, Finished, callee_of};
 use super::counterparts::Counterparts;
+use super::tail_calls::keeps_memory;
 use super::tree::{
     always_orders, any_stmt, assigned_vars, is_cycle, is_leaf, is_opaque, rewrite_upwards, size, walk_exprs,
     walk_exprs_mut, zero,
@@ -32,6 +33,9 @@ const LARGEST: usize = 8000;
 const GROWTH: usize = 24000;
 /// The most stack that a callee may add to its caller's frame.
 const FRAME_BYTES: u64 = 1 << 19;
+/// The most that a recursive procedure may grow to through copies of itself, and how deep they may go.
+const UNFOLDED: usize = 400;
+const MOST_UNFOLDINGS: usize = 4;
 
 /// What decides whether a procedure is inlined, and what its copies need.
 pub(super) struct Profile {
@@ -56,17 +60,20 @@ impl Profile {
         let (mut used_in_loops, mut starts_at_zero) = (BTreeMap::new(), BTreeSet::new());
         if can_be_inlined {
             note_loops(&proc.body, &proc.objects, &mut used_in_loops);
-            let liveness = Liveness::of(proc);
-            walk_exprs(&proc.body, &mut |expr| match expr {
-                Expr::Var(var) if liveness.is_live_on_entry(*var) && !proc.params.contains(var) => {
-                    starts_at_zero.insert(*var);
-                }
-                _ => {}
-            });
+            starts_at_zero = read_before_assigned(proc);
         }
         let (is_opaque, always_orders) = (is_opaque(&proc.body), always_orders(&proc.body));
         Profile { size, can_be_inlined, is_opaque, always_orders, used_in_loops, starts_at_zero }
     }
+}
+
+pub(super) fn read_before_assigned(proc: &Proc) -> BTreeSet<Var> {
+    let (liveness, mut vars) = (Liveness::of(proc), BTreeSet::new());
+    walk_exprs(&proc.body, &mut |expr| match expr {
+        Expr::Var(var) if liveness.is_live_on_entry(*var) && !proc.params.contains(var) => _ = vars.insert(*var),
+        _ => {}
+    });
+    vars
 }
 
 fn sized_local(id: ObjectId, objects: &Objects) -> Option<u64> {
@@ -93,6 +100,37 @@ pub fn inline_calls(proc: &mut Proc, usage: Usage, callees: &Callees) -> bool {
     let (mut body, mut objects) = (std::mem::take(&mut proc.body), std::mem::take(&mut proc.objects));
     let mut inliner = Inliner { proc, objects: Interner::new(&mut objects), callees, budget: GROWTH, changed: false };
     inliner.block(&mut body, if usage.in_loop { Site::InLoop } else { Site::Once });
+    let changed = inliner.changed;
+    (proc.body, proc.objects) = (body, objects);
+    changed
+}
+
+/// Replaces the calls of a small procedure by itself with its body, a few levels deep. Returns whether it did.
+pub(super) fn inline_into_itself(proc: &mut Proc) -> bool {
+    let own = Callee::Direct(proc.name.clone());
+    // Copies that are given other memory would lose what is known of it, and those with work space would swell the frame.
+    let is_plain =
+        |stmt: &Stmt| matches!(&stmt.kind, StmtKind::Call(call) if call.callee == own && keeps_memory(call, proc));
+    let has_work_space = proc.objects.values().any(|it| it.volatile || matches!(it.storage, Storage::Local { .. }));
+    if has_work_space || is_opaque(&proc.body) || !any_stmt(&proc.body, &is_plain) {
+        return false;
+    }
+    let (source, starts_at_zero, callees) = (proc.clone(), read_before_assigned(proc), Callees::default());
+    let (mut body, mut objects) = (std::mem::take(&mut proc.body), std::mem::take(&mut proc.objects));
+    let objects_of_copies = Interner::new(&mut objects);
+    let mut inliner = Inliner { proc, objects: objects_of_copies, callees: &callees, budget: UNFOLDED, changed: false };
+    for _ in 0..MOST_UNFOLDINGS {
+        rewrite_upwards(
+            &mut body,
+            &mut |stmt, out| match (&stmt.kind, inliner.budget.checked_sub(size(&source.body))) {
+                (StmtKind::Call(call), Some(budget)) if call.callee == own && keeps_memory(call, &source) => {
+                    (inliner.budget, inliner.changed) = (budget, true);
+                    inliner.expand(call, &source, &starts_at_zero, stmt.span, out);
+                }
+                _ => out.push(stmt),
+            },
+        );
+    }
     let changed = inliner.changed;
     (proc.body, proc.objects) = (body, objects);
     changed
@@ -133,7 +171,7 @@ impl Inliner<'_> {
             {
                 self.budget -= if callee.profile.size > SMALL { callee.profile.size } else { 0 };
                 self.changed = true;
-                self.expand(call, callee, stmt.span, block);
+                self.expand(call, &callee.proc, &callee.profile.starts_at_zero, stmt.span, block);
             } else {
                 block.push(stmt);
             }
@@ -180,8 +218,7 @@ impl Inliner<'_> {
         })
     }
 
-    fn expand(&mut self, call: &Call, callee: &Finished, span: Span, out: &mut Block) {
-        let source = &callee.proc;
+    fn expand(&mut self, call: &Call, source: &Proc, starts_at_zero: &BTreeSet<Var>, span: Span, out: &mut Block) {
         let (first_var, first_label) = (self.proc.var_names.len() as u32, self.proc.label_count);
         self.proc.var_names.extend_from_slice(&source.var_names);
         self.proc.label_count += source.label_count;
@@ -209,7 +246,7 @@ impl Inliner<'_> {
             span,
             out,
         );
-        out.extend(callee.profile.starts_at_zero.iter().map(|&var| zero(renamed(var), span)));
+        out.extend(starts_at_zero.iter().map(|&var| zero(renamed(var), span)));
         out.extend(
             locals.iter().map(|&(object, bytes)| StmtKind::Reserve { object, bytes: (bytes as i64).into() }.at(span)),
         );

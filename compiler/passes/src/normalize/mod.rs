@@ -31,6 +31,7 @@ mod settle;
 mod simplify;
 mod sizes;
 mod slots;
+mod tail_calls;
 #[cfg(test)]
 mod tests;
 pub mod tree;

@@ -3,7 +3,7 @@
 use super::tree::{any_stmt, edit_body, is_call, is_cycle, rewrite_upwards, size, walk_exprs_mut};
 use crate::plan::Plan;
 use farro_analysis::jumps::IrregularLabels;
-use farro_ir::high::{Expr, Loop, LoopKind, Proc, Ref, Stmt, StmtKind};
+use farro_ir::high::{Dim, Expr, Loop, LoopKind, Proc, Ref, Stmt, StmtKind};
 use farro_ir::{Objects, Scalar, Storage};
 use farro_source::{Remark, Verdict};
 
@@ -16,8 +16,12 @@ const MOST_BRIEF_ITERATIONS: i64 = 7;
 const BRIEF_BODY: usize = 40;
 /// A loop that walks a local array of no more elements is unrolled, so that the array can live in variables.
 const MOST_ELEMENTS: i64 = 12;
+/// So is one that reads a constant table of up to so many, which then folds away.
+const MOST_CONSTANTS: i64 = 27;
 /// The largest result, as `size` measures it.
 const LARGEST: usize = 2400;
+/// A loop over so many components fills vectors by itself.
+const WHOLE_VECTOR: i64 = 8;
 
 fn run(proc: &mut Proc, plan: &Plan, remarks: &mut Vec<Remark>) -> bool {
     let irregular = IrregularLabels::of(&proc.body);
@@ -50,19 +54,24 @@ fn run(proc: &mut Proc, plan: &Plan, remarks: &mut Vec<Remark>) -> bool {
 }
 
 fn tiny_count(inner: &Loop, objects: &Objects) -> Option<i64> {
-    let count = inner.count.as_int().filter(|count| (1..=MOST_ELEMENTS).contains(count))?;
-    let is_tiny = |place: &Ref, ty: Scalar| {
-        let most = (MOST_ELEMENTS * ty.bytes()) as u64;
-        matches!(objects[place.object].storage, Storage::Local { bytes: Some(bytes) } if bytes <= most)
-            && place.dims.iter().any(|dim| crate::loops::reads(&dim.index, inner.index))
+    let count = inner.count.as_int().filter(|count| (1..=MOST_CONSTANTS).contains(count))?;
+    let is_walked = |dim: &Dim| crate::loops::reads(&dim.index, inner.index);
+    let gains = |place: &Ref, ty: Scalar| {
+        let (object, fits) = (&objects[place.object], |most| objects.size(place.object) <= Some(most * ty.bytes()));
+        let is_tiny = matches!(object.storage, Storage::Local { bytes: Some(_) }) && fits(MOST_ELEMENTS);
+        let is_table = object.read_only && matches!(object.storage, Storage::Static { .. }) && fits(3 * MOST_CONSTANTS);
+        // With the components of a point spelled out, lanes can go to the loop over points.
+        let is_point = matches!(&place.dims[..], [along, across, ..]
+            if is_walked(along) && across.stride.as_int() == Some(count * ty.bytes()) && count % WHOLE_VECTOR != 0);
+        place.dims.iter().any(is_walked) && (is_table || (is_tiny || is_point) && count <= MOST_ELEMENTS)
     };
-    let uses_tiny_array = |stmt: &Stmt| {
-        matches!(&stmt.kind, StmtKind::Store(to, value) if is_tiny(to, value.ty()))
-            || stmt.exprs().iter().any(|it| it.any(|node| matches!(node, Expr::Load(ty, from) if is_tiny(from, *ty))))
+    let has_gain = |stmt: &Stmt| {
+        matches!(&stmt.kind, StmtKind::Store(to, value) if gains(to, value.ty()))
+            || stmt.exprs().iter().any(|it| it.any(|node| matches!(node, Expr::Load(ty, from) if gains(from, *ty))))
     };
     let is_short = count <= MOST_ITERATIONS
         || count <= MOST_BRIEF_ITERATIONS && size(&inner.body) <= BRIEF_BODY
-        || any_stmt(&inner.body, &uses_tiny_array);
+        || any_stmt(&inner.body, &has_gain);
     is_short.then_some(())?;
     let is_small = || {
         !any_stmt(&inner.body, &|stmt| is_cycle(stmt) || is_call(stmt)) && size(&inner.body) * count as usize <= LARGEST

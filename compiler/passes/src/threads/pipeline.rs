@@ -18,6 +18,8 @@ const CELLS_AT_THRESHOLD: i64 = 5;
 const NARROWEST_STRIP: i64 = 64;
 /// The strips of a nest with reductions, whose grouping must not depend on the threads.
 const FIXED_STRIPS: i64 = 8;
+/// The processor fetches ahead along a row only after a while, so it gets fewer of them where they would be narrower.
+const STREAMING_STRIP: i64 = 700;
 /// A wavefront with fewer cells a strip spends too long filling and draining.
 const FEWEST_CELLS_A_STRIP: i64 = 3;
 
@@ -52,7 +54,8 @@ pub fn run_as_wavefront(
     let is_large = work.clone().compare(Cond::Ge, 4 * threshold) & width.clone().compare(Cond::Ge, 2 * narrowest);
     writer.when(is_large & length.clone().compare(Cond::Gt, 0), |writer| {
         let wanted = if partials.vars().next().is_some() {
-            FIXED_STRIPS.into()
+            let fits = |strips: i64| width.clone().compare(Cond::Ge, strips * STREAMING_STRIP) | is_deep | (skew > 0);
+            [4, FIXED_STRIPS].into_iter().fold(2.into(), |fewer, strips| fits(strips).select(strips.into(), fewer))
         } else {
             let threads = writer.proc.temp(Scalar::I64);
             writer.push(StmtKind::Call(Call::runtime(team_size::ENTRY, Vec::new(), Some(threads))));

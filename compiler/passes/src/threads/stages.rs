@@ -10,7 +10,7 @@ use crate::loops::{Writer, as_loop, restrict};
 use crate::normalize::tree::{any_stmt, loop_depth};
 use crate::outline::{Interface, Outlined, Reads, load_value, outline, store_value};
 use crate::{Context, cluster};
-use farro_abi::stages::{NO_THREADS, Stage, Touch, stage_flush, stage_submit};
+use farro_abi::stages::{NO_THREADS, Stage, Touch, cache_bytes, stage_flush, stage_submit};
 use farro_analysis::effects::{Effects, ObjectSet};
 use farro_analysis::footprint::{Footprint, without_traps};
 use farro_analysis::parallel::LOOP;
@@ -23,7 +23,7 @@ use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
 /// The touches that one stage may have.
-const MOST_TOUCHES: usize = 96;
+const MOST_TOUCHES: usize = 160;
 
 pub struct Sweep {
     /// Whether its iterations are independent on this run.
@@ -447,6 +447,15 @@ impl Stager<'_> {
             count.clone(),
             work,
         ];
+        // Arrays that stay in cache are swept at once, and need no tables of offsets.
+        let rows = if touches.iter().all(|touch| touch.offset.is_zero()) {
+            count.clone()
+        } else {
+            let cache = writer.proc.temp(Scalar::I64);
+            writer.push(StmtKind::Call(Call::runtime(cache_bytes::ENTRY, vec![2.into()], Some(cache))));
+            let is_cached = (count.clone() * row_bytes.clone()).compare(Cond::Le, cache);
+            writer.fix((Expr::from(self.queue).compare(Cond::Eq, 0) & is_cached).select(0.into(), count.clone()))
+        };
         words.extend([threshold.into(), row_bytes, (touches.len() as i64).into()]);
         let mut tables = Vec::new();
         for touch in touches {
@@ -454,8 +463,8 @@ impl Stager<'_> {
                 0.into()
             } else {
                 let table = writer.proc.new_local(None);
-                writer.push(StmtKind::Reserve { object: table, bytes: count.clone().binary(farro_ir::Op::Max, 0) * 8 });
-                writer.repeat(count.clone(), |writer, row| {
+                writer.push(StmtKind::Reserve { object: table, bytes: rows.clone().binary(farro_ir::Op::Max, 0) * 8 });
+                writer.repeat(rows.clone(), |writer, row| {
                     writer.push(StmtKind::Store(
                         Ref::start(table).at(row.clone(), 8.into()),
                         without_traps(&touch.offset),

@@ -23,6 +23,7 @@ const MOST_PIECES: i64 = 512;
 
 struct Caches {
     /// Of one core.
+    first_level: i64,
     second_level: i64,
     last_level: i64,
 }
@@ -31,10 +32,17 @@ static CACHES: LazyLock<Caches> = LazyLock::new(|| {
     // SAFETY: `sysconf` only reads.
     let size = |name, usual| Some(unsafe { libc::sysconf(name) }).filter(|&bytes| bytes > 0).unwrap_or(usual);
     Caches {
+        first_level: size(libc::_SC_LEVEL1_DCACHE_SIZE, 32 << 10),
         second_level: size(libc::_SC_LEVEL2_CACHE_SIZE, 1 << 20),
         last_level: size(libc::_SC_LEVEL3_CACHE_SIZE, 16 << 20),
     }
 });
+
+implements!(stages::cache_bytes, farro_cache_bytes);
+#[unsafe(no_mangle)]
+extern "C" fn farro_cache_bytes(level: i64) -> i64 {
+    if level == 1 { CACHES.first_level } else { CACHES.second_level }
+}
 
 struct Deferred {
     kernel: Kernel,

@@ -26,6 +26,8 @@ const FEWEST_FOR_A_PRODUCT: i64 = 48;
 /// The columns of the widest panel stay in the second-level cache. A small matrix gets narrower ones.
 const PANEL_WIDTHS: [i64; 2] = [12, 48];
 const FEWEST_PANELS: i64 = 12;
+/// A smaller matrix never has enough pivots.
+const FEWEST_BYTES: i64 = 64 << 10;
 /// Beyond every column.
 const FAR: i64 = 1 << 60;
 
@@ -61,6 +63,9 @@ fn run(proc: &mut Proc, facts: &HighFacts, context: &mut Context, is_marked: boo
             ([StmtKind::Loop(lp.clone()).at(writer.span)], [(); 4].map(|()| writer.proc.temp(Scalar::I64)));
         let region = Region::of(&whole, &writer.proc.objects);
         let Some(shape) = shape::of(&lp, &region, &is_live) else { return writer.block.extend(whole) };
+        if shape.arrays.iter().all(|&array| region.objects.size(array).is_some_and(|bytes| bytes < FEWEST_BYTES)) {
+            return writer.block.extend(whole);
+        }
         let update = Update::of(&lp, &shape, &region, variables);
         let reason = "it is part of a factorization, so most columns take a panel of pivots at a time";
         context.remarks.extend(shape.sweeps.iter().map(|sweep| Remark::new(sweep.stmt.span, Verdict::Tiled, reason)));
@@ -99,7 +104,7 @@ fn write(mut lp: Loop, shape: Factorization, update: Option<Update>, is_marked: 
 
     let (log, is_kept) = (&blocker.log, blocker.log.is_kept());
     let width = writer.fix(is_kept.clone().select(log.slots.clone(), FEWEST_PIVOTS.into()));
-    writer.assign(exit, 0.into());
+    [exit, done].into_iter().for_each(|var| writer.assign(var, 0.into()));
     writer.repeat(divide_up(count.clone(), width.clone()), |writer, panel| {
         writer.assign(first_pivot, panel * width.clone());
         let first = blocker.shape.pivot.substitute(&log.pivot.into(), &first_pivot.into()).to_expr();

@@ -4,6 +4,7 @@
 //! so no bit changes.
 
 use super::shape::Product;
+use crate::loops::caches::Caches;
 use crate::loops::{Writer, divide_up};
 use farro_ir::high::{Expr, LoopKind, Ref, StmtKind};
 use farro_ir::{ObjectId, Op};
@@ -35,16 +36,16 @@ struct Block<'a> {
     depth: Expr,
 }
 
-pub fn write(product: &Product, machine: &Machine, writer: &mut Writer) {
+pub fn write(product: &Product, machine: &Machine, caches: &mut Caches, writer: &mut Writer) {
     // Two vectors of each column take three quarters of the registers.
     let tile_columns = i64::from(machine.registers.vector) * 3 / 8;
     // One column of tiles' share of `y` stays in the first-level cache, and a block of `x` in the second.
-    let block_depth = (i64::from(machine.caches.first_kib) << 10) * 3 / 8 / (8 * tile_columns);
-    let block_bytes = (i64::from(machine.caches.second_kib) << 10) / 2;
+    let block_depth = (caches.bytes(1, writer.proc) * 3 / (64 * tile_columns)).binary(Op::Max, 1);
+    let block_bytes = divide_up(caches.bytes(2, writer.proc), 4.into());
     let size = product.update.ty().bytes();
     let [rows, columns, terms] =
         [&product.rows, &product.columns, &product.terms].map(|it| writer.fix(it.count.clone()));
-    let blocks = writer.fix(divide_up(terms.clone(), block_depth.into()));
+    let blocks = writer.fix(divide_up(terms.clone(), block_depth));
     let depth = writer.fix(divide_up(terms.clone(), blocks.clone()));
     let [xs, ys] =
         [(TILE_BYTES / size, &rows, product.xs.len() as i64), (tile_columns, &columns, product.ys.len() as i64)].map(
@@ -56,7 +57,7 @@ pub fn write(product: &Product, machine: &Machine, writer: &mut Writer) {
                 Panel { object, size, across, operands, tiles, bytes }
             },
         );
-    let row_blocks = writer.fix(divide_up(xs.tiles.clone() * xs.bytes.clone(), block_bytes.into()));
+    let row_blocks = writer.fix(divide_up(xs.tiles.clone() * xs.bytes.clone(), block_bytes));
     let block_tiles = writer.fix(divide_up(xs.tiles.clone(), row_blocks.clone()));
     writer.repeat(blocks, |writer, block| {
         let first_term = writer.fix(block * depth.clone());

@@ -7,6 +7,7 @@ mod blocked;
 mod parts;
 mod shape;
 
+use super::caches::Caches;
 use super::distribute::isolate;
 use super::{Writer, as_loop, has_inner_loop, rewrite_loops, substitute};
 use crate::normalize::tree::{assigned_vars, is_steady, walk_exprs_mut};
@@ -36,18 +37,20 @@ fn run(proc: &mut Proc, facts: &HighFacts, context: &mut Context) -> bool {
     if context.settings.float_traps {
         return false;
     }
+    let mut caches = Caches::default();
     rewrite_loops(proc, |lp, writer| {
         let has_live = assigned_vars(&lp.body).into_iter().any(|var| facts.liveness().is_live_after(lp.index, var));
         let plan = context.settings.plan;
         if has_live || plan.rules_out(writer.span, &VERDICTS) || plan.rules_out_in(&lp.body, &VERDICTS) {
             return writer.push(StmtKind::Loop(lp));
         }
-        block_products(lp, writer, context);
+        block_products(lp, &mut caches, writer, context);
     });
+    caches.ask_on_entry(proc);
     true
 }
 
-fn block_products(lp: Loop, writer: &mut Writer, context: &mut Context) {
+fn block_products(lp: Loop, caches: &mut Caches, writer: &mut Writer, context: &mut Context) {
     let middles = lp.body.iter().enumerate().filter_map(|(at, stmt)| Some((at, as_loop(stmt)?)));
     let paths = middles.flat_map(|(at, middle)| {
         let is_innermost = |stmt: &Stmt| {
@@ -76,11 +79,11 @@ fn block_products(lp: Loop, writer: &mut Writer, context: &mut Context) {
         let sides = [&product.rows, &product.columns, &product.terms].map(|axis| axis.count.clone());
         let is_large =
             sides.into_iter().fold(Expr::from(true), |all, side| all & side.compare(Cond::Ge, SMALLEST_SIDE));
-        let blocked = writer.nested(|writer| blocked::write(&product, context.settings.machine, writer));
+        let blocked = writer.nested(|writer| blocked::write(&product, context.settings.machine, caches, writer));
         writer.branch(is_large, blocked, plain);
         for stmt in after {
             match stmt.kind {
-                StmtKind::Loop(rest) => block_products(rest, writer, context),
+                StmtKind::Loop(rest) => block_products(rest, caches, writer, context),
                 _ => writer.block.push(stmt),
             }
         }
