@@ -122,7 +122,7 @@ pub unsafe fn copy(cell: *mut u8, from: *const u8, bytes: i64) {
     };
     // SAFETY: a queue that is lent is alive. Each use ends before the next flush.
     let queue = || unsafe { LENT.get().as_mut() };
-    if !queue().is_some_and(|queue| queue.accept_in_seam(&take, &[source])) {
+    if !queue().is_some_and(|queue| queue.accept(&take, &[source])) {
         run_now(&take);
     }
     if !queue().is_some_and(|queue| queue.accept_in_seam(&deliver, &[target])) {

@@ -27,10 +27,11 @@ impl Lanes {
 impl Legalizer<'_> {
     pub(super) fn expand_load(&mut self, access: Access, ty: Type, args: &[Value]) -> Option<Value> {
         let lanes = Lanes::new(access, ty, args);
-        // An AVX2 gather beats scalar loads only when it also saves the handling of a mask.
-        let gathers =
-            self.function.isa == Isa::Avx2 && access.masked && matches!(access.spread, Spread::Indexed { .. });
-        if gathers && !is_small_vector(ty) || self.is_legal(lanes) {
+        // A gather beats scalar loads only when it also saves the handling of a mask.
+        let is_indexed = matches!(access.spread, Spread::Indexed { .. }) && self.function.isa != Isa::Base;
+        let is_whole =
+            if is_indexed { access.masked && ty.is_vector() && !is_small_vector(ty) } else { self.is_legal(lanes) };
+        if is_whole {
             return None;
         }
         if let Some((access, args)) = self.strides_as_indices(lanes) {

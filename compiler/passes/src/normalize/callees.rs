@@ -3,7 +3,6 @@
 use super::by_value::{ByValue, take_by_value};
 use super::counterparts::Counterparts;
 use super::inline::{Profile, inline_into_itself};
-use super::tail_calls::loop_tail_calls;
 use super::tree::{always_orders, any_stmt, rewrite_upwards};
 use farro_analysis::call_graph::{Usage, matches_signature};
 use farro_analysis::digest;
@@ -36,7 +35,7 @@ impl Finished {
             // An argument may have been handed on in the place of one that is now a value.
             by_value.extend(take(&mut proc));
             tidy(&mut proc);
-            if loop_tail_calls(&mut proc) | inline_into_itself(&mut proc) {
+            if inline_into_itself(&mut proc) {
                 tidy(&mut proc);
             }
         }

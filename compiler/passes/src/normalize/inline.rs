@@ -4,14 +4,14 @@
 //! that it does, unless they always do I/O or their own loops would no longer know that their arguments are apart.
 //! So is one that is given a procedure, which can then be inlined in turn.
 
+use super::by_value::is_handed_on;
 use super::callees::{Callees, Finished, callee_of};
 use super::counterparts::Counterparts;
-use super::tail_calls::keeps_memory;
 use super::tree::{
-    always_orders, any_stmt, assigned_vars, is_cycle, is_leaf, is_opaque, rewrite_upwards, size, walk_exprs,
-    walk_exprs_mut, zero,
+    always_orders, any_stmt, assigned_vars, is_cycle, is_leaf, is_opaque, loop_depth, rewrite_upwards, size,
+    walk_exprs, walk_exprs_mut, zero,
 };
-use farro_analysis::call_graph::Usage;
+use farro_analysis::call_graph::{Usage, matches_signature};
 use farro_analysis::effects::Effects;
 use farro_analysis::liveness::Liveness;
 use farro_analysis::summary::Interner;
@@ -23,6 +23,8 @@ use std::collections::{BTreeMap, BTreeSet};
 /// Sizes, as `size` measures them: of a callee that is inlined anywhere, and of one without loops in any loop.
 const SMALL: usize = 40;
 const MEDIUM: usize = 600;
+/// The largest callee whose loops may test at run time what they knew, as those over two columns of one matrix must.
+const VECTOR_ROUTINE: usize = 300;
 /// The most that all copies of a larger callee may come to.
 const ALL_COPIES: usize = 16000;
 /// The same, where each copy brings loops to compile or I/O, and may well free no loop.
@@ -43,6 +45,8 @@ pub(super) struct Profile {
     can_be_inlined: bool,
     is_opaque: bool,
     always_orders: bool,
+    /// It is small, and its loops only walk vectors, so a brief test can show them to be apart.
+    is_vector_routine: bool,
     /// The objects that its loops touch, other than its own locals, with whether they are written.
     used_in_loops: BTreeMap<ObjectId, bool>,
     /// The variables that it may read before it assigns them.
@@ -63,11 +67,18 @@ impl Profile {
             starts_at_zero = read_before_assigned(proc);
         }
         let (is_opaque, always_orders) = (is_opaque(&proc.body), always_orders(&proc.body));
-        Profile { size, can_be_inlined, is_opaque, always_orders, used_in_loops, starts_at_zero }
+        let is_indirect = |node: &Expr| matches!(node, Expr::Load(_, place) if place.dims.iter().any(|dim| dim.index.any(|it| matches!(it, Expr::Load(..)))));
+        let is_intricate = |stmt: &Stmt| {
+            matches!(stmt.kind, StmtKind::Repeat(_) | StmtKind::Call(_))
+                || stmt.exprs().iter().any(|it| it.any(is_indirect))
+        };
+        let is_vector_routine =
+            size <= VECTOR_ROUTINE && loop_depth(&proc.body) == 1 && !any_stmt(&proc.body, &is_intricate);
+        Profile { size, can_be_inlined, is_opaque, always_orders, is_vector_routine, used_in_loops, starts_at_zero }
     }
 }
 
-pub(super) fn read_before_assigned(proc: &Proc) -> BTreeSet<Var> {
+fn read_before_assigned(proc: &Proc) -> BTreeSet<Var> {
     let (liveness, mut vars) = (Liveness::of(proc), BTreeSet::new());
     walk_exprs(&proc.body, &mut |expr| match expr {
         Expr::Var(var) if liveness.is_live_on_entry(*var) && !proc.params.contains(var) => _ = vars.insert(*var),
@@ -103,6 +114,12 @@ pub fn inline_calls(proc: &mut Proc, usage: Usage, callees: &Callees) -> bool {
     let changed = inliner.changed;
     (proc.body, proc.objects) = (body, objects);
     changed
+}
+
+/// Whether `call`, of `proc` by itself, passes no address but those that `proc` was given, each in its place.
+fn keeps_memory(call: &Call, proc: &Proc) -> bool {
+    matches_signature(call, proc)
+        && call.args.iter().zip(&proc.params).all(|(arg, &it)| it.ty != farro_ir::Scalar::PTR || is_handed_on(arg, it))
 }
 
 /// Replaces the calls of a small procedure by itself with its body, a few levels deep. Returns whether it did.
@@ -167,7 +184,7 @@ impl Inliner<'_> {
             if let StmtKind::Call(call) = &stmt.kind
                 && let Some(callee) = callee_of(self.callees, call)
                 && self.is_worthwhile(call, callee, site)
-                && self.keeps_alias_facts(call, callee)
+                && self.keeps_alias_facts(call, callee, site)
             {
                 self.budget -= if callee.profile.size > SMALL { callee.profile.size } else { 0 };
                 self.changed = true;
@@ -197,7 +214,7 @@ impl Inliner<'_> {
         can_be_inlined && callee.proc.isa == self.proc.isa && (size <= SMALL || helps && is_affordable)
     }
 
-    fn keeps_alias_facts(&mut self, call: &Call, callee: &Finished) -> bool {
+    fn keeps_alias_facts(&mut self, call: &Call, callee: &Finished, site: Site) -> bool {
         let theirs = &callee.proc.objects;
         let mut counterparts = Counterparts::new(&mut self.objects, theirs, &call.args);
         let is_given = |id: &ObjectId| matches!(theirs[theirs.root(*id)].storage, Storage::Param(_));
@@ -207,6 +224,9 @@ impl Inliner<'_> {
             if !counterparts.caller.objects.is_target(ours) {
                 return false;
             }
+        }
+        if callee.profile.is_vector_routine && site == Site::InQuietLoop {
+            return true;
         }
         let used: Vec<_> =
             callee.profile.used_in_loops.iter().map(|(&id, &writes)| (id, counterparts.of(id), writes)).collect();

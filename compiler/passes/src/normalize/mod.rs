@@ -31,7 +31,6 @@ mod settle;
 mod simplify;
 mod sizes;
 mod slots;
-mod tail_calls;
 #[cfg(test)]
 mod tests;
 pub mod tree;

@@ -27,6 +27,7 @@ pub struct Layout {
     inner_loops: usize,
     has_math: bool,
     has_checks: bool,
+    is_strided: bool,
     /// Whether the order in which lanes update a shared element shows in its bits.
     pub has_shared_floats: bool,
 }
@@ -41,6 +42,7 @@ impl Layout {
             inner_loops: 0,
             has_math: false,
             has_checks: has_checks(&lp.body),
+            is_strided: false,
             has_shared_floats: false,
         };
         let mut survey = Survey { layout, shapes, objects, element_sizes: Default::default(), refusal: None };
@@ -83,6 +85,8 @@ impl Layout {
     pub fn most_scalar_iterations(self, partials: &Partials) -> i64 {
         match partials.vars().count() {
             _ if self.inner_loops > 0 => 0,
+            // Masks make gathers and scatters of strided accesses.
+            0 if self.is_strided && self.operations <= 2 * SMALL_BODY && !self.is_always_masked() => 4,
             0 if self.operations > TINY_BODY => 0,
             0 => 4,
             // Scalar code groups a sum differently, so a jammed loop must choose as its remainder does.
@@ -196,6 +200,7 @@ impl Survey<'_> {
 
     fn access(&mut self, place: &Ref, ty: Scalar) {
         self.layout.operations += 1;
+        self.layout.is_strided |= matches!(self.shapes.of_address(place), Shape::Linear { step: None, .. });
         self.hold(ty);
         if matches!(self.shapes.of_address(place), Shape::Varying)
             || self.shapes.of_address(place) == Shape::Uniform && !self.shapes.is_private(place.object)

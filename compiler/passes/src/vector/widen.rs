@@ -8,13 +8,15 @@ use super::layout::Layout;
 use super::stops::has_checks;
 use super::values::{Lanewise, Parts, Wide};
 use crate::flatten::{Flattener, address_arithmetic, emit_loop};
+use crate::loops::{has_inner_loop, reads};
+use crate::normalize::places::{Access, for_each_access};
 use crate::normalize::tree::{assigned_vars, is_steady};
 use farro_analysis::reductions;
 use farro_analysis::region::cannot_trap;
 use farro_analysis::shapes::{Role, Shape, Shapes};
-use farro_ir::high::{Expr, Label, Lanes, Loop, Partials, StmtKind, Var, walk};
+use farro_ir::high::{Expr, Label, Lanes, Loop, Partials, Ref, StmtKind, Var, walk};
 use farro_ir::low::{InstKind, Value, Variable};
-use farro_ir::{Cond, Const, Isa, ObjectId, Op, Scalar};
+use farro_ir::{Cond, Const, Isa, ObjectId, Objects, Op, Scalar};
 use indexmap::IndexMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -98,6 +100,26 @@ pub(crate) fn widen(out: &mut Flattener, lp: &Loop, plan: &Lanes) {
     });
 }
 
+/// Whether `lp` reads an array that it writes, and its groups may run in any order.
+fn updates_in_place(lp: &Loop, objects: &Objects) -> bool {
+    let (mut stores, mut loads) = (Vec::new(), Vec::new());
+    walk(&lp.body, &mut |stmt| {
+        for_each_access(stmt, &mut |access| match access {
+            Access::Store(place, _) => stores.push(place),
+            Access::Load(place, _) => loads.push(place),
+            _ => {}
+        });
+    });
+    let along = |place: &Ref| place.dims.first().filter(|dim| reads(&dim.index, lp.index)).cloned();
+    let keeps_abreast = |store: &&Ref| {
+        let mut rivals = stores.iter().chain(&loads).filter(|it| objects.may_overlap(it.object, store.object));
+        along(store).is_some()
+            && rivals.all(|it| (&it.base, it.offset, along(it)) == (&store.base, store.offset, along(store)))
+    };
+    let has_rows = |store: &&Ref| store.dims.len() > 1 && loads.contains(store);
+    lp.assertions.is_empty() && !has_inner_loop(lp) && stores.iter().all(keeps_abreast) && stores.iter().any(has_rows)
+}
+
 impl Widener<'_> {
     fn reserve_private(&mut self, lp: &Loop) {
         walk(&lp.body, &mut |stmt| {
@@ -129,31 +151,65 @@ impl Widener<'_> {
         if layout.is_always_masked() || known.is_some_and(|count| count < self.group) {
             return self.masked_groups(lp, count, masked_parts, &plan.partials);
         }
-        let Some(head) =
-            (plan.group.is_none() && layout.is_streaming()).then(|| self.misaligned_head(lp, count)).flatten()
-        else {
-            self.whole_groups(lp, count);
-            return self.masked_groups(lp, count, masked_parts, &plan.partials);
-        };
-        // One masked loop serves for the head and then for the tail.
-        let (stop, [masked, whole, exit]) =
-            (self.out.code.declare(Scalar::I64), [(); 3].map(|()| self.out.code.new_block()));
-        self.out.code.set(stop, head);
+        // A masked store reaches past the end of its row, and a load from the start of the next must wait for it.
+        let is_free = plan.partials.vars().next().is_none() && !layout.has_shared_floats;
+        let tail = (is_free && updates_in_place(lp, &self.out.code.function.objects)).then(|| {
+            let whole = self.out.int(-self.group);
+            self.out.binary(Op::And, count, whole)
+        });
+        let head = (plan.group.is_none() && layout.is_streaming()).then(|| self.misaligned_head(lp)).flatten();
+        match (head, tail) {
+            (None, None) => {
+                self.whole_groups(lp, count);
+                self.masked_groups(lp, count, masked_parts, &plan.partials);
+            }
+            (None, Some(tail)) => {
+                self.out.code.set(index, tail);
+                self.masked_groups(lp, count, masked_parts, &plan.partials);
+                self.out.code.set(index, zero);
+                self.whole_groups(lp, tail);
+            }
+            (Some(head), _) => {
+                let shortest = self.out.int(SHORTEST_ALIGNED);
+                let is_long = self.out.binary(Op::Cmp(Cond::Ge), count, shortest);
+                let short = tail.map_or([zero, zero, zero, count], |tail| [tail, count, zero, tail]);
+                let choose = |(long, short)| self.out.code.op(Op::Select, Scalar::I64, &[is_long, long, short]);
+                let bounds: Vec<Value> = [zero, head, head, count].into_iter().zip(short).map(choose).collect();
+                self.masked_round_whole(lp, [bounds[0], bounds[1]], [bounds[2], bounds[3]], masked_parts, plan);
+            }
+        }
+    }
+
+    /// Runs one range under masks, and then another in whole groups, with the same masked loop for what those leave.
+    fn masked_round_whole(
+        &mut self,
+        lp: &Loop,
+        masked_range: [Value; 2],
+        [start, end]: [Value; 2],
+        parts: usize,
+        plan: &Lanes,
+    ) {
+        let (index, [stop, resume]) =
+            (self.out.variable(lp.index), [(); 2].map(|()| self.out.code.declare(Scalar::I64)));
+        let [masked, whole, exit] = [(); 3].map(|()| self.out.code.new_block());
+        [(index, masked_range[0]), (stop, masked_range[1]), (resume, start)]
+            .into_iter()
+            .for_each(|(var, value)| self.out.code.set(var, value));
         self.out.continue_in(masked);
-        let end = self.out.code.get(stop);
-        self.masked_groups(lp, end, masked_parts, &plan.partials);
-        let goes_on = self.out.binary(Op::Cmp(Cond::Lt), end, count);
+        let [limit, next] = [stop, resume].map(|var| self.out.code.get(var));
+        self.masked_groups(lp, limit, parts, &plan.partials);
+        let goes_on = self.out.binary(Op::Cmp(Cond::Lt), next, end);
         self.out.code.branch(goes_on, whole, exit);
         self.out.code.switch_to(whole);
-        self.out.code.set(index, end);
-        self.whole_groups(lp, count);
-        self.out.code.set(stop, count);
+        self.out.code.set(index, next);
+        self.whole_groups(lp, end);
+        [stop, resume].into_iter().for_each(|var| self.out.code.set(var, end));
         self.out.code.jump(masked);
         self.out.code.switch_to(exit);
     }
 
     /// How many iterations a long loop takes to bring its first store to the start of a register's width in memory.
-    fn misaligned_head(&mut self, lp: &Loop, count: Value) -> Option<Value> {
+    fn misaligned_head(&mut self, lp: &Loop) -> Option<Value> {
         let changing = assigned_vars(&lp.body);
         let (place, size) = lp.body.iter().find_map(|stmt| match &stmt.kind {
             StmtKind::Store(to, value) => Some((to, value.ty().bytes())),
@@ -167,10 +223,7 @@ impl Widener<'_> {
             && lp.count.as_int().is_none_or(|count| count >= SHORTEST_ALIGNED);
         is_fit.then(|| {
             let elements = address_arithmetic(place).binary(Op::ShrLogical, i64::from(size.ilog2()));
-            let head = self.out.expr(&(-elements & (i64::from(self.lanes) - 1)));
-            let (shortest, zero) = (self.out.int(SHORTEST_ALIGNED), self.out.int(0));
-            let is_long = self.out.binary(Op::Cmp(Cond::Ge), count, shortest);
-            self.out.code.op(Op::Select, Scalar::I64, &[is_long, head, zero])
+            self.out.expr(&(-elements & (i64::from(self.lanes) - 1)))
         })
     }
 

@@ -187,7 +187,7 @@ impl Queue {
     }
 
     /// Defers or runs `stage`, unless the queue must be flushed first.
-    fn accept(&mut self, stage: &Stage, touches: &[Touch]) -> bool {
+    pub fn accept(&mut self, stage: &Stage, touches: &[Touch]) -> bool {
         let Some(spans) =
             self.rows.locate(touches, stage.count, stage.work).filter(|_| self.stages.len() < MOST_STAGES)
         else {

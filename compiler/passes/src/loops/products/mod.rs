@@ -92,14 +92,20 @@ fn block_products(lp: Loop, caches: &mut Caches, writer: &mut Writer, context: &
     writer.push(StmtKind::Loop(lp));
 }
 
-/// Whether the rest of `outer` reads no variable that the innermost loop at `path` assigns, other than its sums.
+/// Whether the rest of `outer` reads no variable that the innermost loop at `path` assigns. Only the middle loop may read
+/// its sums.
 fn keeps_its_temporaries(outer: &Loop, (middle_at, inner_at): (usize, usize), objects: &Objects) -> bool {
     let middle = outer.body[middle_at].blocks()[0];
     let inner = Region::of(&middle[inner_at..=inner_at], objects);
     let has_labels = |block: &[Stmt]| block.iter().any(|stmt| matches!(stmt.kind, StmtKind::Label(_)));
-    let is_temporary = |var: &Var| inner.assigned.contains_key(var) && !inner.exposed.contains_key(var);
-    let later = [&middle[inner_at + 1..], &outer.body[middle_at + 1..]];
-    later.iter().all(|block| !has_labels(block) && !Region::of(block, objects).inputs.iter().any(is_temporary))
+    let is_assigned = |var: &Var| inner.assigned.contains_key(var);
+    let is_temporary = |var: &Var| is_assigned(var) && !inner.exposed.contains_key(var);
+    // What comes before the loop in one iteration comes after it in the last.
+    let is_read_beside = |block: &[Stmt], at: usize, is_lost: &dyn Fn(&Var) -> bool| {
+        has_labels(&block[at + 1..])
+            || [&block[..at], &block[at + 1..]].iter().any(|part| Region::of(part, objects).inputs.iter().any(is_lost))
+    };
+    !is_read_beside(middle, inner_at, &is_temporary) && !is_read_beside(&outer.body, middle_at, &is_assigned)
 }
 
 struct Found {
@@ -123,9 +129,13 @@ fn find(outer: &Loop, (middle_at, inner_at): (usize, usize), span: Span, proc: &
     if counts.iter().any(|count| count.to_expr().as_int().is_some_and(|count| count < SMALLEST_SIDE)) {
         return None;
     }
-    let earlier = [&outer.body[..middle_at], &middle.body[..inner_at], inner_body.split_last()?.1];
+    let levels = [
+        (&outer.body[..], middle_at),
+        (&middle.body[..], inner_at),
+        (&inner_body[..], inner_body.len().checked_sub(1)?),
+    ];
     let mut update = inner_body.last()?.clone();
-    inline_assignments(&mut update, earlier, &region)?;
+    inline_assignments(&mut update, levels, &region)?;
     let is_private =
         |var: &Var| !Region::of(std::slice::from_ref(&outer.body[middle_at]), &proc.objects).exposed.contains_key(var);
     let accumulator = update.assigned().first().copied();
@@ -180,29 +190,35 @@ fn join_updates(body: &[Stmt], region: &Region) -> Block {
     joined
 }
 
-/// Replaces the variables that `update` reads by the values that the `earlier` statements, from the outermost loop's to
-/// its own loop's, give them. Fails where the innermost loop does more than that.
-fn inline_assignments(update: &mut Stmt, earlier: [&[Stmt]; 3], region: &Region) -> Option<()> {
+/// Replaces the variables that `update` reads by the values that earlier statements give them. `levels` has each loop's
+/// body, outermost first, with the position that leads to `update`. Fails where the innermost loop does more than that.
+fn inline_assignments(update: &mut Stmt, levels: [(&[Stmt], usize); 3], region: &Region) -> Option<()> {
     let is_written =
         |node: &Expr| matches!(node, Expr::Load(_, place) if region.effects.may_write(place.object, region.objects));
-    earlier[2].iter().all(|stmt| matches!(stmt.kind, StmtKind::Assign(..))).then_some(())?;
+    let dropped = &levels[2].0[..levels[2].1];
+    dropped.iter().all(|stmt| matches!(stmt.kind, StmtKind::Assign(..))).then_some(())?;
     let mut overwritten = rustc_hash::FxHashSet::from_iter(update.assigned().iter().copied());
-    for (level, stmt) in (0..3).flat_map(|level| earlier[level].iter().map(move |stmt| (level, stmt))).rev() {
-        if let StmtKind::Assign(var, value) = &stmt.kind
-            && !overwritten.contains(var)
-            && !region.exposed.contains_key(var)
-            && !value.any(|node| {
-                level < 2 && is_written(node)
-                    || matches!(node, Expr::Var(read) if read == var || overwritten.contains(read))
-            })
-        {
-            substitute(std::slice::from_mut(update), *var, value);
-        } else {
-            overwritten.extend(assigned_vars(std::slice::from_ref(stmt)));
+    for (level, (body, position)) in levels.into_iter().enumerate().rev() {
+        for stmt in body[..position].iter().rev() {
+            if let StmtKind::Assign(var, value) = &stmt.kind
+                && !overwritten.contains(var)
+                && !region.exposed.contains_key(var)
+                && !value.any(|node| {
+                    level < 2 && is_written(node)
+                        || matches!(node, Expr::Var(read) if read == var || overwritten.contains(read))
+                })
+            {
+                substitute(std::slice::from_mut(update), *var, value);
+            } else {
+                overwritten.extend(assigned_vars(std::slice::from_ref(stmt)));
+            }
         }
+        let is_needed = |var: Var| overwritten.contains(&var) || update.exprs().iter().any(|it| super::reads(it, var));
+        (level < 2 || !assigned_vars(dropped).into_iter().any(is_needed)).then_some(())?;
+        // A value from further out lasts only until the first iteration changes it.
+        overwritten.extend(assigned_vars(body));
     }
-    let dropped = assigned_vars(earlier[2]);
-    dropped.iter().all(|var| !overwritten.contains(var)).then_some(())
+    Some(())
 }
 
 /// Gives `var`, which `middle` accumulates into, an element for each iteration of the two outer loops. That is the one
