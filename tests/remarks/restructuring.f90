@@ -15,12 +15,64 @@ program restructuring
     end do
   end do
   call show('interchange')
-  do i = 1, n   !~ not interchanged
+  do i = 1, n   !~ interchanged
     do j = 1, n
       a(i,j) = ieor(a(i-1,j+1), b(i,j))
     end do
   end do
+  call show('interchange by reversal')
+  do i = 1, n   !~ not interchanged
+    do j = 1, n
+      a(i,j) = ieor(a(i-1,j+1), a(i,j-1))
+    end do
+  end do
   call show('no interchange')
+
+  do k = inc - 3, inc + 2
+    do i = 3, n - 3   !~ interchanged
+      do j = 1, i + k
+        a(i,j) = ieor(a(i,j-1), b(i,j) + j)
+      end do
+    end do
+    do i = 3, n - 3   !~ interchanged
+      do j = i + k, n
+        a(i,j) = ieor(a(i-1,j), b(i,j) + i)
+      end do
+    end do
+    do i = 1, n   !~ interchanged
+      do j = 1, n - 2 - i + k
+        b(i,j) = ieor(b(i,j), a(i,j) + j)
+      end do
+    end do
+    do i = 3, n - 3   !~ interchanged
+      do j = i + k, 1, -1
+        b(i,j) = ieor(b(i,j+1), a(i,j) + i)
+      end do
+    end do
+  end do
+  call show('triangles')
+  do i = 1, n   !~ not interchanged
+    do j = i, n
+      a(i,j) = ieor(a(i-1,j+1), a(i,j-1))
+    end do
+  end do
+  call show('no triangle')
+
+  do i = n, 1, -1   !~ reversed
+    x(i) = 3 * y(i) + i
+  end do
+  do i = 1, n   !~ fused
+    y(i) = x(i) - i
+  end do
+  call show('reversal')
+  do i = n, 1, -1   !~ not reversed
+    x(i+1) = x(i) + y(i)
+  end do
+  do i = n, 1, -1   !~ not reversed
+    if (y(i) > 3) left = i
+  end do
+  x(1) = left
+  call show('no reversal')
 
   do i = 1, n
     x(i) = 3 * y(i)

@@ -37,6 +37,7 @@ const LOOP_PASSES: &[&Pass<Proc>] = &[
     &DEAD,
     &loops::accumulate::PASS,
     &threads::directions::PASS,
+    &loops::reverse::PASS,
     &loops::fuse::PASS,
     &loops::temporaries::PASS,
     &loops::edges::SUBSCRIPTS,

@@ -1,7 +1,11 @@
 //! Reorders a nest so that inner loops take the shorter steps through memory, splitting it first where that is needed.
+//!
+//! The nest may be a triangle, and a parallel inner loop is reversed if that puts the dependences in order.
 
 use super::distribute::isolate;
-use super::{Writer, as_loop, reads, rewrite_loops};
+use super::reverse::reversed;
+use super::triangles::{Widened, widenings};
+use super::{Writer, as_loop, restrict, rewrite_loops, tidy_subscripts};
 use crate::normalize::tree::assigned_vars;
 use crate::plan::{Plan, refusal_by_dependence};
 use crate::{Context, HighAnalysis, HighFacts, Pass};
@@ -72,13 +76,14 @@ fn sink(lp: Loop, is_forced: bool, rules: &Rules, writer: &mut Writer) -> bool {
     let span = writer.span;
     for position in 0..lp.body.len() {
         let stmt = &lp.body[position];
-        if as_loop(stmt).is_some_and(|inner| is_forced || pays(&lp, inner, stmt, &writer.proc.objects))
+        if widened(&lp, stmt, is_forced, &writer.proc.objects).is_some()
             && [span, stmt.span].iter().all(|&at| !rules.plan.forbids(at, Verdict::Interchanged))
             && !rules.plan.forces(stmt.span, Verdict::Interchanged)
             && let Some((before, nest, after)) =
                 isolate(&lp, position, span, &|var| rules.live.contains(&var), writer.proc)
-            && let Some((mut outer, inner, outer_span)) = swapped(nest, span, rules, &writer.proc.objects)
+            && let Some((mut outer, inner)) = swapped(nest, span, is_forced, rules, &writer.proc.objects)
         {
+            let outer_span = stmt.span;
             writer.block.extend(before);
             outer.body = writer.nested(|writer| _ = sink(inner, false, rules, writer));
             writer.block.push(StmtKind::Loop(outer).at(outer_span));
@@ -92,12 +97,18 @@ fn sink(lp: Loop, is_forced: bool, rules: &Rules, writer: &mut Writer) -> bool {
     false
 }
 
-/// Whether the references in `inner`, which `stmt` holds, take shorter steps along `outer` than along it.
-fn pays(outer: &Loop, inner: &Loop, stmt: &Stmt, objects: &Objects) -> bool {
-    if outer.count.as_int().is_some_and(|count| count < FEWEST_INNER_ITERATIONS) || reads(&inner.count, outer.index) {
+/// The loop `stmt` in `outer`, in the first form that is worth moving outside it.
+fn widened(outer: &Loop, stmt: &Stmt, is_forced: bool, objects: &Objects) -> Option<Widened> {
+    widenings(outer, as_loop(stmt)?).into_iter().find(|it| is_forced || pays(outer, &it.inner, objects))
+}
+
+/// Whether the references in `inner` take shorter steps along `outer` than along it.
+fn pays(outer: &Loop, inner: &Loop, objects: &Objects) -> bool {
+    if outer.count.as_int().is_some_and(|count| count < FEWEST_INNER_ITERATIONS) {
         return false;
     }
-    let region = Region::of(std::slice::from_ref(stmt), objects);
+    let alone = [StmtKind::Loop(inner.clone()).at(Span::default())];
+    let region = Region::of(&alone, objects);
     let places = region.accesses.iter().filter_map(|access| Some((access.object, &access.place.as_ref()?.indices)));
     let gains = places.unique().filter_map(|(_, indices)| {
         let dimension =
@@ -113,23 +124,36 @@ fn pays(outer: &Loop, inner: &Loop, stmt: &Stmt, objects: &Objects) -> bool {
     gains.sum::<i64>() > 0
 }
 
-/// The inner loop of `nest` with an empty body and its span, and the outer loop round the old inner body.
-fn swapped(mut nest: Loop, span: Span, rules: &Rules, objects: &Objects) -> Option<(Loop, Loop, Span)> {
-    let whole = [StmtKind::Loop(nest.clone()).at(span)];
+/// The inner loop of `nest` with an empty body, and the outer loop round the old inner body.
+fn swapped(mut nest: Loop, span: Span, is_forced: bool, rules: &Rules, objects: &Objects) -> Option<(Loop, Loop)> {
+    let stmt = nest.body.pop()?;
+    let legal_form = |stmt: &Stmt| {
+        widened(&nest, stmt, is_forced, objects).filter(|it| may_swap(&nest, &it.inner, span, rules, objects))
+    };
+    let Widened { mut inner, outer } = legal_form(&stmt).or_else(|| legal_form(&reversed(&stmt, objects)?))?;
+    nest.body.append(&mut inner.body);
+    if let Some((first, count)) = outer {
+        restrict(&mut nest, &first, count);
+        tidy_subscripts(&mut nest.body);
+    }
+    Some((inner, nest))
+}
+
+/// `outer` holds only the assignments that come before `inner`.
+fn may_swap(outer: &Loop, inner: &Loop, span: Span, rules: &Rules, objects: &Objects) -> bool {
+    let mut nest = outer.clone();
+    nest.body.push(StmtKind::Loop(inner.clone()).at(span));
+    let whole = [StmtKind::Loop(nest).at(span)];
     let region = Region::of(&whole, objects);
-    let Stmt { kind: StmtKind::Loop(mut inner), span: inner_span } = nest.body.pop()? else { return None };
-    let scope = region.scope_of(inner.index)?;
+    let Some(scope) = region.scope_of(inner.index) else { return false };
     let is_movable = |var: &Var| match region.exposed.contains_key(var) {
         true => reductions::of_variable(&whole, *var).is_some() && (rules.regroups || !var.ty.is_float()),
         false => !rules.live.contains(var),
     };
     let is_set_in_nest = |node: &Expr| matches!(node, Expr::Var(var) if region.assigned.contains_key(var));
-    let formulas = assigned_vars(&nest.body);
-    let is_legal = region.assigned.keys().all(is_movable)
-        && assigned_vars(&inner.body).is_disjoint(&formulas)
+    region.assigned.keys().all(is_movable)
+        && assigned_vars(&inner.body).is_disjoint(&assigned_vars(&outer.body))
         && !inner.count.any(is_set_in_nest)
-        && region.is_known_at_entry(region.scopes[scope].counted()?.1)
-        && region.skew(1, scope) == Some(0);
-    nest.body.append(&mut inner.body);
-    is_legal.then_some((inner, nest, inner_span))
+        && region.scopes[scope].counted().is_some_and(|(_, count)| region.is_known_at_entry(count))
+        && region.skew(1, scope) == Some(0)
 }

@@ -14,6 +14,7 @@ pub mod precompute;
 pub mod privatize;
 pub mod products;
 pub mod reroll;
+pub mod reverse;
 pub mod segments;
 pub mod selects;
 pub mod signs;
@@ -25,6 +26,7 @@ pub mod unswitch;
 
 mod caches;
 mod distribute;
+mod triangles;
 
 use crate::normalize::tree::{any_stmt, assigned_vars, edit_body, is_cycle, rewrite_upwards, walk_exprs_mut};
 use farro_analysis::jumps::IrregularLabels;

@@ -79,15 +79,12 @@ fn transposed_arrays(outer: &Loop, position: usize, writer: &Writer) -> Option<i
     let region = Region::of(alone, &writer.proc.objects);
     let is_large = |it: &&Access| region.objects.size(it.object).is_none_or(|bytes| bytes > FEWEST_BYTES);
     let places = region.accesses.iter().filter(is_large).filter_map(|it| Some((it, it.place.as_ref()?))).collect_vec();
-    let runs_along = |along: Var, across: Var| {
-        let is_so =
-            |it: &Place| it.indices.len() > 1 && it.indices[0].mentions(along) && !it.indices[0].mentions(across);
-        let crossing =
-            places.iter().filter(|(_, it)| is_so(it) && it.indices[1..].iter().any(|at| at.mentions(across)));
-        crossing.unique_by(|(access, _)| access.object).count() as i64
-    };
-    let crossed = runs_along(outer.index, inner.index);
-    let is_mixed = crossed > 0 && runs_along(inner.index, outer.index) > 0;
+    let in_rows = |it: &Place, index| it.indices.first().is_some_and(|at| at.mentions(index));
+    let in_columns = |it: &Place, index| it.indices.iter().skip(1).any(|at| at.mentions(index));
+    let crosses = |it: &Place| in_columns(it, inner.index) && in_rows(it, outer.index) && !in_rows(it, inner.index);
+    let follows = |it: &Place| in_rows(it, inner.index) && in_columns(it, outer.index) && !in_columns(it, inner.index);
+    let crossed = places.iter().filter(|(_, it)| crosses(it)).unique_by(|(access, _)| access.object).count() as i64;
+    let is_mixed = crossed > 0 && places.iter().any(|(_, it)| follows(it));
     (is_mixed && region.exposed.is_empty() && is_plainly_parallel(&alone[0], region.objects)).then_some(crossed)
 }
 
