@@ -227,7 +227,7 @@ impl Job {
     }
 
     pub fn tidy(&self, block: &Block, tract: &Tract, places: usize) {
-        if let Some(span) = tract.take_litter(places) {
+        if let Some(span) = tract.take_litter(places, self.ranks) {
             crate::threads::stages::flush_all();
             self.release_foreign(block, tract, &span);
         }

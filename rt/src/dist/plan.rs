@@ -100,14 +100,21 @@ fn cut(views: &[Rc<View>]) -> Vec<Piece> {
 
 impl Job {
     pub fn plan(&mut self, nest: &Nest, touches: &Touches) -> Plan {
-        let counts = schedule::counts(nest);
-        let view = |&(touch, subscripts): &(&Touch, &[Subscript])| View::new(touch, subscripts, &counts, &self.blocks);
-        let mut views: Vec<Rc<View>> = touches.iter().filter_map(view).map(Rc::new).collect();
+        // An empty inner loop is planned as one iteration, which may write nothing.
+        let (all, has_empty_loop, is_empty) =
+            (schedule::all(nest), nest.counts.iter().any(|&it| it <= 0), nest.counts[0] <= 0);
+        let nest = &Nest { counts: nest.counts.map(|count| count.max(1)), ..*nest };
+        let view = |&(touch, subscripts): &(&Touch, &[Subscript])| {
+            let mut view = View::new(touch, subscripts, &nest.counts, &self.blocks)?;
+            view.is_bounded &= view.block.is_some() || !has_empty_loop;
+            view.fills &= !has_empty_loop;
+            Some(Rc::new(view))
+        };
+        let mut views: Vec<Rc<View>> = touches.iter().filter_map(view).collect();
         let versions =
             views.iter().filter_map(|view| view.block.clone()).map(|it| (it.clone(), it.version.get())).collect();
 
-        let may_share =
-            nest.counts.iter().all(|&count| count > 0) && views.iter().all(|it| it.is_bounded || !it.writes);
+        let may_share = !is_empty && views.iter().all(|it| it.is_bounded || !it.writes);
         views.retain(|view| view.is_bounded);
 
         let is_shared = if nest.runners == ANY_RANK { may_share } else { nest.runners != EVERY_RANK };
@@ -126,7 +133,9 @@ impl Job {
         }
         let states =
             pieces.iter().filter_map(|piece| piece.tract.clone()).map(|it| (it.clone(), it.is_whole.get())).collect();
-        if let Some(step) = partition.as_ref().and_then(|_| self.transposing_step(nest, &pieces)) {
+        if let Some(step) =
+            partition.as_ref().filter(|_| !has_empty_loop).and_then(|_| self.transposing_step(nest, &pieces))
+        {
             let (steps, longest_share) = (vec![step], 1.0 / self.ranks as f64);
             return Plan {
                 runners: Runners::Several,
@@ -155,10 +164,9 @@ impl Job {
         };
         pieces.retain(|piece| runners != Runners::All || !piece.view.writes);
         let step = |shares: Vec<Option<Iterations>>| {
-            let mut step = Step {
-                own: if runners == Runners::All { Some(schedule::all(nest)) } else { shares[self.rank].clone() },
-                ..Step::default()
-            };
+            let own = if runners == Runners::All { Some(&all) } else { shares[self.rank].as_ref() };
+            let own = own.map(|own| std::array::from_fn(|axis| own[axis].meet(&all[axis])));
+            let mut step = Step { own, ..Step::default() };
             pieces.iter().for_each(|piece| self.provide(piece, &shares, runners, &mut step));
             step
         };

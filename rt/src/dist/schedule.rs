@@ -28,24 +28,19 @@ pub fn is_ordered(nest: &Nest, axis: usize) -> bool {
     nest.ordered >> axis & 1 != 0
 }
 
-/// A loop that is empty may lie inside one that is not, so no count is less than one.
-pub fn counts(nest: &Nest) -> [i64; MOST_AXES] {
-    nest.counts.map(|count| count.max(1))
-}
-
 pub fn all(nest: &Nest) -> Iterations {
     nest.counts.map(|count| (0..count).into())
 }
 
 /// Of all the nest's iterations.
 pub fn share_of(own: &Iterations, nest: &Nest) -> f64 {
-    own.iter().zip(counts(nest)).map(|(set, count)| set.len() as f64 / count as f64).product()
+    own.iter().zip(nest.counts).map(|(set, count)| set.len() as f64 / count as f64).product()
 }
 
 impl Schedule {
     /// `None` if a rank would have several stretches of an ordered axis.
     pub fn of(partition: &Partition, nest: &Nest, costs: &Costs) -> Option<Schedule> {
-        let (counts, ranks) = (counts(nest), costs.speeds.len());
+        let (counts, ranks) = (nest.counts, costs.speeds.len());
         let of_rank = |rank| {
             let mut own: Iterations = counts.map(|count| (0..count).into());
             if let Some(grid) = partition {

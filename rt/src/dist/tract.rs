@@ -154,9 +154,13 @@ impl Tract {
     }
 
     /// Once copies have come and gone in many places, forgets all there, and says where. Those that come back to the
-    /// same place, as overlaps do, keep their pages.
-    pub fn take_litter(&self, places: usize) -> Option<Range> {
-        let is_plenty = |it: &[Range]| it.len() >= places && it.iter().map(length).sum::<i64>() >= LEAST_LITTER;
+    /// same place, as overlaps do, keep their pages. Two places are enough if they weigh on the share of one of `ranks`.
+    pub fn take_litter(&self, places: usize, ranks: usize) -> Option<Range> {
+        let heavy = length(&self.span) / ranks as i64 / 8..length(&self.span) / 4;
+        let is_plenty = |it: &[Range]| {
+            let bytes = it.iter().map(length).sum::<i64>();
+            bytes >= LEAST_LITTER && (it.len() >= places || it.len() >= 2 && heavy.contains(&bytes))
+        };
         let litter = Some(&self.litter).filter(|it| is_plenty(&it.borrow()) && !self.is_whole.get())?.take();
         let span = litter.into_iter().reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))?;
         self.copies.borrow_mut().retain(|held| overlap(&held.span, &span).is_empty());
