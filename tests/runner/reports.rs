@@ -73,7 +73,7 @@ fn page_shows_a_blocked_loop(sandbox: &Sandbox) -> Result<()> {
     page.click("svg .node", "cool")?;
     page.shows(".macrotasks .node", "do step = 1, steps")?;
     page.click("nav a", "Timeline")?;
-    page.shows("th", "serial compute")?;
+    page.shows("th", "parallel compute")?;
     page.click("canvas", "")?;
     page.shows(".verdict", "conduction.f90:")?;
     page.click("nav a", "Cluster")?;

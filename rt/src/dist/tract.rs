@@ -40,6 +40,8 @@ pub struct Tract {
     pub savings: Cell<i64>,
     /// Where copies have been dropped since the pages of other ranks were last given back.
     litter: RefCell<Vec<Range>>,
+    /// Where that was last done.
+    released: RefCell<Range>,
 }
 
 /// A section for each rank.
@@ -102,10 +104,14 @@ fn follow(deal: &Deal, line: Line, wrap: Option<i64>, domain: &Range) -> Deal {
     })
 }
 
+fn is_elsewhere(span: &Range, old: &Range) -> bool {
+    length(&overlap(old, span)) < length(span) / 2
+}
+
 impl Tract {
     pub fn new(span: Range, owners: Grid<Dimension>, is_mapped: bool) -> Tract {
-        let (copies, rent, savings, litter) = Default::default();
-        Tract { span, owners, is_mapped, is_whole: true.into(), copies, rent, savings, litter }
+        let (copies, rent, savings, litter, released) = Default::default();
+        Tract { span, owners, is_mapped, is_whole: true.into(), copies, rent, savings, litter, released }
     }
 
     /// The owners of `section`, which lies in the tract, by its own dimensions. A plain run of bytes always has them.
@@ -147,23 +153,25 @@ impl Tract {
 
     fn note_litter(&self, copies: &Copies) {
         let mut litter = self.litter.borrow_mut();
-        let is_new = litter.iter().all(|old| length(&overlap(old, &copies.span)) < length(&copies.span) / 2);
+        let is_new = litter.iter().all(|old| is_elsewhere(&copies.span, old));
         if copies.is_compact && length(&copies.span) >= SMALLEST_LITTER && is_new {
             litter.push(copies.span.clone());
         }
     }
 
     /// Once copies have come and gone in many places, forgets all there, and says where. Those that come back to the
-    /// same place, as overlaps do, keep their pages. Two places are enough if they weigh on the share of one of `ranks`.
+    /// same place, as overlaps do, keep their pages. One new place is enough if it weighs on the share of one of `ranks`.
     pub fn take_litter(&self, places: usize, ranks: usize) -> Option<Range> {
         let heavy = length(&self.span) / ranks as i64 / 8..length(&self.span) / 4;
         let is_plenty = |it: &[Range]| {
             let bytes = it.iter().map(length).sum::<i64>();
-            bytes >= LEAST_LITTER && (it.len() >= places || it.len() >= 2 && heavy.contains(&bytes))
+            let has_moved = it.iter().any(|span| is_elsewhere(span, &self.released.borrow()));
+            bytes >= LEAST_LITTER && (it.len() >= places || has_moved && heavy.contains(&bytes))
         };
         let litter = Some(&self.litter).filter(|it| is_plenty(&it.borrow()) && !self.is_whole.get())?.take();
         let span = litter.into_iter().reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))?;
         self.copies.borrow_mut().retain(|held| overlap(&held.span, &span).is_empty());
+        self.released.replace(span.clone());
         Some(overlap(&span, &self.span))
     }
 }

@@ -136,7 +136,7 @@ pub fn guarded(span: Span, parallel: &Parallel, guards: &Guards, proc: &Proc) ->
     if guards.in_turn {
         reason += "; input, output and stops wait their turn";
     }
-    Remark::new(span, Verdict::Threaded, reason)
+    Remark { is_speculative: guards.watch.is_some(), ..Remark::new(span, Verdict::Threaded, reason) }
 }
 
 fn facts(parallel: &Parallel, proc: &Proc) -> String {

@@ -56,7 +56,8 @@ const threadName = (thread) => (run.ranks > 1 ? `rank ${thread.rank}, ` : "") + 
 const isBlocked = (loop) => loop.advice != null;
 const canBeFreed = (loop) => !loop.advice.startsWith("no directive");
 const badge = (kind, text = kind) => html(`span.badge.${kind}`, text);
-const badges = (loop) => loop.verdicts.map((it) => badge(it === "serial" && isBlocked(loop) ? "blocked" : it));
+const badges = (loop) =>
+  (isBlocked(loop) ? [...loop.verdicts.filter((it) => it !== "serial"), "blocked"] : loop.verdicts).map((it) => badge(it));
 const key = (tint, ...text) => html("span.key", html("i", { style: `background:${tint}` }), text);
 const card = (classes, title, ...children) => html(`section.card.${classes}`, title && html("h2", title), children);
 const note = (text) => html("p.faint", prose(text));
