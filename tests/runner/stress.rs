@@ -3,7 +3,7 @@
 use crate::sandbox::Sandbox;
 use anyhow::Result;
 
-tests![regions_give_one_answer];
+tests![regions_give_one_answer, threads_keep_to_their_places];
 
 const WORK: &str = "function work() bind(c)
   integer(8) :: work
@@ -87,5 +87,43 @@ fn regions_give_one_answer(sandbox: &Sandbox) -> Result<()> {
     ] {
         sandbox.prints(&format!("rm -f out; {run}; diff serial out"), "")?;
     }
+    Ok(())
+}
+
+/// Prints whether each thread may use just the CPU of its place, and whether the program has all its CPUs afterwards.
+const PLACES: &str = "use omp_lib
+character(200) :: before, wanted
+integer :: cpu(1), bound
+before = allowed()
+bound = 0
+!$omp parallel num_threads(3) private(cpu, wanted) reduction(+:bound)
+cpu = -1
+call omp_get_place_proc_ids(omp_get_place_num(), cpu)
+write (wanted, '(i0)') cpu
+!$omp critical
+if (allowed() == wanted) bound = 1
+!$omp end critical
+!$omp end parallel
+print '(2i2, l2)', omp_get_proc_bind(), bound, allowed() == before
+contains
+character(200) function allowed()
+  open (10, file='/proc/thread-self/status', action='read')
+  allowed = ''
+  do while (index(allowed, 'Cpus_allowed_list') /= 1)
+    read (10, '(a)') allowed
+  end do
+  allowed = allowed(scan(allowed, '0123456789'):)
+  close (10)
+end function
+end
+";
+
+fn threads_keep_to_their_places(sandbox: &Sandbox) -> Result<()> {
+    sandbox.write_all(&[("places.f90", PLACES)])?;
+    sandbox.prints("farro -fopenmp places.f90; ./a.out", " 0 0 T\n")?;
+    sandbox.prints("OMP_PLACES=threads OMP_WAIT_POLICY=passive ./a.out", " 1 3 T\n")?;
+    sandbox.prints("OMP_PROC_BIND=spread,close OMP_STACKSIZE=1g ./a.out", " 4 3 T\n")?;
+    sandbox.shell("OMP_PLACES={0 ./a.out")?.with_status(0)?.saying("ignoring OMP_PLACES")?;
+    sandbox.shell("OMP_DISPLAY_ENV=true OMP_SCHEDULE=guided,3 ./a.out")?.saying("OMP_SCHEDULE = 'GUIDED,3'")?;
     Ok(())
 }

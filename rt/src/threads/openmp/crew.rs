@@ -1,11 +1,9 @@
 //! The threads that run OpenMP regions. Those of an outermost region keep their numbers from one to the next.
 
 use super::PATIENCE;
-use super::library::THREAD_LIMIT;
+use super::library::{STACK, THREAD_LIMIT};
 use crate::threads::bell::Bell;
 use crate::threads::float_state;
-
-use crate::threads::team::WORKER_STACK;
 use crossbeam::utils::CachePadded;
 use std::cell::Cell;
 use std::sync::atomic::{AtomicI64, AtomicPtr, AtomicU64, Ordering::Relaxed, Ordering::SeqCst};
@@ -50,7 +48,7 @@ pub struct Crew {
 
 fn spawn() -> Option<&'static CachePadded<Worker>> {
     let worker = &*Box::leak(Box::<CachePadded<Worker>>::default());
-    std::thread::Builder::new().stack_size(WORKER_STACK).spawn(move || serve(worker)).ok().map(|_| worker)
+    std::thread::Builder::new().stack_size(*STACK).spawn(move || serve(worker)).ok().map(|_| worker)
 }
 
 impl Crew {
@@ -87,7 +85,7 @@ impl Crew {
             worker.bell.ring();
         }
         work(0);
-        FINISHED.wait_until(PATIENCE, || job.running.load(SeqCst) == 0);
+        FINISHED.wait_until(*PATIENCE, || job.running.load(SeqCst) == 0);
         float_state::set(float_state::get() | job.raised.load(SeqCst));
         IDLE.lock().unwrap_or_else(PoisonError::into_inner)[usize::from(self.is_nested)]
             .extend(self.workers.iter().rev());
@@ -99,7 +97,7 @@ fn serve(worker: &Worker) {
     IS_WORKER.set(true);
     crate::profile::enter_thread();
     loop {
-        worker.bell.wait_until(PATIENCE, || !worker.job.load(SeqCst).is_null());
+        worker.bell.wait_until(*PATIENCE, || !worker.job.load(SeqCst).is_null());
         // SAFETY: `run` keeps the job alive until `running` falls, which is its last use here.
         let job = unsafe { &*worker.job.swap(std::ptr::null_mut(), SeqCst) };
         float_state::set(job.float_state);

@@ -43,7 +43,7 @@ entries! {
     }
 
     fn omp_await(row: i64, column: i64) {
-        with_counter(row, |done| current().team.bell.wait_until(PATIENCE, || done.load(SeqCst) > column));
+        with_counter(row, |done| current().team.bell.wait_until(*PATIENCE, || done.load(SeqCst) > column));
     }
 
     fn omp_post(row: i64, column: i64) {

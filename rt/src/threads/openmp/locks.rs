@@ -30,7 +30,7 @@ impl Lock {
 
     pub fn take(&self) {
         while !self.try_take() {
-            RELEASED.wait_until(PATIENCE, || self.0.load(SeqCst) == 0);
+            RELEASED.wait_until(*PATIENCE, || self.0.load(SeqCst) == 0);
         }
     }
 

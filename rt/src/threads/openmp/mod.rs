@@ -16,6 +16,7 @@ mod crew;
 mod doacross;
 mod library;
 mod locks;
+mod places;
 mod sharing;
 mod tasks;
 mod threadprivate;
@@ -23,13 +24,10 @@ mod threadprivate;
 use super::bell::Bell;
 use crossbeam::utils::CachePadded;
 use farro_abi::openmp::Region;
+use library::PATIENCE;
 use std::cell::{Cell, RefCell};
 use std::sync::atomic::{AtomicI64, AtomicPtr, Ordering::SeqCst};
-use std::sync::{Arc, Mutex, OnceLock};
-use std::time::Duration;
-
-/// How long a waiting thread stays awake.
-const PATIENCE: Duration = Duration::from_millis(1);
+use std::sync::{Arc, Mutex, Once, OnceLock};
 
 /// What the threads of one region share. Each counter only grows, so that a thread may run ahead of the others.
 #[derive(Default)]
@@ -54,7 +52,7 @@ struct Team {
 
 impl Team {
     fn wait(&self, counter: &AtomicI64, least: i64) {
-        self.bell.wait_until(PATIENCE, || counter.load(SeqCst) >= least);
+        self.bell.wait_until(*PATIENCE, || counter.load(SeqCst) >= least);
     }
 
     fn queues(&self) -> &[CachePadded<tasks::Queue>] {
@@ -98,7 +96,10 @@ thread_local! {
 fn current() -> &'static Member<'static> {
     if CURRENT.get().is_null() {
         let team = Box::leak(Box::new(Team { size: 1, ..Team::default() }));
-        CURRENT.set(Box::leak(Box::new(Member::new(team, 0, None, library::Settings::from_environment()))));
+        static ANNOUNCED: Once = Once::new();
+        let settings = library::Settings::from_environment();
+        ANNOUNCED.call_once(|| settings.announce());
+        CURRENT.set(Box::leak(Box::new(Member::new(team, 0, None, settings))));
     }
     // SAFETY: `Member::run` keeps the member alive while it is current, and no caller keeps the reference.
     unsafe { &*CURRENT.get() }
@@ -128,6 +129,33 @@ impl<'a> Member<'a> {
         CURRENT.set(outer);
     }
 
+    /// Runs `region` on a team of `threads`, or of the default size for 0.
+    fn start_region(&'a self, threads: i64, region: &dyn Fn()) {
+        let (settings, level, active_level) = (self.settings.get(), self.lineage().count(), library::active_level());
+        let wanted = if threads > 0 { threads } else { settings.threads };
+        let run_on = |threads: i64| {
+            let crew = crew::Crew::hire(threads, active_level > 0);
+            let team = Team { size: crew.size(), ..Team::default() };
+            let work = |number: i64| {
+                let mut own = settings.one_level_in(level);
+                if let Some(seat) = own.seat.as_mut().filter(|_| team.size > 1) {
+                    *seat = seat.of_member(number as usize, team.size as usize, places::policy(level - 1));
+                    seat.take();
+                }
+                Member::new(&team, number, Some(self), own).run(region);
+            };
+            // SAFETY: the members only read the parent's constant fields.
+            unsafe { crew.run(&work) };
+        };
+        if wanted <= 1 || active_level >= settings.most_active_levels {
+            run_on(1);
+        } else if active_level > 0 {
+            run_on(wanted);
+        } else {
+            places::keeping_own_cpus(|| super::TEAM.exclusively(|is_free| run_on(if is_free { wanted } else { 1 })));
+        }
+    }
+
     /// This member and those that started the regions around it.
     fn lineage(&self) -> impl Iterator<Item = &Member<'a>> {
         std::iter::successors(Some(self), |member| member.parent)
@@ -148,25 +176,10 @@ entries! {
     fn omp_parallel(region: *const u8, frame: *mut u8, threads: i64) {
         // SAFETY: compiled code passes a region.
         let region = unsafe { std::mem::transmute::<*const u8, Region>(region) };
-        let (parent, settings) = (current(), current().settings.get());
-        let wanted = if threads > 0 { threads } else { settings.threads };
-let (inner, active_level) = (settings.one_level_in(parent.lineage().count()), library::active_level());
-let run_on = |threads: i64| {
-    let crew = crew::Crew::hire(threads, active_level > 0);
-    let team = Team { size: crew.size(), ..Team::default() };
-    // SAFETY: the frame is the region's own.
-    let work = |number| Member::new(&team, number, Some(parent), inner).run(|| unsafe { region(frame) });
-    // SAFETY: the members only read the parent's constant fields.
-    unsafe { crew.run(&work) };
-};
-if wanted <= 1 || active_level >= settings.most_active_levels {
-    run_on(1);
-} else if active_level > 0 {
-    run_on(wanted);
-} else {
-    super::TEAM.exclusively(|is_free| run_on(if is_free { wanted } else { 1 }));
-}
-}
+
+        // SAFETY: the frame is the region's own.
+        current().start_region(threads, &|| unsafe { region(frame) });
+    }
 
     fn omp_barrier() {
         current().barrier();
@@ -176,7 +189,8 @@ if wanted <= 1 || active_level >= settings.most_active_levels {
         std::sync::atomic::fence(SeqCst);
     }
 
-    fn omp_is_thread(number: i64) -> i32 { (current().number == number).into()
+    fn omp_is_thread(number: i64) -> i32 {
+        (current().number == number).into()
     }
 
     fn omp_take_turn() {

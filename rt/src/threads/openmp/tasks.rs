@@ -181,7 +181,7 @@ impl Member<'_> {
         loop {
             // Once either has happened, the bell may ask again.
             let (found, has_ended) = (Cell::new(None), Cell::new(false));
-            self.team.bell.wait_until(PATIENCE, || {
+            self.team.bell.wait_until(*PATIENCE, || {
                 if !has_ended.get() && !is_done() {
                     let Some(task) = self.take(ancestor) else { return false };
                     found.set(Some(task));
