@@ -141,7 +141,8 @@ impl Lowerer<'_> {
             Sink::Fixed(section) => section.clone(),
             Sink::Growing(tape, element, found) => {
                 if let &Some(found) = found {
-                    self.when(position.clone().compare(Cond::Gt, 0), |l| {
+                    let has_earlier = position.clone().compare(Cond::Gt, 0) | Expr::from(found).compare(Cond::Gt, 0);
+                    self.when(has_earlier, |l| {
                         l.check_lengths(&found.into(), &array.element.length, "an array constructor")
                     });
                     self.set(found, array.element.length.clone());

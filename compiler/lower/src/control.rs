@@ -190,6 +190,11 @@ impl Lowerer<'_> {
             return self.real_loop(control, kind, variable.at, body);
         }
         let range = self.range(control);
+        if self.options.check_loops {
+            let last = range.after(non_negative(range.count.clone()));
+            let message = format!("the loop variable '{}' would overflow", self.program[control.variable].name);
+            self.fail_if(last.clone().compare(Cond::Ne, range.last().convert(last.ty())), &message);
+        }
         self.counted(kind, range.count.clone(), |l, index| {
             l.write(variable.at.clone(), range.at(index.clone()));
             body(l);

@@ -31,4 +31,14 @@ program groups
   print *, status
   read (*, small, iostat=status)
   print *, status
+  block
+    character(2) :: words(7) = ['a', 'b', 'c', 'd', 'e', 'f', 'g']
+    call write_bare(words)
+  end block
+contains
+  subroutine write_bare(words)
+    character(2) :: words(7)
+    namelist /bare/ words
+    write (*, bare, delim='none')
+  end subroutine
 end program

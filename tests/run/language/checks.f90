@@ -14,7 +14,7 @@ program checks
     call commit(fault, 1)
     stop
   end if
-  do fault = 1, 11
+  do fault = 1, 13
     call commit(fault, 0)
     write (which, '(i0)') fault
     call execute_command_line(trim(self) // ' ' // which // ' 2> message', exitstat=status)
@@ -31,6 +31,8 @@ contains
     integer, target :: four(4)
     character(4) :: text
     integer :: i
+    integer(1) :: tiny
+    character(4) :: none(0)
 
     four = 1
     text = 'abcd'
@@ -54,6 +56,10 @@ contains
       do i = 1, 2
         call add(i, excess)
       end do
+    case (12)
+      do tiny = 120, int(126 + excess, 1)
+      end do
+    case (13); four(1) = count([none, text(:4 - excess)] == 'a')
     end select
   end subroutine
 

@@ -325,7 +325,7 @@ fn write_values(text: &mut Text, scalars: impl Iterator<Item = Run>) -> Result {
             if let Some(width) = width(category, item.len()).filter(|_| category != Category::Complex) {
                 out.resize(start + width, b' ');
             }
-            if !is_string || quote.is_some() {
+            if !is_string || quote.is_some() || (written + 1) % PER_LINE == 0 {
                 out.push(state.modes.decimal.separator());
             }
             Ok(())
