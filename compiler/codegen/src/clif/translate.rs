@@ -9,7 +9,7 @@ use cranelift_codegen::isa::{CallConv, TargetIsa};
 use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::PackedOption;
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
-use farro_ir::low::{Access, BlockId, Edge, Function, Inst, InstKind, Terminator, Value};
+use farro_ir::low::{Access, BlockId, Cfg, Edge, Function, Inst, InstKind, Terminator, Value};
 use farro_ir::{ObjectId, Scalar, Symbol, Type};
 use farro_source::Span;
 use rustc_hash::FxHashMap;
@@ -35,6 +35,7 @@ pub(super) struct Translator<'a> {
     pub definitions: &'a Definitions,
     pub builder: FunctionBuilder<'a>,
     pub is_x86: bool,
+    cfg: &'a Cfg,
     values: SecondaryMap<Value, PackedOption<ir::Value>>,
     blocks: SecondaryMap<BlockId, PackedOption<ir::Block>>,
     slots: SecondaryMap<ObjectId, PackedOption<ir::StackSlot>>,
@@ -57,6 +58,7 @@ pub fn translate(legal: &Legal, target: &dyn TargetIsa) -> Result<Translation, E
         definitions: &legal.definitions,
         builder: FunctionBuilder::new(&mut function, &mut context),
         is_x86: super::is_x86(target),
+        cfg: &legal.cfg,
         values: SecondaryMap::with_capacity(source.values.len()),
         blocks: SecondaryMap::new(),
         slots: SecondaryMap::new(),
@@ -157,7 +159,7 @@ impl Translator<'_> {
             }
             self.inst(inst);
         }
-        self.terminator(&block.terminator);
+        self.terminator(id, &block.terminator);
     }
 
     fn inst(&mut self, inst: &Inst) {
@@ -281,7 +283,16 @@ impl Translator<'_> {
         self.builder.func.dfg.block_call(block, &args)
     }
 
-    fn terminator(&mut self, terminator: &Terminator) {
+    /// Cranelift puts the moves of an edge right after its branch, so the likely way, to `near`, would have to jump over
+    /// them. In a block of their own they lie out of that way.
+    fn needs_detour(&self, from: BlockId, far: BlockId, near: BlockId) -> bool {
+        let [source, target] = [from, far].map(|block| &self.source.blocks[block]);
+        self.blocks[from].unwrap() < self.blocks[near].unwrap()
+            && self.cfg.predecessors(far).len() > 1
+            && !(source.cold || target.cold || target.terminator == Terminator::Unreachable)
+    }
+
+    fn terminator(&mut self, id: BlockId, terminator: &Terminator) {
         match terminator {
             Terminator::Jump(edge) => {
                 let (block, args) = self.edge(edge);
@@ -291,9 +302,17 @@ impl Translator<'_> {
                 // Cranelift lays out the second successor first. Blocks are numbered in our own layout's order.
                 let is_swapped = self.blocks[then.to].unwrap() < self.blocks[otherwise.to].unwrap();
                 let (then, otherwise) = if is_swapped { (otherwise, then) } else { (then, otherwise) };
+                let needs_detour = self.needs_detour(id, then.to, otherwise.to);
                 let (condition, then, otherwise) =
                     (self.condition(*condition, is_swapped), self.edge(then), self.edge(otherwise));
-                self.builder.ins().brif(condition, then.0, &then.1, otherwise.0, &otherwise.1)
+                if needs_detour {
+                    let detour = self.builder.create_block();
+                    self.builder.ins().brif(condition, detour, &[], otherwise.0, &otherwise.1);
+                    self.builder.switch_to_block(detour);
+                    self.builder.ins().jump(then.0, &then.1)
+                } else {
+                    self.builder.ins().brif(condition, then.0, &then.1, otherwise.0, &otherwise.1)
+                }
             }
             Terminator::Table { index, cases, default } => {
                 let cases: Vec<_> = cases.iter().map(|case| self.block_call(case)).collect();

@@ -19,7 +19,7 @@ use farro_analysis::liveness::Liveness;
 use farro_analysis::parallel::Parallel;
 use farro_ir::Cond;
 use farro_ir::high::{Block, Expr, Lanes, Loop, Partials, Proc, Stmt, StmtKind, Var, walk};
-use farro_passes::loops::{Writer, arithmetic, as_loop, privatize};
+use farro_passes::loops::{Writer, arithmetic, as_loop, brief, privatize};
 use farro_passes::threads::doall::{Cut, Doall, cut_for_later, run_on_team};
 use farro_passes::threads::{pipeline, stages, tasks};
 use farro_passes::{Context, HighAnalysis, HighFacts, Pass, Reads};
@@ -66,6 +66,8 @@ struct Planner<'a> {
     candidates: FxHashMap<Var, Candidate>,
     /// Those that take their place, by what a profile or the tuner found.
     informed: FxHashMap<Var, Candidate>,
+    /// When each nest that may be too short for threads and lanes is so.
+    brief: FxHashMap<Var, Expr>,
     reads: &'a Reads,
     irregular: &'a IrregularLabels,
     /// Set while the loops of a shared region are planned, to collect them.
@@ -86,7 +88,9 @@ fn run(proc: &mut Proc, facts: &HighFacts, context: &mut Context) -> bool {
     }
     let mut body = std::mem::take(&mut proc.body);
     let irregular = IrregularLabels::of(&body);
-    Planner { candidates, informed, reads: &reads, irregular: &irregular, cuts: None }.block(
+    let mut brief = FxHashMap::default();
+    brief::find(&body, &mut brief);
+    Planner { candidates, informed, brief, reads: &reads, irregular: &irregular, cuts: None }.block(
         &mut body,
         Taken::default(),
         proc,
@@ -132,6 +136,12 @@ impl Planner<'_> {
     fn stmt(&mut self, mut stmt: Stmt, taken: Taken, writer: &mut Writer, context: &mut Context) {
         let (span, is_free) = (stmt.span, !taken.threads && !taken.lanes);
         writer.span = span;
+        if let Some(lp) = as_loop(&stmt)
+            && let Some(is_brief) = self.brief.remove(&lp.index)
+            && self.candidates.get(&lp.index).is_some_and(Candidate::can_use_threads)
+        {
+            return brief::branch(stmt, is_brief, writer, |stmt, writer| self.stmt(stmt, taken, writer, context));
+        }
         // A chain rests on the plans that its sweeps had when it was found.
         if !taken.stages && as_loop(&stmt).is_some_and(|lp| self.informed.contains_key(&lp.index)) {
             walk(std::slice::from_ref(&stmt), &mut |inner| {
@@ -223,7 +233,8 @@ impl Planner<'_> {
         context: &mut Context,
     ) -> Block {
         let (mut body, remarks) = (lp.body.clone(), context.remarks.len());
-        let mut planner = Planner { candidates, informed: FxHashMap::default(), cuts: None, ..*self };
+        let mut planner =
+            Planner { candidates, informed: FxHashMap::default(), brief: FxHashMap::default(), cuts: None, ..*self };
         planner.block(&mut body, taken, proc, context);
         context.remarks.truncate(remarks);
         body

@@ -183,7 +183,8 @@ impl Surveyor<'_> {
                 .to_expr(),
             Err(_) => self.work(nest, &region, 1.0),
         };
-        let most_work = most_iterations(&region)
+        let most_work = upper_bound(&lp.count)
+            .or_else(|| most_iterations(&region))
             .filter(|_| !has_inner_loop(lp) && region.calls.is_empty())
             .map(|most| most as f64 * candidate.price / count);
         let refusal = self.refuse_threads(lp, stmt.span, parallel, work.as_int().map(|work| work as f64).or(most_work));
@@ -273,6 +274,13 @@ impl Surveyor<'_> {
             _ => 1.0 / slowdown,
         };
         (self.pricer().work(region, nest, &speedup) + region.work_of_calls()).to_expr()
+    }
+}
+
+fn upper_bound(count: &Expr) -> Option<i64> {
+    match count {
+        Expr::Op(farro_ir::Op::Min, _, args) => args.iter().filter_map(Expr::as_int).min(),
+        _ => None,
     }
 }
 

@@ -6,7 +6,7 @@ use crate::array::{Array, product};
 use crate::builder::non_negative;
 use crate::destination::Destination;
 use crate::section::Section;
-use crate::value::{Element, Place, Value, scalar_type};
+use crate::value::{Element, Place, scalar_type};
 use farro_ir::high::{Expr, LoopKind, Ref};
 use farro_ir::{Cond, Op, Scalar};
 use farro_sema::typed::{self, Type};
@@ -137,45 +137,13 @@ pub fn pack(l: &mut Lowerer, args: Args) -> Array {
     result.into()
 }
 
-/// A scalar choice between reals would be a branch, and between their bits is not.
-fn select_bits(condition: Expr, if_true: Expr, if_false: Expr) -> Expr {
-    let ty = if_true.ty();
-    let bits = match ty {
-        Scalar::F32 => Scalar::I32,
-        Scalar::F64 => Scalar::I64,
-        _ => return condition.select(if_true, if_false),
-    };
-    condition.select(if_true.cast(Op::Bitcast, bits), if_false.cast(Op::Bitcast, bits)).cast(Op::Bitcast, ty)
-}
-
 pub fn unpack(l: &mut Lowerer, args: Args, destination: Option<&Destination>) -> Array {
     let [vector, mask, field] = [0, 1, 2].map(|position| l.array(&args[position]));
     let field = l.hoist(field);
     l.conform([&mask.extents[..], &field.extents].into_iter());
     let result = l.result_array(destination, vector.element.clone(), &mask.extents);
     let next = l.var_with(0);
-    if vector.section().is_some() && field.rank() == 0 && vector.element.ty.is_numeric() && !l.options.check_bounds {
-        // Reading an element every time leaves no branch to mispredict.
-        let last = l.pin(vector.size() - 1);
-        let gather = |l: &mut Lowerer| {
-            l.for_each_index(&mask.extents, |l, indices| {
-                let (is_wanted, position) =
-                    (l.settled(|l| mask.at(l, indices).truth()), l.pin(last.clone().binary(Op::Min, next)));
-                let (is_wanted, wanted) = (l.pin(is_wanted), vector.at(l, &[position]));
-                let (wanted, place) = (l.pin_value(wanted), result.at(l, indices));
-                let value = match (wanted, field.at(l, indices)) {
-                    (Value::Scalar(wanted), Value::Scalar(other)) => {
-                        select_bits(is_wanted.clone(), wanted, other).into()
-                    }
-                    (wanted, other) => l.choose(is_wanted.clone(), &vector.element, |_| wanted, |_| other),
-                };
-                l.store(place, value);
-                l.set(next, Expr::from(next) + is_wanted.cast(Op::ZeroExtend, Scalar::I64));
-            })
-        };
-        l.branch(last.clone().compare(Cond::Ge, 0), gather, |l| l.initialize_array(&result, &field));
-        return result.into();
-    }
+
     l.for_each_index(&mask.extents, |l, indices| {
         let (is_wanted, place) = (mask.at(l, indices).truth(), result.at(l, indices));
         let from_vector = |l: &mut Lowerer| {

@@ -2,6 +2,7 @@
 
 pub mod accumulate;
 pub mod arithmetic;
+pub mod brief;
 pub mod components;
 pub mod crossing;
 pub mod edges;
