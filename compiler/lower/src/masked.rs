@@ -327,7 +327,7 @@ impl Lowerer<'_> {
         });
     }
 
-    /// The common case of one unmasked FORALL that assigns numbers: all values go to an array, then to their places.
+    /// The common case of one FORALL that assigns numbers: all values go to an array, then to their places.
     fn emit_through_array(
         &mut self,
         levels: &[Level],
@@ -335,20 +335,31 @@ impl Lowerer<'_> {
         target: &typed::Expr,
         value: &typed::Expr,
     ) -> bool {
-        let ([Level { header, ranges: Some(ranges), saved_mask: None }], None) = (levels, chosen) else { return false };
+        let ([Level { header, ranges: Some(ranges), saved_mask }], None) = (levels, chosen) else { return false };
         if target.rank() > 0 || !(target.ty.is_numeric() || target.ty.is_logical()) {
             return false;
         }
         let (mut block, is_sound) = self.block(|l| {
             let values = l.temporary_array(Element::of(target.ty), &index_space(ranges));
-            l.for_each_combination(header, ranges, LoopKind::Array, &mut |l, indices| {
-                let (value, place) = (l.value(value), values.at(l, indices));
-                l.store(place, value);
+            let mask = saved_mask.as_ref().map(|tape| {
+                tape.rewind(l);
+                l.claim_states(tape, &index_space(ranges))
+            });
+            let for_each_active = |l: &mut Self, body: &dyn Fn(&mut Self, Place)| {
+                l.for_each_combination(header, ranges, LoopKind::Array, &mut |l, indices| {
+                    let is_active = mask.as_ref().map_or(true.into(), |mask| mask.at(l, indices).load().truth());
+                    let saved = values.at(l, indices);
+                    l.when(is_active, |l| l.scoped(|l| body(l, saved)));
+                });
+            };
+            for_each_active(l, &|l, saved| {
+                let value = l.value(value);
+                l.store(saved, value);
             });
             let second = |l: &mut Self| {
-                l.for_each_combination(header, ranges, LoopKind::Array, &mut |l, indices| {
-                    let (value, place) = (values.at(l, indices).load(), l.place(target));
-                    l.store(place, value);
+                for_each_active(l, &|l, saved| {
+                    let place = l.place(target);
+                    l.store(place, saved.load());
                 });
             };
             l.emit_if_independent(second, Calls::Pure)

@@ -11,5 +11,8 @@ print '(12f9.4)', erfc_scaled(y), erfc_scaled(-20*x), bessel_j0(y), bessel_j1(y)
 print '(12f9.4)', sqrt(z), exp(z), log(z), sin(z), cos(z), tan(z), asin(z), acos(z), atan(z), sinh(z), cosh(z), tanh(z), &
   asinh(z), acosh(z), atanh(z), conjg(z), aimag(z), cmplx(x, y, wp), z**z
 print '(2i4,4f8.3)', exponent(x), exponent(zero), fraction(x), scale(x, 3), set_exponent(x, 4), fraction(zero)
+half = -0.75_wp * tiny(x) / 1024
+print '(3i7,5f8.3)', exponent(half), exponent(tiny(x) + zero), exponent(huge(x) + zero), fraction(half), fraction(-zero), &
+  set_exponent(half, 3), fraction(huge(x) + zero), fraction(y / zero)
 print '(6l2)', spacing(x) == 2*epsilon(x), spacing(zero) == tiny(x), nearest(x, y) == x + spacing(x), &
   rrspacing(x) == abs(x)/spacing(x), isnan(x), isnan(zero/zero)

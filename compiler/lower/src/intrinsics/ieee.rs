@@ -1,7 +1,7 @@
 //! The procedures of the IEEE modules. Numbers are classified by their bits, which raises no exception.
 
 use super::arguments::{Args, as_type};
-use super::numeric::{Format, is_negative};
+use super::numeric::{Format, bits, is_negative};
 use super::transcendental::library_call;
 use crate::Lowerer;
 use crate::builder::zero;
@@ -9,12 +9,8 @@ use crate::value::Value;
 use farro_abi::ieee::*;
 use farro_abi::program::TRAP_INVALID;
 use farro_ir::high::Expr;
-use farro_ir::{Cond, Const, Op, Scalar};
+use farro_ir::{Cond, Const, Op};
 use farro_sema::typed::{Intrinsic, Intrinsic::*, Type};
-
-fn bits(x: &Expr) -> Expr {
-    x.clone().cast(Op::Bitcast, Scalar::int_of_bytes(x.ty().bytes()).expect("a real is as large as some integer"))
-}
 
 /// The bits without the sign, which sort as the magnitudes do.
 fn magnitude(x: &Expr) -> Expr {

@@ -176,11 +176,24 @@ pub fn is_finite(x: &Expr) -> Expr {
     x.clone().unary(Op::Abs).compare(Cond::Le, Format(x.ty()).huge())
 }
 
-/// As EXPONENT for a finite `x`, and 0 for any other.
+pub fn bits(x: &Expr) -> Expr {
+    x.clone().cast(Op::Bitcast, Scalar::int_of_bytes(x.ty().bytes()).expect("a real is as large as some integer"))
+}
+
+/// The bits of `x` once it is scaled to be normal, and how many places that took.
+fn normalized(l: &mut Lowerer, x: &Expr) -> (Expr, Expr) {
+    let (format, digits) = (Format(x.ty()), Format(x.ty()).digits());
+    let is_subnormal = l.pin(bits(&x.clone().unary(Op::Abs)).compare(Cond::Lt, bits(&format.tiny())));
+    let factor = is_subnormal.clone().select(format.power_of_two(digits.into()), format.constant(1.0));
+    (bits(&(x.clone() * factor)), is_subnormal.select(number(Scalar::I32, digits as i32), zero(Scalar::I32)))
+}
+
+/// As EXPONENT for a finite `x`.
 fn exponent(l: &mut Lowerer, x: &Expr) -> Expr {
-    let half = Format(x.ty()).constant(0.5);
-    let ordinary = (is_finite(x) & !is_zero(x)).select(x.clone(), half);
-    library_call(l, "ilogb", vec![ordinary], Scalar::I32) + number(Scalar::I32, 1)
+    let (format, (normal, places)) = (Format(x.ty()), normalized(l, x));
+    let shift = number(normal.ty(), format.digits() as i32 - 1);
+    let biased = (normal & bits(&format.constant(f64::INFINITY))).binary(Op::ShrLogical, shift).convert(Scalar::I32);
+    is_zero(x).select(zero(Scalar::I32), biased + Expr::int(Scalar::I32, format.min_exponent() - 1) - places)
 }
 
 pub fn scale(l: &mut Lowerer, x: Expr, exponent: Expr) -> Expr {
@@ -193,7 +206,8 @@ pub fn scale(l: &mut Lowerer, x: Expr, exponent: Expr) -> Expr {
 
 fn with_exponent(l: &mut Lowerer, x: Expr, new: Expr) -> Expr {
     let x = l.pin(x);
-    let old = exponent(l, &x).convert(Scalar::I64);
-    let scaled = scale(l, x.clone(), new - old);
-    is_finite(&x).select(scaled, Format(x.ty()).constant(f64::NAN))
+    let (format, (normal, _)) = (Format(x.ty()), normalized(l, &x));
+    let fraction = normal & !bits(&format.constant(f64::INFINITY)) | bits(&format.constant(0.5));
+    let scaled = scale(l, is_zero(&x).select(x.clone(), fraction.cast(Op::Bitcast, format.0)), new);
+    is_finite(&x).select(scaled, format.constant(f64::NAN))
 }
