@@ -88,6 +88,9 @@ fn points(accesses: &[(&Ref, Scalar)]) -> Option<Points> {
     let along = (0..model.dims.len()).find(|&at| moves(at))?;
     let (point_bytes, row_bytes) = (model.dims[along].stride.as_int()?, &model.dims.get(along + 1)?.stride);
     (2..=MOST_COMPONENTS).contains(&(point_bytes / ty.bytes())).then_some(())?;
+    // The subscript of an array component, as in `p(i,j)%v(k)`, comes last and yet stays within the point.
+    let leaves_point = |dim: &Dim| dim.stride.as_int().is_none_or(|stride| stride.abs() >= point_bytes);
+    model.dims[along..].iter().all(leaves_point).then_some(())?;
     let strides = |place: &Ref| place.dims.iter().map(|dim| Poly::of(&dim.stride)).collect_vec();
     let is_alike = |&(place, own): &(&Ref, Scalar)| {
         let is_component = |at: i64| (0..point_bytes).contains(&at) && at % ty.bytes() == 0;
