@@ -26,6 +26,32 @@ pub(super) struct Contents {
     exports: Exports,
 }
 
+impl Entity {
+    fn table(&self) -> Table {
+        match self {
+            Entity::Variable(_) | Entity::Mapped(..) => Table::Variables,
+            Entity::Procedure(_) => Table::Procedures,
+            Entity::Type(_) => Table::Types,
+            Entity::Block(_) => Table::Blocks,
+        }
+    }
+}
+
+impl Contents {
+    /// Whether each index leads to a file, or to an entity of the right kind.
+    pub fn is_closed(&mut self) -> bool {
+        let tables: Vec<Table> = self.entities.iter().map(|(_, entity)| entity.table()).collect();
+        let mut is_closed = self.entities.iter().all(|((origin, _), _)| *origin < self.origins.len());
+        let mut relinker = Relinker(|table, index| {
+            is_closed &= tables.get(index) == Some(&table);
+            index
+        });
+        self.entities.iter_mut().for_each(|(_, entity)| relinker.entity(entity));
+        relinker.exports(&mut self.exports);
+        is_closed
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Identities {
     origins: IndexMap<String, Option<Fingerprint>, FxBuildHasher>,
@@ -150,21 +176,19 @@ impl Checker<'_> {
                 indices.push(index);
                 continue;
             }
-            let mut next = |table: Table| {
-                lengths[table as usize] += 1;
-                (table, lengths[table as usize] - 1)
-            };
-            let (table, index) = match &entity {
-                Entity::Variable(_) | Entity::Mapped(..) => next(Table::Variables),
-                Entity::Procedure(_) => next(Table::Procedures),
-                Entity::Type(_) => next(Table::Types),
+            let table = entity.table();
+            let index = match &entity {
                 Entity::Block(block) if block.linkage == Some(Linkage::Common) => {
                     let id = self.common_block(&block.symbol, Span::default());
                     let merged = &mut self.program[id];
                     (merged.size, merged.align) = (merged.size.max(block.size), merged.align.max(block.align));
-                    (Table::Blocks, id.index())
+                    id.index()
                 }
-                Entity::Block(block) => (Table::Blocks, self.program.blocks.push(block.clone()).index()),
+                Entity::Block(block) => self.program.blocks.push(block.clone()).index(),
+                _ => {
+                    lengths[table as usize] += 1;
+                    lengths[table as usize] - 1
+                }
             };
             self.modules.identities.record(table, index, identity);
             indices.push(index);
@@ -185,5 +209,20 @@ impl Checker<'_> {
         }
         relinker.exports(&mut exports);
         Ok(exports)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::file;
+    use super::*;
+    use crate::scope::Symbol;
+
+    #[test]
+    fn a_name_that_leads_nowhere_makes_a_file_damaged() {
+        let mut contents = Contents { origins: Vec::new(), entities: Vec::new(), exports: Exports::default() };
+        assert!(file::decode(&file::encode(&contents).0).is_ok());
+        contents.exports.symbols.insert("x".into(), Symbol::Variable(VarId::new(0)));
+        assert_eq!(file::decode(&file::encode(&contents).0).err().as_deref(), Some("it is damaged"));
     }
 }

@@ -32,7 +32,8 @@ pub(super) fn decode(bytes: &[u8]) -> Result<(Contents, Fingerprint), String> {
         .split_first_chunk()
         .filter(|(stored, payload)| **stored == fingerprint(payload))
         .ok_or("it is damaged")?;
-    Ok((postcard::from_bytes(payload).map_err(|_| "another version of farro wrote it")?, *stored))
+    let mut contents: Contents = postcard::from_bytes(payload).map_err(|_| "another version of farro wrote it")?;
+    if contents.is_closed() { Ok((contents, *stored)) } else { Err("it is damaged".into()) }
 }
 
 /// Writes the program's module files into `dir`, each atomically. An unchanged file keeps its time stamp, so that
