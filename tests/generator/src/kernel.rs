@@ -41,6 +41,8 @@ enum Storage {
     Allocatable,
     Pointer,
     Common,
+    /// As parts of one structure, under associate names.
+    Component,
 }
 
 /// How the statements get the arrays.
@@ -100,7 +102,7 @@ impl Array {
 impl Kernel {
     pub fn new(number: usize, random: &mut Random) -> Kernel {
         use {Passing::*, Storage::*};
-        let storage = random.pick(&[Fixed, Fixed, Automatic, Allocatable, Allocatable, Pointer, Common]);
+        let storage = random.pick(&[Fixed, Fixed, Automatic, Allocatable, Allocatable, Pointer, Common, Component]);
         let passing = random.pick(&[Own, Own, Own, Explicit, Explicit, Assumed, Reversed, Interleaved]);
         let alias = random.one_in(4).then(|| random.pick(&["x", "y", "x(size1:-3:-1)"]));
         let formats = ["(*, BLOCK)", "(BLOCK, *)", "(BLOCK, BLOCK)", "(*, CYCLIC)", "(CYCLIC(3), *)"];
@@ -123,6 +125,7 @@ impl Kernel {
             Storage::Automatic => {
                 writeln!(f, "  {ty}{target} :: {name}({})", array.shape(|bounds| bounds.replace("size0", "n")))
             }
+            Storage::Component => writeln!(f, "    {ty} :: {name}({})", array.shape(str::to_owned)),
             Storage::Fixed | Storage::Common => writeln!(f, "  {ty}{target} :: {name}({})", array.shape(str::to_owned)),
         }?;
         if self.storage == Storage::Common {
@@ -155,12 +158,19 @@ impl fmt::Display for Kernel {
             format!("  {START}\n{work}  print *, '{}'{}\n", self.name(), [&[""], &self.shown[..]].concat().join(", "));
 
         writeln!(f, "subroutine {}", self.name())?;
+        let is_held = self.storage == Storage::Component && !arrays.is_empty();
+        f.write_str(if is_held { "  type holder\n" } else { "" })?;
         arrays.iter().try_for_each(|array| self.declare(array, target(array), f))?;
+        f.write_str(if is_held { "  end type\n  type(holder), save, target :: whole\n" } else { "" })?;
         f.write_str(if self.passing == Passing::Own { &locals } else { "" })?;
         let strands = if self.passing == Passing::Interleaved { &arrays[..] } else { &[] };
         for members in strands.chunk_by(|a, b| a.group == b.group) {
             let (Array { ty, group, .. }, shape) = (&members[0], members[0].shape(str::to_owned));
             writeln!(f, "  {ty}, save :: all_{}({}, {shape})", group[0], group.len())?;
+        }
+        let list = |item: &dyn Fn(&Array) -> String| arrays.iter().map(item).collect::<Vec<_>>().join(", ");
+        if is_held {
+            writeln!(f, "  associate ({})", list(&|Array { name, .. }| format!("{name} => whole%{name}")))?;
         }
         for array in &arrays {
             if matches!(self.storage, Storage::Allocatable | Storage::Pointer) {
@@ -168,7 +178,6 @@ impl fmt::Display for Kernel {
             }
             array.call("fill", f)?;
         }
-        let list = |item: &dyn Fn(&Array) -> String| arrays.iter().map(item).collect::<Vec<_>>().join(", ");
         let actual = |array @ Array { name, bounds, .. }: &Array| match self.passing {
             Passing::Interleaved => array.strand(),
             Passing::Reversed => {
@@ -183,7 +192,7 @@ impl fmt::Display for Kernel {
         }?;
         strands.iter().try_for_each(|array| writeln!(f, "  {} = {}", array.name, array.strand()))?;
         arrays.iter().try_for_each(|array| array.call("show", f))?;
-        writeln!(f, "end subroutine")?;
+        writeln!(f, "{}end subroutine", if is_held { "  end associate\n" } else { "" })?;
         if self.passing == Passing::Own {
             return Ok(());
         }
