@@ -71,6 +71,8 @@ impl Planner<'_> {
                     .push(Remark { quotes: vec![pair[0]], ..Remark::new(pair[1], Verdict::Threaded, reason) });
             }
         }
+        // The region runs the pieces of every loop, so none may have a plain version instead.
+        members.iter().filter_map(as_loop).for_each(|lp| _ = self.brief.remove(&lp.index));
         self.cuts = Some(Vec::new());
         members.into_iter().for_each(|stmt| self.stmt(stmt, taken, writer, context));
         let cuts = self.cuts.take().filter(|cuts| cuts.len() == links.len()).expect("each loop has been cut");
