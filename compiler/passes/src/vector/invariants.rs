@@ -15,6 +15,8 @@ pub const PASS: Pass<Proc> =
     Pass { name: "invariants", needs: &[], invalidates: &[HighAnalysis::Liveness], after: &[], run };
 
 fn run(proc: &mut Proc, _: &HighFacts, _: &mut Context) -> bool {
+    // Each load that is kept takes a new variable.
+    let variables = proc.var_names.len();
     rewrite_all_loops(proc, |mut lp, writer| {
         let Some(lanes) = &lp.lanes else { return writer.push(StmtKind::Loop(lp)) };
         let shapes = Shapes::of(&lp, lanes.partials.vars(), std::iter::empty());
@@ -39,7 +41,7 @@ fn run(proc: &mut Proc, _: &HighFacts, _: &mut Context) -> bool {
         hoist_uniform_loads(&mut lp, &shapes, writer);
         writer.push(StmtKind::Loop(lp));
     });
-    true
+    proc.var_names.len() > variables
 }
 
 /// The iterations are independent, so none changes a fixed element that another reads, even of an array that they write.

@@ -24,17 +24,19 @@ fn run(proc: &mut Proc, _: &HighFacts, _: &mut Context) -> bool {
             _ => {}
         });
     });
+    let mut changed = false;
     rewrite_all_loops(proc, |mut lp, writer| {
         if on_lanes.contains(&lp.index) && !has_inner_loop(&lp) && escaping_labels(&lp.body).is_empty() {
             // An update that lanes share must stay one statement.
             let elements = piecemeal_elements(&lp, &writer.proc.objects);
             for (place, ty) in elements.into_iter().filter(|(place, _)| !shared.contains(&place.object)) {
                 store_last(&mut lp, place, ty, writer);
+                changed = true;
             }
         }
         writer.push(StmtKind::Loop(lp));
     });
-    !on_lanes.is_empty()
+    changed
 }
 
 /// The elements that are used again after a store, and that are all that the loop touches of their arrays.

@@ -21,13 +21,17 @@ pub const PASS: Pass<Proc> =
     Pass { name: "refill", needs: &[], invalidates: &[HighAnalysis::Liveness], after: &[], run };
 
 fn run(proc: &mut Proc, _: &HighFacts, _: &mut Context) -> bool {
+    let mut changed = false;
     rewrite_all_loops(proc, |lp, writer| {
         match lp.lanes.as_ref().and_then(|_| random_walk(&lp, &writer.proc.objects)) {
-            Some(position) => refill(lp, position, writer),
+            Some(position) => {
+                refill(lp, position, writer);
+                changed = true;
+            }
             None => writer.push(StmtKind::Loop(lp)),
         }
     });
-    true
+    changed
 }
 
 /// The position in `lp` of its one inner loop, if that may end early and steps a random number generator.

@@ -46,8 +46,7 @@ fn run(proc: &mut Proc, facts: &HighFacts, context: &mut Context) -> bool {
         }
         block_products(lp, &mut caches, writer, context);
     });
-    caches.ask_on_entry(proc);
-    true
+    caches.ask_on_entry(proc)
 }
 
 fn block_products(lp: Loop, caches: &mut Caches, writer: &mut Writer, context: &mut Context) {
