@@ -1,13 +1,14 @@
 //! The team that runs parallel loops, wavefronts and task graphs.
 
 use crate::{Marks, Scenario};
-use farro_abi::threads::{Cell, Task, TaskNode};
+use farro_abi::threads::{Cell, Neighbour, Task, TaskNode};
 use farro_model_std::thread;
 
 unsafe extern "C" {
     fn farro_team_run(task: Task, context: *mut u8, pieces: i64);
     fn farro_team_run_in_turn(task: Task, context: *mut u8, pieces: i64);
     fn farro_team_run_graph(task: Task, context: *mut u8, pieces: i64, nodes: *const TaskNode);
+    fn farro_team_run_neighbours(loops: *const Neighbour, count: i64);
     fn farro_team_pipeline(cell: Cell, context: *mut u8, rows: i64, columns: i64);
     safe fn farro_await_turn();
 }
@@ -18,6 +19,7 @@ pub const SCENARIOS: &[Scenario] = &[
     ("host threads and nested regions share the team", several_callers),
     ("pieces take their turns in order", turns),
     ("a cell follows its neighbours", wavefront),
+    ("a piece follows those beside it in earlier loops", neighbours),
     ("a task follows those that it needs", graph),
 ];
 
@@ -96,12 +98,37 @@ fn wavefront() {
     assert!(marks.are_all(ROWS, 3));
 }
 
+/// Three loops of four pieces, each of which needs its own and the adjacent ones of the loop before.
+fn neighbours() {
+    let marks = &Marks::default();
+    let bodies = [0, 1, 2].map(|at: i64| {
+        move |piece: i64| {
+            let mut beside = (piece - 1).max(0)..(piece + 2).min(4);
+            assert!(at == 0 || beside.all(|other| marks.get(4 * (at - 1) + other) == 1));
+            marks.add(4 * at + piece);
+        }
+    });
+    let bodies = bodies.each_ref().map(|body| body as Body);
+    let cut = |at: usize| Neighbour {
+        task: call,
+        context: context(&bodies[at]),
+        pieces: 4,
+        size: 8,
+        needs: (1 << at) / 2,
+        reach: 1,
+    };
+    // SAFETY: any thread may run a body.
+    unsafe { farro_team_run_neighbours([0, 1, 2].map(cut).as_ptr(), 3) };
+    assert!(marks.are_all(12, 1));
+}
+
 /// One task has a parallel loop that others may help with, and one prints.
 fn graph() {
-    let nodes = [0, 0, 0b1, 0b110, 0].map(|needs| TaskNode { needs, work: 1 << 20 });
+    const NEEDS: [u64; 5] = [0, 0, 0b1, 0b110, 0];
+    let nodes = NEEDS.map(|needs| TaskNode { needs, work: 1 << 20, bytes: 64, guard: std::ptr::null(), deciders: 0 });
     let marks = Marks::default();
     let body: Body = &|task| {
-        assert!((0..task).all(|other| nodes[task as usize].needs >> other & 1 == 0 || marks.get(other) == 1));
+        assert!((0..task).all(|other| NEEDS[task as usize] >> other & 1 == 0 || marks.get(other) == 1));
         match task {
             1 => region(3),
             4 => farro_await_turn(),
