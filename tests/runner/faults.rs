@@ -68,7 +68,10 @@ fn program_out_of_memory(sandbox: &Sandbox) -> Result<()> {
         sandbox.shell(&script)?.with_status(status)?.saying(message)?;
         sandbox.prints("cat fort.9", "kept\n")?;
     }
-    Ok(())
+    let exhausts =
+        "real, pointer :: p(:)\nk = 0\ndo while (k == 0)\nallocate (p(9), stat=k)\nend do\nprint '(a)', 'full'\nend\n";
+    sandbox.write("b.f90", exhausts)?;
+    sandbox.prints("farro -O0 b.f90; ulimit -v 100000; ./a.out", "full\n")
 }
 
 fn program_on_a_full_disk(sandbox: &Sandbox) -> Result<()> {

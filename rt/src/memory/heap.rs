@@ -100,7 +100,7 @@ pub fn allocate(bytes: usize) -> *mut u8 {
         let steps = bytes.saturating_sub(8).div_ceil(STEP).max(1);
         let spare = SMALL.try_with(|chains| chains.get(steps)?.pop()).ok().flatten();
         // SAFETY: any size is allowed.
-        return spare.unwrap_or_else(|| unsafe { libc::malloc(bytes.max(1)) }.cast());
+        return spare.unwrap_or_else(|| fresh(unsafe { libc::malloc(bytes.max(1)) }));
     }
     allocate_aligned(bytes)
 }
@@ -167,7 +167,15 @@ fn keep_freed_memory() {
 
 fn aligned(alignment: usize, bytes: usize) -> *mut u8 {
     // SAFETY: the alignment is a power of two.
-    unsafe { libc::memalign(alignment, bytes) }.cast()
+    fresh(unsafe { libc::memalign(alignment, bytes) })
+}
+
+/// What `malloc` has just returned. A program that runs out of memory needs a little to say so.
+fn fresh(block: *mut libc::c_void) -> *mut u8 {
+    if block.is_null() {
+        crate::program::free_reserve();
+    }
+    block.cast()
 }
 
 #[cfg(test)]

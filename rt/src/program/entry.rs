@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::ffi::CStr;
+use std::sync::atomic::{AtomicPtr, Ordering};
 
 use farro_abi::implements;
 use farro_abi::io::INPUT_UNIT;
@@ -22,6 +23,18 @@ extern "C" fn farro_program_start(_argc: i32, _argv: *const *const u8) {
     crash::install();
     super::interrupt::install();
     crate::memory::prepare_statics();
+    // SAFETY: any size is allowed.
+    RESERVE.store(unsafe { libc::malloc(RESERVE_BYTES) }, Ordering::Relaxed);
+}
+
+/// Set aside for the output of a program that has used up its memory.
+static RESERVE: AtomicPtr<libc::c_void> = AtomicPtr::new(std::ptr::null_mut());
+const RESERVE_BYTES: usize = 32 << 10;
+
+#[cold]
+pub fn free_reserve() {
+    // SAFETY: the block is null or came from `malloc`, and only one caller gets it.
+    unsafe { libc::free(RESERVE.swap(std::ptr::null_mut(), Ordering::Relaxed)) }
 }
 
 implements!(program::program_setting, farro_program_setting);

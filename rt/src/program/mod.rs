@@ -5,6 +5,7 @@ mod entry;
 pub(crate) mod interrupt;
 pub(crate) mod traps;
 
+pub(crate) use entry::free_reserve;
 use std::ffi::CStr;
 use std::fmt::Display;
 use std::io::Write;
