@@ -1,6 +1,6 @@
 //! Merges the modules of several source files into one, as a linker would.
 
-use farro_ir::high::{Call, Callee, Expr, Module, Proc, Stmt, StmtKind, walk_mut};
+use farro_ir::high::{Block, Call, Callee, Expr, Module, Proc, Stmt, StmtKind, walk_mut};
 use farro_ir::{Effect, Global, Linkage, Storage, Symbol};
 use farro_passes::normalize::tree::{any_stmt, cycle_body};
 use farro_source::Span;
@@ -67,7 +67,8 @@ impl Linker {
     }
 }
 
-/// Whether some loop calls a procedure in another of `modules`, and nothing that leads out of them all.
+/// Whether some loop with no input or output calls a procedure in another of `modules`, and nothing that leads out of
+/// them all.
 pub fn may_free_a_loop(modules: &[&Module]) -> bool {
     let procs = || (0..).zip(modules).flat_map(|(at, module)| module.procs.iter().map(move |proc| (at, proc)));
     let mut closed: BTreeMap<&Symbol, usize> = procs().map(|(at, proc)| (&proc.name, at)).collect();
@@ -90,9 +91,10 @@ pub fn may_free_a_loop(modules: &[&Module]) -> bool {
             StmtKind::Call(Call { callee: Callee::Direct(name), .. }) => closed.get(name).is_some_and(|&at| at != home),
             _ => false,
         };
-        any_stmt(&proc.body, &|stmt| {
-            cycle_body(stmt).is_some_and(|body| any_stmt(body, &crosses) && stays_inside(body, &closed))
-        })
+        let is_ordered = |stmt: &Stmt| matches!(&stmt.kind, StmtKind::Call(call) if call.effect == Effect::Ordered);
+        let gains =
+            |body: &Block| any_stmt(body, &crosses) && stays_inside(body, &closed) && !any_stmt(body, &is_ordered);
+        any_stmt(&proc.body, &|stmt| cycle_body(stmt).is_some_and(gains))
     })
 }
 
@@ -164,6 +166,8 @@ mod tests {
         let gains = |callee: &str| may_free_a_loop(&[&caller, &callee.parse().unwrap()]);
         assert!(gains("proc export @g() {}"));
         assert!(!gains("proc export @g() { call anything @library() }"));
+        let printing = "proc export @f() { loop i%0 < (9) { call anything @g()\n call ordered @farro_io_end() } }";
+        assert!(!may_free_a_loop(&[&printing.parse().unwrap(), &"proc export @g() {}".parse().unwrap()]));
     }
 
     #[test]

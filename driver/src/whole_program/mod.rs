@@ -26,7 +26,7 @@ use stored::{Choices, Unit};
 /// The most stored IR that a link recompiles unasked: ten to thirty thousand lines, and a few seconds on two cores.
 const BUDGET_BYTES: usize = 1500 << 10;
 
-/// So much takes about a second. More, in objects that drive a library too large to merge, must promise some gain.
+/// So much takes about a second. More, in objects that drive a library, must promise some gain.
 const QUICK_BYTES: usize = 150 << 10;
 
 /// Linker flags that have no bearing on which definition a name gets, and print nothing.
@@ -103,8 +103,9 @@ pub fn recompile(options: &Options, trace: &str, program: &Path) -> Result<Optio
     if !options.needs_whole_program() {
         let choices = units.iter().flatten().next().map(|unit| unit.choices.clone());
         units.iter_mut().for_each(|slot| _ = slot.take_if(|unit| Some(&unit.choices) != choices.as_ref()));
-        let is_a_driver =
-            !fits(&loaded) && loaded[..named].iter().map(|it| it.section.len()).sum::<usize>() > QUICK_BYTES;
+        let uses_a_library = loaded[named..].iter().any(|member| !member.section.is_empty());
+        let is_a_driver = (uses_a_library || !fits(&loaded))
+            && loaded[..named].iter().map(|it| it.section.len()).sum::<usize>() > QUICK_BYTES;
         let modules: Vec<&Module> = units.iter().flatten().map(|unit| &unit.module).collect();
         if modules.len() < 2 || is_a_driver && !may_free_a_loop(&modules) {
             units.clear();
