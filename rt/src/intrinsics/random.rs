@@ -1,7 +1,7 @@
 //! Random numbers. After the same RANDOM_SEED(PUT=) or SRAND, the sequences are gfortran's.
 
 use super::slice_mut;
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::hash::{BuildHasher, RandomState};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
@@ -69,25 +69,27 @@ impl Generator {
 static NEXT_STREAM: Mutex<Option<Generator>> = Mutex::new(None);
 
 thread_local! {
-    static OWN: Cell<Option<Generator>> = const { Cell::new(None) };
+    /// It changes in place: wide loads of a copy would stall on the stores of the draw before.
+    static OWN: RefCell<Generator> = const { RefCell::new(Generator([0; 4])) };
+    static HAS_STREAM: Cell<bool> = const { Cell::new(false) };
 }
 
 /// Gives this thread the sequence that starts at `start`, or else the next unused one.
 #[cold]
-fn take_stream(start: Option<Generator>) -> Generator {
+fn take_stream(start: Option<Generator>) {
     let mut next = NEXT_STREAM.lock().unwrap_or_else(PoisonError::into_inner);
     let own = start.or(*next).unwrap_or_else(Generator::unpredictable);
     *next = Some(own.jumped());
-    OWN.set(Some(own));
-    own
+    OWN.set(own);
+    HAS_STREAM.set(true);
 }
 
 #[inline]
 fn draw<T>(use_it: impl FnOnce(&mut Generator) -> T) -> T {
-    let mut generator = OWN.get().unwrap_or_else(|| take_stream(None));
-    let result = use_it(&mut generator);
-    OWN.set(Some(generator));
-    result
+    if !HAS_STREAM.get() {
+        take_stream(None);
+    }
+    OWN.with_borrow_mut(use_it)
 }
 
 /// A Fortran seed lists the state's integers from last to first.
@@ -125,11 +127,13 @@ entries! {
     fn random_fill(to: *mut u8, count: i64, kind: i32) {
         // SAFETY: compiled code passes `count` reals of this kind.
         let bytes = unsafe { slice_mut(to, count * i64::from(kind)) };
-        draw(|generator| match kind {
+        let mut generator = draw(|own| *own);
+        match kind {
             4 => bytes.as_chunks_mut().0.fill_with(|| generator.real4().to_ne_bytes()),
             8 => bytes.as_chunks_mut().0.fill_with(|| generator.real8().to_ne_bytes()),
             _ => bytes.as_chunks_mut().0.fill_with(|| generator.real16().to_ne_bytes()),
-        });
+        }
+        OWN.set(generator);
     }
 
     fn random_put(seed: *const u8, kind: i32) {

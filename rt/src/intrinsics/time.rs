@@ -69,9 +69,12 @@ entries! {
             local_time(now.as_secs() as i64);
         let (year, month, millisecond) = (tm_year + 1900, tm_mon + 1, now.subsec_millis() as i32);
         let offset = (tm_gmtoff / 60) as i32;
-        assign(date, format!("{year:04}{month:02}{day:02}").as_bytes());
-        assign(time, format!("{hour:02}{minute:02}{second:02}.{millisecond:03}").as_bytes());
-        assign(zone, format!("{:+05}", offset / 60 * 100 + offset % 60).as_bytes());
+        let texts = [
+            (date, format_args!("{year:04}{month:02}{day:02}")),
+            (time, format_args!("{hour:02}{minute:02}{second:02}.{millisecond:03}")),
+            (zone, format_args!("{:+05}", offset / 60 * 100 + offset % 60)),
+        ];
+        texts.into_iter().filter(|(to, _)| !to.is_empty()).for_each(|(to, text)| assign(to, text.to_string().as_bytes()));
         // SAFETY: compiled code passes room for all the values.
         let values = unsafe { slice_mut(values, DATE_VALUES) };
         values.copy_from_slice(&[year, month, day, offset, hour, minute, second, millisecond]);
