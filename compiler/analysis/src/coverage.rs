@@ -46,8 +46,8 @@ pub(crate) struct Coverage<'a> {
     /// The writes that do not just update what was read.
     written: Vec<Written>,
     search: Search<'a>,
-    /// The size of the whole array.
-    bytes: Option<Poly>,
+    /// All of the array.
+    whole: Option<Interval>,
 }
 
 impl Region<'_> {
@@ -58,8 +58,9 @@ impl Region<'_> {
         // Most arrays fail here. A read under a condition, though, may follow a write of an earlier inner iteration.
         places.first().filter(|(access, _)| access.writes || self.loop_of(access.scope) != access.scope)?;
         let whole = self.whole(object).or(allocation);
-        let mut coverage = Coverage { bytes: whole.as_ref().map(Interval::length), ..Coverage::of(self, &places)? };
-        let is_within = |limit: i64| coverage.bytes.as_ref().and_then(Poly::as_constant).is_some_and(|it| it <= limit);
+        let mut coverage = Coverage { whole: whole.clone(), ..Coverage::of(self, &places)? };
+        let is_within =
+            |limit: i64| whole.as_ref().and_then(|it| it.length().as_constant()).is_some_and(|it| it <= limit);
         let (is_tiny, is_small) = (is_within(LARGEST_COPY_IN), is_within(LARGEST_COPY));
         let Some(mut condition) = coverage.covers_reads(lp) else {
             let (extent, condition) = (whole.clone().filter(|_| is_tiny)?, coverage.is_filled_first(lp)?);
@@ -158,7 +159,7 @@ impl<'a> Coverage<'a> {
             written: boxes::first_writes(region, &accesses),
             accesses,
             search: Search::new(region),
-            bytes: None,
+            whole: None,
         }
     }
 
@@ -168,7 +169,8 @@ impl<'a> Coverage<'a> {
         let reads = self.accesses.iter().enumerate().filter(|(_, (access, _))| !access.writes);
         for (position, (read, cuboid)) in reads.unique_by(|(_, (access, cuboid))| (access.scope, cuboid)) {
             let ways = self.search.covers(&self.written_before(position, Some(cuboid), lp), cuboid, read.scope);
-            condition.and_exactly(ways.or_else(|| self.hold_whole_array(&self.written_before(position, None, lp)))?);
+            condition
+                .and_exactly(ways.or_else(|| self.hold_any(&self.written_before(position, None, lp), cuboid, read))?);
         }
         Some(condition)
     }
@@ -200,9 +202,18 @@ impl<'a> Coverage<'a> {
         Some(condition)
     }
 
+    /// The alternatives under which `boxes` hold `cuboid`, of `access`, whatever the data that its subscripts come from.
+    fn hold_any(&self, boxes: &[Cuboid], cuboid: &Cuboid, access: &Access) -> Option<Clause> {
+        let by_dimension = || {
+            let widened = boxes::widened(self.region, cuboid, access, self.whole.as_ref()?)?;
+            self.search.covers(boxes, &widened, access.scope)
+        };
+        self.hold_whole_array(boxes).or_else(by_dimension)
+    }
+
     /// The alternatives under which one of `boxes` has as many bytes as the array, and so holds any element at all.
     fn hold_whole_array(&self, boxes: &[Cuboid]) -> Option<Clause> {
-        let size = self.bytes.as_ref()?;
+        let size = &self.whole.as_ref()?.length();
         let is_whole = |cuboid: &Cuboid| {
             let sides = cuboid.iter().map(Interval::length).collect_vec();
             let excess = sides.iter().fold(Poly::from(1), |bytes, side| bytes * side) - size;
@@ -307,7 +318,9 @@ impl<'a> Coverage<'a> {
             if !(is_affine && self.is_repeated(write, lp, is_rectangular)) {
                 let near = surely.iter().filter(|sure| !are_plainly_apart(sure, &write.cuboid)).cloned().collect_vec();
                 let ways = self.search.covers(&near, &write.cuboid, write.scope);
-                condition.and_exactly(ways.or_else(|| self.hold_whole_array(&surely))?);
+                condition.and_exactly(
+                    ways.or_else(|| self.hold_any(&surely, &write.cuboid, self.accesses[write.position].0))?,
+                );
             }
         }
         Some(condition)

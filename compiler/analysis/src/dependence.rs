@@ -10,6 +10,7 @@ use crate::poly::{Atom, Poly, gcd};
 use crate::region::{Access, Place, Region, ScopeId, Unknown};
 use farro_ir::high::Expr;
 use itertools::Itertools;
+use std::ops::Range;
 
 /// When two accesses touch the same memory, in terms of one loop around each.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -32,6 +33,13 @@ enum Coordinates {
     Disjoint,
     /// The places meet only where each pair of intervals does.
     Pairs(Vec<(Interval, Interval)>),
+}
+
+/// A part of each element of an array.
+struct Component {
+    /// How many subscripts choose the element.
+    rank: usize,
+    bytes: Range<i64>,
 }
 
 impl Region<'_> {
@@ -90,7 +98,32 @@ impl Region<'_> {
                 return Coordinates::Pairs(points.collect());
             }
         }
-        Coordinates::Pairs(vec![(a.bytes_touched(), b.bytes_touched())])
+        let mut pairs = vec![(a.bytes_touched(), b.bytes_touched())];
+        if let Some((x, y)) = self.component(a, a_scope).zip(self.component(b, b_scope))
+            && x.rank < a.strides.len().max(b.strides.len())
+            && (&a.base, &a.strides[..x.rank]) == (&b.base, &b.strides[..y.rank])
+        {
+            if x.bytes.end <= y.bytes.start || y.bytes.end <= x.bytes.start {
+                return Coordinates::Disjoint;
+            }
+            let subscripts = a.indices.iter().zip(&b.indices).take(x.rank);
+            pairs.extend(subscripts.map(|(a, b)| (Interval::point(a), Interval::point(b))));
+        }
+        Coordinates::Pairs(pairs)
+    }
+
+    /// Where `place` lies in an element of its array. However its subscript comes about, `p(i)%list(k)` stays in `p(i)`.
+    fn component(&self, place: &Place, scope: ScopeId) -> Option<Component> {
+        let (size, bytes) = (place.strides.first()?.as_constant()?, place.bytes.as_constant()?);
+        let rank = place.strides.iter().take_while(|stride| stride.as_constant().is_none_or(|it| it >= size)).count();
+        let (outer, inner) = place.strides.split_at(rank);
+        let is_inside = |stride: &Poly| stride.as_constant().is_some_and(|it| (bytes..size).contains(&it));
+        let is_plain = place.offset >= 0 && bytes > 0 && bytes <= size - place.offset && inner.iter().all(is_inside);
+        (is_plain && outer.iter().chain([&place.base]).all(|it| self.is_invariant(it))).then_some(())?;
+        let travel = place.indices[rank..].iter().zip(inner).fold(Poly::from(0), |sum, (at, stride)| sum + at * stride);
+        let most =
+            self.most(&travel, scope, 0).and_then(|most| most.as_constant()).filter(|most| (0..size).contains(most));
+        Some(Component { rank, bytes: place.offset..most.map_or(size, |most| place.offset + most + bytes) })
     }
 
     /// The condition under which `a` and `b` never meet in different iterations of `lp`, the region's one loop.

@@ -41,10 +41,17 @@ impl Region<'_> {
         let (Some(accesses), Some((index, _))) = (self.watchable(object), self.scopes[LOOP].counted()) else {
             return false;
         };
+        // As `w(j)` does for `j` from `i + 1`, it comes back to most of what the iteration before touched.
+        let slides = |access: &Access| {
+            let step = |index| Some(access.place.as_ref()?.address.linear_in(index)?.0).filter(|it| !it.is_zero());
+            let inner =
+                self.enclosing(access.scope).filter(|&it| it != LOOP).filter_map(|it| self.scopes[it].counted());
+            step(index).is_some_and(|own| { inner }.any(|(inner, _)| step(inner).as_ref() == Some(&own)))
+        };
         let moves = |access: &&Access| {
             let formula = |atom: &Expr| self.unknown(atom).map_or(Some(atom.clone()), |it| it.formula.clone());
             let mut formulas = access.place.iter().flat_map(|it| it.address.atoms()).filter_map(|atom| formula(atom));
-            formulas.any(|formula| formula.any(|node| *node == index.into()))
+            formulas.any(|formula| formula.any(|node| *node == index.into())) && !slides(access)
         };
         let is_irregular = |access: &&Access| {
             let has_no_count = |scope: usize| self.scopes[scope].counted().is_none_or(|(_, it)| !self.is_invariant(it));

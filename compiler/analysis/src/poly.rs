@@ -160,6 +160,13 @@ impl Poly {
         Some(Poly { terms: terms.collect::<Option<_>>()?, constant: divide(self.constant)? })
     }
 
+    /// The exact quotient, where `divisor` is a constant or has one term.
+    pub fn divide_by_term(&self, divisor: &Poly) -> Option<Poly> {
+        let [(monomial, coefficient)] = &divisor.terms[..] else { return self.divide_exactly(divisor.as_constant()?) };
+        let scaled = self.divide_exactly((*coefficient).try_into().ok().filter(|_| divisor.constant == 0)?)?;
+        monomial.iter().try_fold(scaled, |poly, atom| Some(poly.split(atom)).filter(|it| it.1.is_zero()).map(|it| it.0))
+    }
+
     /// Whether the value is even for all values of the atoms.
     pub fn is_always_even(&self) -> bool {
         // By two, any power of an atom equals the atom.

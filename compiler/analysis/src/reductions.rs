@@ -90,8 +90,11 @@ fn update(value: &Expr, accumulator: &Expr, uses: usize) -> Option<Op> {
     }
 }
 
-/// The order, if `condition` tests that `candidate` is above or below `best`.
+/// The order, if `condition` tests, perhaps among other things, that `candidate` is above or below `best`.
 fn improvement(condition: &Expr, candidate: &Expr, best: &Expr) -> Option<Cond> {
+    if let Expr::Op(Op::And, _, parts) = condition {
+        return parts.iter().find_map(|part| improvement(part, candidate, best));
+    }
     let Expr::Op(Op::Cmp(cond @ (Cond::Lt | Cond::Le | Cond::Gt | Cond::Ge)), _, sides) = condition else {
         return None;
     };

@@ -13,6 +13,7 @@ entry_points! {
     /// Releases memory from `allocate` or `malloc`. Accepts null.
     WritesArguments fn free(memory: *mut u8);
     /// Hints that only a part of these bytes will be used. With a size of zero, that the array at `start` may be short.
+    /// With a start of zero, that the next one to be allocated may be.
     WritesArguments fn small_pages(start: i64, bytes: i64);
     /// Aligned memory from this thread's scratch stack, which grows on the heap. Ends the program when there is none.
     WritesArguments fn scratch_push(bytes: i64) -> *mut u8;

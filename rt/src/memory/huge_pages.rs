@@ -1,18 +1,28 @@
 //! Asks for transparent huge pages, which spare big arrays most of their page faults and TLB misses.
 
-use std::ops::Range;
+use super::advise;
+use farro_abi::implements;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 /// A smaller block does not repay the clearing of a huge page.
 const BLOCK_FROM: usize = 512 << 10;
+const HUGE_PAGE: usize = 2 << 20;
 const STATICS_FROM: usize = 4 << 20;
+
+/// Where the last block that asked for huge pages ends.
+static LAST_END: AtomicUsize = AtomicUsize::new(usize::MAX);
+
+fn heap_end() -> usize {
+    // SAFETY: an increment of zero only reads the end of the heap.
+    unsafe { libc::sbrk(0) }.addr()
+}
 
 /// Covers a new heap block, if it is big.
 pub fn advise_block(block: *mut u8, bytes: usize) {
     if bytes >= BLOCK_FROM {
         // A page that `malloc` has written a header to stays small, so cover the heap's unused top ahead of time.
-        // SAFETY: an increment of zero only reads the end of the heap.
-        let heap_end = unsafe { libc::sbrk(0) }.addr();
-        advise(block.addr()..heap_end.max(block.addr() + bytes));
+        advise(block.addr()..heap_end().max(block.addr() + bytes), libc::MADV_HUGEPAGE);
+        LAST_END.store(block.addr() + bytes, Ordering::Relaxed);
     }
 }
 
@@ -29,14 +39,22 @@ pub fn prepare_statics() {
     let end = std::ptr::from_ref(unsafe { (&raw const END).read_volatile() });
     let statics = (&raw const __bss_start).addr()..end.addr();
     if statics.len() >= STATICS_FROM {
-        advise(statics);
+        advise(statics, libc::MADV_HUGEPAGE);
     }
 }
 
-fn advise(addresses: Range<usize>) {
-    // SAFETY: neither call changes any contents. Where the advice is refused, the pages stay small.
-    unsafe {
-        let start = addresses.start & !(libc::sysconf(libc::_SC_PAGESIZE) as usize - 1);
-        libc::madvise(start as *mut libc::c_void, addresses.end - start, libc::MADV_HUGEPAGE);
+implements!(memory::small_pages, farro_small_pages);
+/// Takes back the request where the compiler finds that most of each huge page would stay unused.
+#[unsafe(no_mangle)]
+extern "C" fn farro_small_pages(start: i64, bytes: i64) {
+    let (start, bytes) = (start as usize, bytes as usize);
+    let addresses = match (start, bytes) {
+        (0, _) => LAST_END.load(Ordering::Relaxed)..heap_end(),
+        (_, 0) => start..start.saturating_add(BLOCK_FROM) | (HUGE_PAGE - 1),
+        (_, HUGE_PAGE..) => start..start.saturating_add(bytes),
+        _ => return,
+    };
+    if !addresses.is_empty() {
+        advise(addresses, libc::MADV_NOHUGEPAGE);
     }
 }

@@ -3,7 +3,6 @@
 mod heap;
 mod huge_pages;
 mod scratch;
-mod small_pages;
 
 pub use heap::{allocate, free};
 pub use huge_pages::prepare_statics;

@@ -125,6 +125,22 @@ pub(super) fn swept(region: &Region, cuboid: &Cuboid, level: ScopeId, count: &Po
     Some(swept)
 }
 
+/// `cuboid`, of `access`, with all of the dimension for each subscript that has no known bounds. `whole` is the array.
+pub(super) fn widened(region: &Region, cuboid: &Cuboid, access: &Access, whole: &Interval) -> Option<Cuboid> {
+    let place = access.place.as_ref().filter(|it| it.base == whole.least && cuboid.len() == it.indices.len() + 1)?;
+    let sizes = place.strides.iter().cloned().chain([whole.length()]).collect_vec();
+    let counts = sizes.iter().tuple_windows().map(|(stride, next)| next.divide_by_term(stride));
+    let (counts, mut widened) = (counts.collect::<Option<Vec<_>>>()?, cuboid.clone());
+    for ((side, index), count) in widened.iter_mut().zip(&place.indices).zip(counts) {
+        if region.sweep(side, access.scope, 0).is_none() {
+            // A subscript that is counted on a lattice has other limits.
+            (*side == Interval::point(index)).then_some(())?;
+            *side = Interval { least: 0.into(), most: count - 1 };
+        }
+    }
+    (widened != *cuboid).then_some(widened)
+}
+
 /// `poly` with `n` for each `max(n, 0)`.
 fn unclamped(poly: &Poly) -> Poly {
     poly.atoms().fold(poly.clone(), |poly, atom| match without_clamp(atom) {

@@ -4,7 +4,7 @@ use super::jumps::{as_goto, as_label, count_jumps, jumps_out};
 use super::tree::defined_labels;
 use farro_ir::high::{Expr, Label, Proc, Stmt, StmtKind, Var, walk, walk_mut};
 use farro_ir::{Cond, Op};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 pub const COALESCE: crate::Pass<Proc> = super::pass("coalesce", |proc, _, _| run(proc));
 
@@ -92,9 +92,10 @@ impl<'a> Search<'a> {
         }
         starts.push(self.next);
         for (at, stmt) in block.iter().enumerate() {
-            if let StmtKind::Assign(kept, Expr::Var(copied)) = stmt.kind
-                && let Some(end) = self.merge_range_end(block, &starts, at, kept, copied)
-            {
+            let StmtKind::Assign(to, Expr::Var(from)) = stmt.kind else { continue };
+            let after_update = self.merge_range_end(block, &starts, at, to, from).map(|end| (to, from, end));
+            let as_stand_in = || Some((from, to, self.stand_in_end(&block[at..], &starts[at..], from, to)?));
+            if let Some((kept, copied, end)) = after_update.or_else(as_stand_in) {
                 self.merged.insert(copied, kept);
                 self.mentions[kept.index as usize].merged_until = Some(end);
                 self.mentions[copied.index as usize].merged_until = Some(Position::MAX);
@@ -119,10 +120,7 @@ impl<'a> Search<'a> {
         let is_born = matches!(block[first].kind, StmtKind::Assign(..) | StmtKind::Call(_))
             && block[first].assigned() == [copied]
             && of_copied.all.get(1) != Some(&birth);
-        let is_free = kept != copied
-            && !self.params.contains(&copied)
-            && of_copied.merged_until.is_none()
-            && of_kept.merged_until.is_none_or(|until| until <= birth)
+        let is_free = self.may_merge(kept, copied, birth)
             && !any_between(&of_kept.all, birth, copy)
             && !any_between(&of_kept.assignments, copy, end)
             && !any_between(&of_copied.assignments, copy, end);
@@ -135,8 +133,50 @@ impl<'a> Search<'a> {
         (is_born && is_free && is_computed && is_straight()).then_some(end)
     }
 
+    /// Where the life of `copied` ends, if it takes the place of `kept` from the start of `rest`, and every way out copies
+    /// it back. So it is after promotion over a loop with several exits.
+    fn stand_in_end(&self, rest: &[Stmt], starts: &[Position], kept: Var, copied: Var) -> Option<Position> {
+        let (of_kept, of_copied) = (&self.mentions[kept.index as usize], &self.mentions[copied.index as usize]);
+        let (&birth, &death) = (of_copied.all.first()?, of_copied.all.last()?);
+        let past = starts.partition_point(|&start| start <= death);
+        let end = *starts.get(past).filter(|_| birth == starts[0] && self.may_merge(kept, copied, birth))?;
+        let inside = |positions: &'_ [Position]| positions.iter().filter(|&&at| birth < at && at < end).count();
+        let (range, mut copies) = (&rest[1..past], 0);
+        any_between(&of_kept.assignments, birth, end).then_some(())?;
+        walk(range, &mut |stmt| copies += usize::from(stmt.kind == StmtKind::Assign(kept, copied.into())));
+        let is_copied_back = || agree_on_leaving(range, [kept, copied], &defined_labels(range), true) == Some(true);
+        (copies == inside(&of_kept.all) && !self.is_entered(range) && is_copied_back()).then_some(end)
+    }
+
+    fn may_merge(&self, kept: Var, copied: Var, birth: Position) -> bool {
+        kept != copied
+            && !self.params.contains(&copied)
+            && self.mentions[copied.index as usize].merged_until.is_none()
+            && self.mentions[kept.index as usize].merged_until.is_none_or(|until| until <= birth)
+    }
+
     fn is_entered(&self, range: &[Stmt]) -> bool {
         let inside = count_jumps(range);
         defined_labels(range).iter().any(|label| inside.get(label) != self.jumps.get(label))
     }
+}
+
+/// Whether the two variables surely `agree` at the end of `block`. `None` if they may not at a jump that leaves the labels
+/// `inside`.
+fn agree_on_leaving(block: &[Stmt], [kept, copied]: [Var; 2], inside: &FxHashSet<Label>, agree: bool) -> Option<bool> {
+    block.iter().try_fold(agree, |agree, stmt| {
+        let within = |inner: &[Stmt], agree| agree_on_leaving(inner, [kept, copied], inside, agree);
+        match &stmt.kind {
+            kind if *kind == StmtKind::Assign(kept, copied.into()) => Some(true),
+            StmtKind::Goto(label) => (agree || inside.contains(label)).then_some(true),
+            StmtKind::Return(_) | StmtKind::Unreachable => Some(true),
+            StmtKind::Label(_) => Some(false),
+            StmtKind::Repeat(body) => within(body, false).map(|_| true),
+            StmtKind::Loop(lp) => Some(within(&lp.body, false)? && agree),
+            StmtKind::If { .. } | StmtKind::Switch { .. } => {
+                stmt.blocks().into_iter().try_fold(true, |all, arm| Some(within(arm, agree)? && all))
+            }
+            _ => Some(agree && !stmt.assigned().contains(&copied)),
+        }
+    })
 }

@@ -1,10 +1,11 @@
 //! Turns `found = found .or. test(i)`, which lowering short-circuits, back into a reduction.
 //!
 //! Fortran lets `test` be evaluated once the result is settled. That is done only where the loop has evaluated it before,
-//! and it reads nothing but further elements along the loop.
+//! and it reads nothing but further elements along the loop. A short-circuited test for a new extreme becomes a search.
 
 use super::hoist::may_divide_badly;
-use super::tree::{assigned_vars, edit_body, rewrite_upwards, walk_exprs, when};
+use super::tree::{any_stmt, assigned_vars, edit_body, rewrite_upwards, walk_exprs, when};
+use crate::loops::reads;
 use farro_ir::high::{Expr, Loop, Proc, Stmt, StmtKind, Var, walk};
 use farro_ir::{Cond, Op};
 
@@ -14,6 +15,9 @@ fn run(proc: &mut Proc) -> bool {
     let mut changed = false;
     edit_body(proc, |proc, body| {
         rewrite_upwards(body, &mut |mut stmt, out| {
+            if nest_search(out, &stmt) {
+                return changed = true;
+            }
             while let StmtKind::Loop(lp) = &mut stmt.kind
                 && let Some((at, (flag, op, test))) =
                     lp.body.windows(3).enumerate().find_map(|(at, three)| Some((at, as_update(three, lp)?)))
@@ -30,6 +34,33 @@ fn run(proc: &mut Proc) -> bool {
         });
     });
     changed
+}
+
+/// Moves `last` into the branch at the end of `before`, if they are `if (a .and. x < least) least = x`.
+fn nest_search(before: &mut [Stmt], last: &Stmt) -> bool {
+    let ([.., start, branch], StmtKind::If { condition: Expr::Var(both), then: update, otherwise }) =
+        (before, &last.kind)
+    else {
+        return false;
+    };
+    let (StmtKind::Assign(var, first), StmtKind::If { condition, then, otherwise: neither }) =
+        (&start.kind, &mut branch.kind)
+    else {
+        return false;
+    };
+    let Some(StmtKind::Assign(same, second)) = then.last().map(|stmt| &stmt.kind) else { return false };
+    let is_search = [var, same] == [both, both]
+        && (condition == first && !reads(first, *both) || *condition == (*both).into())
+        && otherwise.is_empty()
+        && neither.is_empty()
+        && !reads(second, *both)
+        && !any_stmt(then, &|stmt| matches!(stmt.kind, StmtKind::Label(_) | StmtKind::Goto(_)))
+        && update.iter().all(|stmt| matches!(stmt.kind, StmtKind::Assign(..)))
+        && assigned_vars(update).into_iter().any(|key| reads(second, key));
+    if is_search {
+        then.push(when(second.clone(), update.clone(), last.span));
+    }
+    is_search
 }
 
 /// The flag, the operation and its other operand.

@@ -70,6 +70,12 @@ impl Propagator<'_> {
 
     fn stmt(&mut self, mut stmt: Stmt, out: &mut Block) {
         stmt.exprs_mut().into_iter().for_each(|expr| self.expr(expr));
+        if let StmtKind::Assign(_, value) = &mut stmt.kind
+            && is_loaded_subscript(value)
+            && let Some(known) = self.holder_of(value)
+        {
+            (*value, self.changed) = (known.clone(), true);
+        }
         self.finish_operands(&mut stmt, out);
         if let Some(taken) = self.decided(&mut stmt) {
             self.changed = true;
@@ -200,7 +206,7 @@ impl Propagator<'_> {
             StmtKind::Assign(var, value) if is_portable(value) => {
                 self.values.insert(*var, Fact { value: value.clone(), time });
             }
-            StmtKind::Assign(var, value) if is_worth_holding(value) => {
+            StmtKind::Assign(var, value) if is_worth_holding(value) || is_loaded_subscript(value) => {
                 self.holders.insert(value.clone(), Fact { value: (*var).into(), time });
             }
             StmtKind::Store(place, value) if is_portable(value) => {
@@ -221,23 +227,24 @@ impl Propagator<'_> {
     }
 
     fn lookup(&self, expr: &Expr) -> Option<&Expr> {
-        let changed = |expr: &Expr, time| self.log.changed_since(expr, time, self.proc);
-        let stands = |fact: &&Fact| self.standing.binary_search(&fact.time).is_ok();
+        let Expr::Var(var) = expr else { return is_worth_holding(expr).then(|| self.holder_of(expr))? };
+        let fact = self.values.get(var).filter(|fact| self.stands(fact))?;
         // The statement that made a fact also wrote its left side, which does not spoil it.
-        let (fact, spoiled) = match expr {
-            Expr::Var(var) => {
-                let fact = self.values.get(var).filter(stands)?;
-                (fact, self.log.assigned_since(*var, fact.time + 1) || changed(&fact.value, fact.time))
-            }
-            _ if is_worth_holding(expr) => {
-                let fact = self.holders.get(expr).filter(stands)?;
-                let mut spoiled = changed(expr, fact.time + 1) || changed(&fact.value, fact.time + 1);
-                expr.for_each_operand(|operand| spoiled |= changed(operand, fact.time));
-                (fact, spoiled)
-            }
-            _ => return None,
-        };
+        let spoiled =
+            self.log.assigned_since(*var, fact.time + 1) || self.log.changed_since(&fact.value, fact.time, self.proc);
         (!spoiled).then_some(&fact.value)
+    }
+
+    fn holder_of(&self, expr: &Expr) -> Option<&Expr> {
+        let changed = |expr: &Expr, time| self.log.changed_since(expr, time, self.proc);
+        let fact = self.holders.get(expr).filter(|fact| self.stands(fact))?;
+        let mut spoiled = changed(expr, fact.time + 1) || changed(&fact.value, fact.time + 1);
+        expr.for_each_operand(|operand| spoiled |= changed(operand, fact.time));
+        (!spoiled).then_some(&fact.value)
+    }
+
+    fn stands(&self, fact: &Fact) -> bool {
+        self.standing.binary_search(&fact.time).is_ok()
     }
 }
 
@@ -272,6 +279,11 @@ fn is_component(load: &Expr, whole: &Expr) -> bool {
 fn is_portable(value: &Expr) -> bool {
     let limit = if matches!(value, Expr::Address(_)) { LARGEST_ADDRESS } else { LARGEST_NUMBER };
     is_leaf(value) || is_cheap(value, &|_| false) && expr_size(value) <= limit
+}
+
+/// As both sides of `f(:, node(e)) = f(:, node(e)) + x` compute. With one variable for the two, that is plainly an update.
+fn is_loaded_subscript(value: &Expr) -> bool {
+    matches!(value, Expr::Op(_, farro_ir::Scalar::I64, _)) && is_cheap(value, &|_| true) && !is_cheap(value, &|_| false)
 }
 
 fn is_worth_holding(expr: &Expr) -> bool {

@@ -5,7 +5,7 @@
 //! keeps each verdict for as long as the values that it came from stay the same.
 
 use super::call_runtime;
-use super::slice::{Slice, Touch, collapse, slice};
+use super::slice::{Slice, Touch, collapse, skip_repeats, slice};
 use crate::Context;
 use crate::loops::{Writer, reads, substitute};
 use crate::normalize::tree::{any_stmt, is_cycle, size};
@@ -54,6 +54,7 @@ pub fn plan(lp: &Loop, doubtful: &[ObjectId], region: &Region) -> Option<Vec<Ins
             kind.into_iter().map(|(group, role)| (&group[..], role)).unzip();
         let mut slice = slice(lp, &groups, region)?;
         collapse(&mut slice.body, |slot| matches!(roles.get(slot), Some(Role::Private(_))));
+        skip_repeats(&mut slice.body, region.objects);
         let can_pass = roles[0] != Role::Disjoint || slice.slots > roles.len() && writes_move_on(&slice.body, lp.index);
         (can_pass && size(&slice.body) <= LARGEST).then_some(Inspector { slice, roles })
     };

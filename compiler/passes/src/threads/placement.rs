@@ -5,9 +5,10 @@
 //! do nothing to pages that are there already.
 
 use crate::loops::{Writer, as_loop};
+use crate::normalize::call_of;
 use crate::normalize::tree::{any_stmt, edit_body, is_cycle};
 use farro_abi::Entry;
-use farro_abi::memory::small_pages;
+use farro_abi::memory::{allocate, small_pages};
 use farro_abi::threads::first_touch;
 use farro_analysis::call_graph::CallGraph;
 use farro_analysis::condition::Condition;
@@ -20,7 +21,6 @@ use farro_analysis::region::{Access, Agent, Region, ScopeId};
 use farro_ir::high::{Call, Expr, Module, Proc, Stmt, StmtKind};
 use farro_ir::{Cond, ObjectId, Op};
 use itertools::Itertools;
-
 use rustc_hash::FxHashSet;
 
 const SMALL_PAGE: i64 = 4096;
@@ -49,6 +49,13 @@ fn in_procedure(proc: &mut Proc, has_threads: bool) {
                 let region = (!fresh.is_empty()).then(|| Region::of(alone, objects));
                 let hints = fresh.iter().filter_map(|&it| hint(&stmt, it, region.as_ref()?, has_threads)).collect_vec();
                 for (entry, condition, args) in hints {
+                    // `malloc` would take a huge page for the header after a short array.
+                    if args[1] == 0.into()
+                        && let Some(at) = allocation_of(&args[0], &writer.block)
+                    {
+                        let hint = Call::runtime(entry, vec![0.into(), 0.into()], None);
+                        writer.block.insert(at, StmtKind::Call(hint).at(writer.span));
+                    }
                     writer
                         .when(condition, |writer| writer.push(StmtKind::Call(Call::runtime(entry, args.into(), None))));
                 }
@@ -57,6 +64,17 @@ fn in_procedure(proc: &mut Proc, has_threads: bool) {
         }
         *body = writer.block;
     });
+}
+
+/// Where in `block` the memory at `start` is allocated.
+fn allocation_of(start: &Expr, block: &[Stmt]) -> Option<usize> {
+    let stored = block.iter().rev().find_map(|stmt| match (&stmt.kind, start) {
+        (StmtKind::Store(to, value), Expr::Load(_, place)) if *to == **place => Some(value),
+        (StmtKind::Assign(var, value @ Expr::Var(_)), _) if *start == (*var).into() => Some(value),
+        _ => None,
+    });
+    let gives_it = |call: &Call| call.results.iter().any(|&var| *stored.unwrap_or(start) == var.into());
+    block.iter().rposition(|stmt| call_of(stmt, allocate::ENTRY).is_some_and(gives_it))
 }
 
 fn hint(stmt: &Stmt, object: ObjectId, region: &Region, has_threads: bool) -> Option<Hint> {

@@ -2,15 +2,15 @@
 //!
 //! Each access becomes a call of `shadow_touch`, whose shadow and iteration are filled in later.
 
-use crate::loops::reads;
+use crate::loops::{as_loop, reads};
 use crate::normalize::places::{Access, for_each_access};
 use crate::normalize::tree::{any_stmt, rewrite_upwards, when};
 use farro_abi::threads::shadow_touch;
 use farro_analysis::poly::Poly;
 use farro_analysis::region::Region;
 use farro_analysis::shapes::escaping_labels;
-use farro_ir::high::{Block, Call, Expr, Label, Loop, LoopKind, Ref, Stmt, StmtKind, Var};
-use farro_ir::{Cond, ObjectId, Scalar};
+use farro_ir::high::{Block, Call, Expr, Label, Loop, LoopKind, Ref, Stmt, StmtKind, Var, walk_mut};
+use farro_ir::{Cond, ObjectId, Objects, Op, Scalar};
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -186,6 +186,19 @@ pub(super) fn collapse(block: &mut Block, minds_order: impl Fn(usize) -> bool) {
         }
         let runs = runs.into_iter().map(|run| run.unfinished().at(stmt.span)).collect();
         out.push(when(lp.count.clone().compare(Cond::Gt, 0), runs, stmt.span));
+    });
+}
+
+/// Cuts to one iteration each loop whose iterations all touch the same.
+pub(super) fn skip_repeats(block: &mut Block, objects: &Objects) {
+    walk_mut(block, &mut |stmt| {
+        let repeats = as_loop(stmt).is_some_and(|lp| {
+            !any_stmt(&lp.body, &|inner| inner.exprs().iter().any(|expr| reads(expr, lp.index)))
+                && Region::of(std::slice::from_ref(stmt), objects).exposed.is_empty()
+        });
+        if repeats && let StmtKind::Loop(lp) = &mut stmt.kind {
+            lp.count = lp.count.take().binary(Op::Min, 1);
+        }
     });
 }
 
