@@ -2,7 +2,7 @@
 module model
   implicit none
   integer, parameter :: wide = 70, deep = 20, atoms = 900
-  integer :: slab(wide, deep), distance(atoms), list(atoms), steps = 0, failures = 0
+  integer :: slab(wide, deep), distance(atoms), list(atoms), steps = 0, failures = 0, square(301, 301)
   type atom
     integer :: charge = 0, friends = 0, friend(30) = 1, mark = 0
   end type
@@ -34,7 +34,7 @@ program models
   implicit none
   integer, allocatable :: t(:, :, :), bottom(:, :), own(:, :), net(:, :), ends(:, :)
   type(atom) :: p(atoms)
-  integer :: x(atoms), v(30000), n, rows, i, j, k, found, least, place, pull(atoms)
+  integer :: round, x(atoms), v(30000), n, rows, i, j, k, found, least, place, pull(atoms)
   n = 61 + command_argument_count(); rows = 10*n
   allocate (t(n, deep, rows), bottom(n, rows), own(n + 3, deep))
   t = reshape([(mod(i*7, 101), i = 1, size(t))], shape(t))
@@ -79,7 +79,7 @@ program models
   print *, sum(pull*x/1000), sum(distance)
 
   least = huge(least); place = 0
-  do i = 1, atoms   !~ threaded
+  do i = 1, atoms   !~ threaded: search for the extreme of least
     do j = 1, atoms
       if (j /= i .and. abs(3*x(i) - x(j) - 500) < least) then
         least = abs(3*x(i) - x(j) - 500); place = i*1000 + j
@@ -109,7 +109,7 @@ program models
     net(:, ends(1, k)) = net(:, ends(1, k)) + mod(k*[1, 2, 3], 11)
     net(:, ends(2, k)) = net(:, ends(2, k)) - mod(k*[1, 2, 3], 13)
   end do
-  do k = 1, size(ends, 2)   !~ not threaded
+  do k = 1, size(ends, 2)   !~ threaded: when an inspector clears net
     net(:, ends(1, k)) = mod(net(:, ends(2, k)) + k, 1009)
   end do
   print *, sum(net)
@@ -124,4 +124,20 @@ program models
     call descend_by_count(v(i))
   end do
   print *, steps, sum(v)
+
+  ! Watching a whole factorization would cost it its threads and lanes.
+  do round = 1, n - 59   !~ not threaded
+    square(:3*n, :3*n) = round
+    do k = 1, 3*n
+      if (square(k, k) < 0) stop 'negative'
+      do j = 1, 3*n   !~ threaded
+        if (j == k) cycle
+        do i = 1, 3*n
+          if (i /= k) square(i, j) = iand(square(i, j) + square(i, k)*square(k, j) + i, 1023)
+        end do
+      end do
+    end do
+    place = place + square(n, 3*n)
+  end do
+  print *, place
 end program

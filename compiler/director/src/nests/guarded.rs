@@ -7,7 +7,7 @@ use farro_analysis::doubts::is_rarely_carried;
 use farro_analysis::parallel::{self, LOOP, Obstacle, Parallel};
 use farro_analysis::reductions;
 use farro_analysis::region::{Access, Region};
-use farro_ir::high::{Expr, Loop, Stmt, StmtKind, walk, walk_mut};
+use farro_ir::high::{Expr, Loop, Stmt, StmtKind, walk_mut};
 use farro_ir::{Cond, Effect, ObjectId};
 use farro_passes::loops::as_loop;
 use farro_passes::normalize::tree::{always_orders, any_stmt, is_cycle};
@@ -64,7 +64,7 @@ impl Surveyor<'_> {
         // What may well fail must not take the threads from loops that are sure of them.
         let may_gamble = region.takes_slices()
             || !self.has_long_threaded_loop(lp)
-            || self.price_inside(&lp.body, true) <= 0.5 * self.price_of_iteration(lp);
+            || self.price_inside(&lp.body, true) <= 0.2 * self.price_of_iteration(lp);
         let analysis = parallel::analyze_for_threads(region, lp, around);
         let deeper = analysis.as_ref().err().cloned();
         let inspected = analysis.ok().and_then(|it| Some((inspect::plan(lp, &it.doubtful, region)?, it)));
@@ -130,23 +130,20 @@ impl Surveyor<'_> {
 
     /// The cycles that loops inside `lp` would lose with their lanes, since only each iteration can test its accesses.
     fn price_of_lost_lanes(&self, region: &Region, lp: &Loop, watched: &[ObjectId]) -> f64 {
-        let (accesses, mut lost) = (watched.iter().filter_map(|&it| region.watchable(it)).concat(), 0.0);
-        walk(&lp.body, &mut |stmt| {
-            let scope = as_loop(stmt).and_then(|inner| region.scope_of(inner.index));
-            let Some((scope, Ok(lanes))) = scope.zip(self.candidate(stmt).map(|it| &it.lanes)) else { return };
+        let accesses = watched.iter().filter_map(|&it| region.watchable(it)).concat();
+        self.total_inside(&lp.body, &|stmt, candidate| {
+            let (scope, lanes) = (region.scope_of(as_loop(stmt)?.index)?, candidate.lanes.as_ref().ok()?);
             let is_irregular = |it: &&Access| {
                 let mut atoms = it.place.iter().flat_map(|place| place.address.atoms());
                 it.scope != scope || atoms.any(|atom| region.unknown(atom).is_some_and(|it| it.home == scope))
             };
-            if accesses.iter().filter(|it| region.is_within(it.scope, scope)).any(|it| is_irregular(&it)) {
-                lost += lanes.price * (lanes.speedup - 1.0);
-            }
-        });
-        lost
+            let loses = accesses.iter().filter(|it| region.is_within(it.scope, scope)).any(|it| is_irregular(&it));
+            loses.then_some(lanes.price * (lanes.speedup - 1.0))
+        })
     }
 
     /// Whether `lp` holds a nest that can use threads, as a time loop does.
-    fn has_long_threaded_loop(&self, lp: &Loop) -> bool {
+    pub(super) fn has_long_threaded_loop(&self, lp: &Loop) -> bool {
         let is_nest = |stmt: &Stmt| stmt.blocks().into_iter().any(|inner| any_stmt(inner, &is_cycle));
         any_stmt(&lp.body, &|stmt| self.candidate(stmt).is_some_and(|it| it.threads.is_ok()) && is_nest(stmt))
     }

@@ -185,12 +185,12 @@ impl Planner<'_> {
             }
             (
                 StmtKind::Loop(lp),
-                Some(Candidate { guarded: Some(Guarded { parallel, work, guards }), fallback, .. }),
+                Some(Candidate { guarded: Some(Guarded { parallel, work, guards }), fallback, is_batch, .. }),
             ) if is_free => {
                 report(vec![explain::guarded(span, &parallel, &guards, writer.proc)]);
                 return self.parallel(
                     lp,
-                    Plan { parallel, lanes: None, work: Some(work), is_batch: false, guards, fallback },
+                    Plan { parallel, lanes: None, work: Some(work), is_batch, guards, fallback },
                     taken,
                     writer,
                     context,

@@ -154,7 +154,13 @@ impl Surveyor<'_> {
             }
             Err(obstacle) => {
                 return match self.guarded(nest, &region, obstacle, &around) {
-                    Ok(guarded) => Candidate { guarded: Some(guarded), ..candidate },
+                    Ok(guarded) => {
+                        let is_batch = !self.is_in_batch
+                            && guarded.guards.watch.is_some()
+                            && lp.count.as_int().is_none()
+                            && self.has_long_threaded_loop(lp);
+                        Candidate { guarded: Some(guarded), is_batch, ..candidate }
+                    }
                     Err(Some(deeper)) => Candidate { parallel: Err(deeper), ..candidate },
                     Err(None) => candidate,
                 };
@@ -248,17 +254,22 @@ impl Surveyor<'_> {
 
     /// The cycles of the loops in `block`, or of just the parts of them that can use threads.
     pub(super) fn price_inside(&self, block: &[Stmt], only_threaded: bool) -> f64 {
-        let price = |stmt: &Stmt| match (self.candidate(stmt), &stmt.kind) {
-            (Some(candidate), _) if !only_threaded || candidate.can_use_threads() => candidate.price,
+        self.total_inside(block, &|_, it| (!only_threaded || it.can_use_threads()).then_some(it.price))
+    }
+
+    /// The sum of `price` over the outermost loops in `block` that have one, for each time that they run.
+    pub(super) fn total_inside(&self, block: &[Stmt], price: &impl Fn(&Stmt, &Candidate) -> Option<f64>) -> f64 {
+        let total = |stmt: &Stmt| match (self.candidate(stmt).and_then(|it| price(stmt, it)), &stmt.kind) {
+            (Some(price), _) => price,
             (_, StmtKind::Loop(lp)) => {
-                assumed_count(lp, stmt.span, block, self.observed()) * self.price_inside(&lp.body, only_threaded)
+                assumed_count(lp, stmt.span, block, self.observed()) * self.total_inside(&lp.body, price)
             }
             _ => {
-                stmt.blocks().iter().map(|it| self.price_inside(it, only_threaded)).sum::<f64>()
+                stmt.blocks().iter().map(|it| self.total_inside(it, price)).sum::<f64>()
                     / stmt.blocks().len().max(1) as f64
             }
         };
-        block.iter().map(price).sum()
+        block.iter().map(total).sum()
     }
 
     pub(super) fn candidate(&self, stmt: &Stmt) -> Option<&Candidate> {
