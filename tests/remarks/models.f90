@@ -137,7 +137,7 @@ program models
         end do
       end do
     end do
-    place = place + square(n, 3*n)
+    place = place + square(n, 3*n) + square(3*n + 1, 1)
   end do
   print *, place
 end program

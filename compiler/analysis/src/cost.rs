@@ -119,7 +119,7 @@ impl Pricer<'_> {
     }
 
     /// How often a loop runs whose count is not known beforehand.
-    fn repeats(&self, stmt: &Stmt) -> f64 {
+    pub fn repeats(&self, stmt: &Stmt) -> f64 {
         let seen = match &stmt.kind {
             StmtKind::Loop(lp) => self.observed.of_loop(lp, stmt.span),
             _ => self.observed.at(stmt.span),

@@ -264,6 +264,7 @@ impl Surveyor<'_> {
             (_, StmtKind::Loop(lp)) => {
                 assumed_count(lp, stmt.span, block, self.observed()) * self.total_inside(&lp.body, price)
             }
+            (_, StmtKind::Repeat(body)) => self.pricer().repeats(stmt) * self.total_inside(body, price),
             _ => {
                 stmt.blocks().iter().map(|it| self.total_inside(it, price)).sum::<f64>()
                     / stmt.blocks().len().max(1) as f64

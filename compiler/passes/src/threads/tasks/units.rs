@@ -126,7 +126,14 @@ impl Finder<'_> {
                 plan.observed.at(block[at].span).cycles.filter(|_| is_own).map_or(work, |it| Expr::from(it as i64));
             let is_enough =
                 work.as_int().is_none_or(|work| work as f64 >= self.settings.machine.costs.parallel_region / 2.0);
-            (is_enough && !plan.forbids(block[at].span, Verdict::Threaded)).then_some((work, block[at].span))
+            // A pass may have put a loop of its own round the user's.
+            let mut span = block[at].span;
+            walk(&block[at..=at], &mut |inner| {
+                if span.is_generated() && !inner.blocks().is_empty() {
+                    span = inner.span
+                }
+            });
+            (is_enough && !plan.forbids(span, Verdict::Threaded)).then_some((work, span))
         });
         let is_harmless = |stmt: &Stmt| {
             stmt.exprs().iter().all(|expr| cannot_trap(expr, self.objects))
