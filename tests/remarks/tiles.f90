@@ -52,6 +52,29 @@ program tiles
   end do
   call show('transposes')
 
+  do q = 0, 1
+    do j = 2, n - 1   !~ split: every third
+      do i = 2 + mod(j + q, 2), n - 1, 2
+        a(i,j) = ieor(a(i-1,j) + a(i,j-1), a(i,j+1))
+      end do
+    end do
+  end do
+  do j = 2, n - 1   !~ not split
+    do i = 2, n - 1, 2
+      b(i,j) = ieor(b(i-1,j) + b(i,j-1), b(i,j+1))
+    end do
+  end do
+  call show('colours')
+
+  ! The rows of a sparse matrix are too short for lanes.
+  do j = 1, n - 1
+    b(1,j) = j
+    do i = x(j) + 1, x(j+1)   !~ not vectorized
+      b(1,j) = b(1,j) + c(i,1) * c(y(i) + 1,2)
+    end do
+  end do
+  call show('short rows')
+
   do j = 1, 9
     do i = 1, n
       f(:,i,j) = mod(i + j * shift, 13)

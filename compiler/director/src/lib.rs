@@ -63,6 +63,7 @@ const KERNEL_PASSES: &[&Pass<Proc>] = &[
     &loops::edges::ON_LANES,
     &loops::precompute::PASS,
     &loops::jam::PASS,
+    &loops::colours::PASS,
     &loops::lookahead::PASS,
     &vector::last_stores::PASS,
     &vector::refill::PASS,

@@ -138,8 +138,8 @@ impl Legalizer<'_> {
             (Some(_), None) => self.select_extremum(op, b, a),
             (None, None) => {
                 let extremum = self.select_extremum(op, a, b);
-                let is_nan = self.compare(Cond::Ne, b, b);
-                self.select(is_nan, a, extremum)
+                let is_number = self.compare(Cond::Eq, b, b);
+                self.select(is_number, extremum, a)
             }
         }
     }

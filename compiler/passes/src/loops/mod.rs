@@ -3,6 +3,7 @@
 pub mod accumulate;
 pub mod arithmetic;
 pub mod brief;
+pub mod colours;
 pub mod components;
 pub mod crossing;
 pub mod edges;

@@ -105,7 +105,14 @@ impl Promoter<'_> {
                 && inner.count.as_int().is_none_or(|count| count <= 0)
             {
                 // A count that comes from an array must go on showing that, since such loops are taken to be short.
-                if !is_leaf(&inner.count) && !inner.count.any(|node| matches!(node, Expr::Load(..))) {
+                let is_listed = |count: &Expr| count.any(|node| matches!(node, Expr::Load(..)));
+                if let Some(StmtKind::Assign(var, count)) = block.last().map(|last| &last.kind)
+                    && inner.count == (*var).into()
+                    && is_listed(count)
+                    && !crate::loops::reads(count, *var)
+                {
+                    inner.count = count.clone();
+                } else if !is_leaf(&inner.count) && !is_listed(&inner.count) {
                     name(&mut inner.count, self.proc, span, block);
                 }
                 test = Some(inner.count.clone().compare(Cond::Gt, 0));

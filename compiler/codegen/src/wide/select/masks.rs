@@ -142,9 +142,16 @@ impl Selector<'_> {
     fn under_mask(&mut self, ty: Type, mask: Reg, then: Value, otherwise: Value) -> Option<Reg> {
         let definitions = self.definitions;
         let (op, args) = definitions.op(then).filter(|_| self.is_maskable(then))?;
+        let is_one_instruction = match op {
+            Op::Select => ty.scalar.is_float() && definitions.extremum(args[0], args[1], args[2]).is_some(),
+            _ => matches!(
+                op,
+                Op::Add | Op::Sub | Op::Mul | Op::Div | Op::Sqrt | Op::Neg | Op::Abs | Op::And | Op::Or | Op::Xor
+            ),
+        };
         let result = match op {
             Op::Fma => self.fused(ty, args, Some(otherwise))?,
-            Op::Add | Op::Sub | Op::Mul | Op::Div | Op::Sqrt | Op::Neg | Op::Abs | Op::And | Op::Or | Op::Xor => {
+            _ if is_one_instruction => {
                 let old = (!definitions.is_zero(otherwise)).then(|| self.reg(otherwise));
                 let result = self.op(op, ty, args);
                 let args = &mut self.out.last_mut()?.args;
