@@ -43,7 +43,7 @@ fn walks_backward(stmt: &Stmt, index: Var, objects: &Objects) -> bool {
 }
 
 /// The loop `stmt` turned round, if its iterations hand each other nothing. What it assigns must be dead after it.
-pub(super) fn reversed(stmt: &Stmt, objects: &Objects) -> Option<Stmt> {
+pub(crate) fn reversed(stmt: &Stmt, objects: &Objects) -> Option<Stmt> {
     let (mut turned, region) = ([stmt.clone()], Region::of(std::slice::from_ref(stmt), objects));
     let StmtKind::Loop(Loop { index, count, body, .. }) = &mut turned[0].kind else { return None };
     let is_free =

@@ -1,12 +1,13 @@
 //! Reverses a parallel loop that walks an array one way, beside a serial loop that walks it the other. Then both reach
 //! each part of the array at the same stage, as a wavefront across them needs.
 
-use crate::loops::{as_loop, has_inner_loop, reads, rewrite_loops, substitute, tidy_subscripts};
+use crate::loops::reverse::reversed;
+use crate::loops::{as_loop, has_inner_loop, rewrite_loops};
 use crate::{Context, HighAnalysis, HighFacts, Pass};
 use farro_analysis::liveness::Liveness;
 use farro_analysis::parallel::{self, LOOP, Obstacle, Unconstrained};
 use farro_analysis::region::Region;
-use farro_ir::high::{Expr, Proc, Stmt, StmtKind};
+use farro_ir::high::{Proc, Stmt, StmtKind};
 use farro_ir::{ObjectId, Objects};
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
@@ -22,14 +23,9 @@ pub const PASS: Pass<Proc> = Pass {
 fn run(proc: &mut Proc, facts: &HighFacts, context: &mut Context) -> bool {
     let mut changed = false;
     rewrite_loops(proc, |mut lp, writer| {
-        for at in against_the_flow(&lp.body, &writer.proc.objects, facts.liveness())
-            .into_iter()
-            .filter(|_| context.settings.threads)
-        {
-            if let StmtKind::Loop(row) = &mut lp.body[at].kind {
-                substitute(&mut row.body, row.index, &(row.count.clone() - 1 - row.index));
-                tidy_subscripts(&mut row.body);
-                changed = true;
+        if context.settings.threads {
+            for (at, turned) in against_the_flow(&lp.body, &writer.proc.objects, facts.liveness()) {
+                (lp.body[at], changed) = (turned, true);
             }
         }
         writer.push(StmtKind::Loop(lp));
@@ -48,8 +44,8 @@ fn walks(region: &Region) -> FxHashSet<(ObjectId, usize, bool)> {
     steps.filter(|&(.., step)| step != 0).map(|(object, dim, step)| (object, dim, step > 0)).collect()
 }
 
-/// The positions in `body` of the loops to reverse.
-fn against_the_flow(body: &[Stmt], objects: &Objects, liveness: &Liveness) -> Vec<usize> {
+/// The loops to reverse, turned round, with their positions in `body`.
+fn against_the_flow(body: &[Stmt], objects: &Objects, liveness: &Liveness) -> Vec<(usize, Stmt)> {
     let rows = body.iter().enumerate().filter_map(|(at, stmt)| Some((at, as_loop(stmt)?))).collect_vec();
     if rows.len() < 2 || !rows.iter().all(|(_, row)| has_inner_loop(row)) {
         return Vec::new();
@@ -63,19 +59,10 @@ fn against_the_flow(body: &[Stmt], objects: &Objects, liveness: &Liveness) -> Ve
     let Some(&serial) = opposed.iter().find(|&&at| matches!(verdict(at), Err(Obstacle::Memory { .. }))) else {
         return Vec::new();
     };
-    let may_reverse = |at: usize| {
-        let (_, row, region) = &rows[at];
-        let is_steady = !row.count.any(|node| matches!(node, Expr::Load(..)))
-            && !region.assigned.keys().any(|&var| reads(&row.count, var));
-        is_steady
-            && region.exposed.is_empty()
-            && !region.assigned.keys().any(|&var| liveness.is_live_after(row.index, var))
-            && verdict(at).is_ok_and(|it| {
-                it.independence.is_true()
-                    && it.lockstep.is_none()
-                    && it.scratch.is_empty()
-                    && it.array_reductions.is_empty()
-            })
+    let turned = |of: usize| {
+        let (at, row, region) = &rows[of];
+        let is_live = region.assigned.keys().any(|&var| liveness.is_live_after(row.index, var));
+        Some((*at, reversed(&body[*at], objects).filter(|_| !is_live)?))
     };
-    opposed.into_iter().filter(|&at| are_opposed(at, serial) && may_reverse(at)).map(|at| rows[at].0).collect()
+    opposed.into_iter().filter(|&at| are_opposed(at, serial)).filter_map(turned).collect()
 }
