@@ -12,6 +12,7 @@ tests![
     ranks_hold_only_their_shares,
     inquiries_report_the_directives,
     rehearsal_counts_the_messages,
+    opposite_faces_need_no_messages,
     unequal_ranks_agree,
     messages_cross_tcp,
 ];
@@ -129,6 +130,24 @@ fn rehearsal_counts_the_messages(sandbox: &Sandbox) -> Result<()> {
     // Two columns a step, and the element that is printed.
     outcome.saying("predicted for 256 ranks")?.saying("11 with 80008 bytes")?;
     job(sandbox, "FARRO_PREDICT_RANKS=many ./a.out")?.with_status(2)?.saying("FARRO_PREDICT_RANKS").map(drop)
+}
+
+fn opposite_faces_need_no_messages(sandbox: &Sandbox) -> Result<()> {
+    for (faces, sum, traffic) in [
+        ("u(i, j, 0) = u(i, j, 1) + k; u(i, j, 257) = u(i, j, 256) - 2*k", "8429568.0\n", "3 with 96 bytes"),
+        // Faces that are set from each other stay in one loop, and one of them travels.
+        ("t = u(i, j, 0); u(i, j, 0) = u(i, j, 257) + k; u(i, j, 257) = t", "8544256.0\n", "9 with 98400 bytes"),
+    ] {
+        let source = format!(
+            "real(8) u(64, 64, 0:257), t\nu = 1\ndo k = 1, 3\ndo j = 1, 64\ndo i = 1, 64\n{faces}\nend do\nend do
+            u = 2*u\nprint '(f0.1)', sum(u)\nend do\nend\n"
+        );
+        sandbox.write("p.f90", &source)?;
+        let outcome = job(sandbox, "farro --cluster p.f90; FARRO_PREDICT_RANKS=2 ./a.out >/dev/null; on 3 ./a.out")?;
+        let outcome = outcome.with_status(0)?.saying(traffic)?;
+        ensure!(outcome.stdout.ends_with(sum), "{}", outcome.stdout);
+    }
+    Ok(())
 }
 
 fn unequal_ranks_agree(sandbox: &Sandbox) -> Result<()> {

@@ -18,6 +18,7 @@ const FOR_TWINS: &[&Pass<Proc>] = &[
     &loops::panels::FOR_RANKS,
     &loops::fuse::PASS,
     &loops::temporaries::PASS,
+    &cluster::FACES,
     &cluster::LATE_STOPS,
     &DEAD,
 ];

@@ -40,9 +40,9 @@ fn is_reported(stmt: &Stmt) -> bool {
     !stmt.span.is_generated() && as_loop(stmt).is_none_or(|lp| lp.kind.is_reported())
 }
 
-/// The dimension of `touch` that the outermost axis steps through, counted from one.
+/// The last dimension of `touch` that the outermost axis steps through, counted from one.
 pub fn swept(touch: &Touch) -> Option<(usize, &Subscript)> {
-    touch.subscripts.iter().enumerate().filter(|(_, it)| it.moves()).min_by_key(|(_, it)| it.axis)
+    touch.subscripts.iter().enumerate().rev().filter(|(_, it)| it.moves()).min_by_key(|(_, it)| it.axis)
 }
 
 pub fn shared(stmt: &Stmt, nest: &Nest, emitter: Emitter) -> Option<Remark> {

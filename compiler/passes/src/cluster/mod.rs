@@ -8,6 +8,7 @@ mod classes;
 mod copies;
 mod emit;
 mod explain;
+mod faces;
 mod inspect;
 mod mappings;
 mod needs;
@@ -24,6 +25,7 @@ mod touches;
 mod twin;
 
 pub use assertions::PASS as IDLE_ASSERTIONS;
+pub use faces::PASS as FACES;
 pub use mappings::{Format, Mapping, mappings};
 pub use staging::{description, is_over_pieces, lend_queue, may_wait_with_stages};
 pub use stops::PASS as LATE_STOPS;

@@ -9,7 +9,7 @@ use farro_source::Span;
 
 /// The loops for the statements before `position`, for that statement, and for those after it; the first and the last
 /// may be missing. `is_live` says which variables are read after `lp`.
-pub(super) fn isolate(
+pub(crate) fn isolate(
     lp: &Loop,
     position: usize,
     span: Span,

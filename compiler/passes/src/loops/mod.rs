@@ -27,7 +27,7 @@ pub mod unit_step;
 pub mod unswitch;
 
 mod caches;
-mod distribute;
+pub(crate) mod distribute;
 mod triangles;
 
 use crate::normalize::tree::{any_stmt, assigned_vars, edit_body, is_cycle, rewrite_upwards, walk_exprs_mut};
