@@ -29,6 +29,8 @@ const LAUNCHER_VARIABLES: [&str; 8] = [
 
 /// Tells a program that a rank starts that the place in the job which it inherits is taken.
 const TAKEN: &str = "FARRO_RANK_TAKEN";
+/// Keeps Open MPI from loading the drivers of networks, which can take longer than a short job.
+const SHARED_MEMORY: [(&str, &str); 2] = [("OMPI_MCA_pml", "ob1"), ("OMPI_MCA_btl", "^tcp,uct,openib,ofi,usnic")];
 /// MPI gathers a message itself, which saves a copy at each end, if it and its runs are this long.
 const SHORTEST_UNPACKED: (usize, usize) = (128 << 10, 1 << 10);
 
@@ -67,6 +69,13 @@ unsafe fn memory<'a>(address: i64, bytes: i64) -> &'a mut [u8] {
     unsafe { std::slice::from_raw_parts_mut(address as *mut u8, bytes as usize) }
 }
 
+/// Whether Open MPI has put all ranks on this machine, and the user has chosen no transport.
+fn needs_no_network() -> bool {
+    let [here, all] = ["OMPI_COMM_WORLD_LOCAL_SIZE", "OMPI_COMM_WORLD_SIZE"].map(std::env::var_os);
+    let is_open = |name: &&str| std::env::var_os(name).is_none();
+    here.is_some() && here == all && ["OMPI_MCA_pml", "OMPI_MCA_btl", "OMPI_MCA_mtl"].iter().all(is_open)
+}
+
 impl Network {
     pub fn join() -> Network {
         Network::launched().unwrap_or(Network { rank: 0, ranks: 1, universe: None })
@@ -77,8 +86,11 @@ impl Network {
         if identity.is_empty() || std::env::var_os(TAKEN).is_some_and(|taken| taken == identity) {
             return None;
         }
-        // SAFETY: the program has not started, so there is no other thread.
-        unsafe { std::env::set_var(TAKEN, identity) };
+        let transport = Some(SHARED_MEMORY).filter(|_| needs_no_network()).into_iter().flatten();
+        for (name, value) in transport.map(|(name, value)| (name, value.into())).chain([(TAKEN, identity)]) {
+            // SAFETY: the program has not started, so there is no other thread.
+            unsafe { std::env::set_var(name, value) };
+        }
         let (universe, _) = mpi::initialize_with_threading(mpi::Threading::Funneled)?;
         let world = universe.world();
         let (rank, ranks) = (world.rank() as usize, world.size() as usize);
