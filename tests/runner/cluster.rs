@@ -11,6 +11,7 @@ tests![
     side_effects_happen_once,
     ranks_hold_only_their_shares,
     inquiries_report_the_directives,
+    directives_are_comments_in_a_serial_program,
     rehearsal_counts_the_messages,
     opposite_faces_need_no_messages,
     unequal_ranks_agree,
@@ -119,6 +120,11 @@ fn inquiries_report_the_directives(sandbox: &Sandbox) -> Result<()> {
     sandbox.write("p.f90", include_str!("inquiries.f90"))?;
     let printed = prints(sandbox, "farro --cluster p.f90; ./a.out; on 3 ./a.out")?;
     crate::sandbox::same_text(&include_str!("inquiries.out").repeat(2), &printed)
+}
+
+fn directives_are_comments_in_a_serial_program(sandbox: &Sandbox) -> Result<()> {
+    sandbox.write("p.f90", "!HPF$ nonsense (\nprint '(2i2)', number_of_processors(), processors_shape()\nend\n")?;
+    sandbox.prints("farro --run p.f90", " 1 1\n")
 }
 
 fn rehearsal_counts_the_messages(sandbox: &Sandbox) -> Result<()> {

@@ -1,4 +1,4 @@
-! HPF_LIBRARY, the processor inquiries and EXTRINSIC in a serial program, whose directives are comments.
+! HPF_LIBRARY, the processor inquiries and EXTRINSIC with no directives.
 extrinsic (hpf_local) module helpers
 contains
   pure extrinsic (language='HPF', model='SERIAL') integer function twice(n)
@@ -13,11 +13,11 @@ extrinsic (hpf) program library
   logical, parameter :: t = .true., f = .false.
   integer :: a(3, 3), v(5), big(1000), order(1000), each(number_of_processors()), d, i
   character(2) :: words(4)
-!HPF$ nonsense (
   a = reshape([1, 4, 7, 2, 5, 8, 3, 6, 9], [3, 3])
   v = [3, 1, 4, 1, 5]
   words = ['pq', 'ab', 'zz', 'aa']
-  call show([size(each), processors_shape(), twice(2), ilen([4, -4, 0, -1, 255]), popcnt(7), iall([7, 5])])
+  call show([size(each)/number_of_processors(), processors_shape()/size(each), twice(2)])
+  call show([ilen([4, -4, 0, -1, 255]), popcnt(7), iall([7, 5])])
   call show([sum_prefix(v), sum_suffix(v), sum_prefix(v, exclusive=t)])
   call show([product_prefix(v, mask=v > 1), maxval_prefix(v), minval_suffix(v, segment=[t, t, f, f, t])])
   call show([count_prefix(v > 2), copy_prefix(v, segment=[t, t, f, f, f]), copy_suffix(v)])
