@@ -1,7 +1,8 @@
 //! Whether a loop's statements can run on lanes, and how many iterations then run together.
 
 use super::stops::{are_all_checks, has_checks};
-use farro_analysis::shapes::{Role, Shape, Shapes};
+use crate::normalize::places::{Access, for_each_access};
+use farro_analysis::shapes::{Role, Shape, Shapes, escaping_labels};
 use farro_ir::high::{Expr, Loop, Partials, Ref, Stmt, StmtKind, Var, walk};
 use farro_ir::{Isa, ObjectId, Objects, Op, Scalar};
 use rustc_hash::FxHashMap;
@@ -16,6 +17,11 @@ const MOST_CASES: usize = 8;
 /// Beyond this, a second register of lanes would mostly be spilled.
 const LARGE_BODY: usize = 400;
 
+/// So many gathers and scatters cost as much as a math function.
+const FEWEST_SCATTERED: usize = 2;
+/// Accesses up to so many elements apart become packed ones and shuffles.
+const LONGEST_SHUFFLED: i64 = 6;
+
 /// What a loop's vector code is made of.
 #[derive(Clone, Copy, Debug)]
 pub struct Layout {
@@ -28,6 +34,8 @@ pub struct Layout {
     has_math: bool,
     has_checks: bool,
     is_strided: bool,
+    /// The accesses outside branches that a mask would turn into a gather or a scatter.
+    scattered: usize,
     /// Whether the order in which lanes update a shared element shows in its bits.
     pub has_shared_floats: bool,
 }
@@ -43,6 +51,7 @@ impl Layout {
             has_math: false,
             has_checks: has_checks(&lp.body),
             is_strided: false,
+            scattered: 0,
             has_shared_floats: false,
         };
         let mut survey = Survey { layout, shapes, objects, element_sizes: Default::default(), refusal: None };
@@ -51,6 +60,7 @@ impl Layout {
             return Err("it calls a procedure");
         }
         walk(&lp.body, &mut |stmt| survey.stmt(stmt));
+        survey.layout.scattered = count_scattered(&lp.body, shapes);
         survey.refusal.map_or(Ok(survey.layout), Err)
     }
 
@@ -78,15 +88,15 @@ impl Layout {
 
     /// Whether masks cost so little beside the rest that whole groups need no loop of their own.
     pub fn is_always_masked(self) -> bool {
-        self.has_math || self.has_checks
+        self.has_math && self.scattered < FEWEST_SCATTERED || self.has_checks
     }
 
     /// Up to how many iterations scalar code is quicker, since masks, stalled loads and combining lanes take their time.
     pub fn most_scalar_iterations(self, partials: &Partials) -> i64 {
         match partials.vars().count() {
-            _ if self.inner_loops > 0 => 0,
             // Masks make gathers and scatters of strided accesses.
             0 if self.is_strided && self.operations <= 2 * SMALL_BODY && !self.is_always_masked() => 4,
+            _ if self.inner_loops > 0 => 0,
             0 if self.operations > TINY_BODY => 0,
             0 => 4,
             // Scalar code groups a sum differently, so a jammed loop must choose as its remainder does.
@@ -98,6 +108,26 @@ impl Layout {
     pub fn is_streaming(self) -> bool {
         self.inner_loops == 0 && self.operations <= TINY_BODY
     }
+}
+
+/// Counts the accesses of `block` that all lanes make, and that lie far apart.
+fn count_scattered(block: &[Stmt], shapes: &Shapes) -> usize {
+    let mut count = 0;
+    for stmt in block.iter().take_while(|stmt| escaping_labels(std::slice::from_ref(stmt)).is_empty()) {
+        for_each_access(stmt, &mut |access| {
+            if let Access::Load(place, ty) | Access::Store(place, ty) = access {
+                let is_far =
+                    shapes.of_address(place).step().is_none_or(|step| step.abs() > LONGEST_SHUFFLED * ty.bytes());
+                count += usize::from(is_far && !shapes.is_private(place.object));
+            }
+        });
+        if let StmtKind::Loop(inner) = &stmt.kind
+            && !shapes.diverges(inner)
+        {
+            count += count_scattered(&inner.body, shapes);
+        }
+    }
+    count
 }
 
 fn longest_chain(body: &[Stmt]) -> usize {
