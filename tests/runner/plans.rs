@@ -24,7 +24,7 @@ do j = 1, n
 end do
 do j = 2, n
   do i = 1, n - 1
-    a(i,j) = a(i+1,j-1) / 2
+    a(i,j) = a(i+1,j-1) / 2 + 0 * a(i+1,j)
   end do
 end do
 do i = 1, n

@@ -15,11 +15,9 @@ fn run(proc: &mut Proc) -> bool {
     edit_body(proc, |proc, body| {
         rewrite_upwards(body, &mut |mut stmt, out| {
             let StmtKind::Repeat(body) = &mut stmt.kind else { return out.push(stmt) };
-            // One that stands for recursion would go to threads at every level.
-            let is_written = !stmt.span.is_generated();
             let places = [0, body.len().saturating_sub(1), 1];
             let found = places.into_iter().find_map(|test| Some((test, trip_count(body, test)?)));
-            let Some((test, count)) = found.filter(|_| is_written && !irregular.any_in(body)) else {
+            let Some((test, count)) = found.filter(|_| !irregular.any_in(body)) else {
                 return out.push(stmt);
             };
             let last_step = (1..body.len() - 1).contains(&test).then(|| body[0].clone());
