@@ -110,7 +110,8 @@ impl Program {
         let side =
             if random.one_in(16) { random.pick(&[170, 610]) } else { random.pick(&[4, 5, 17, 32, 40, 63, 96, 131]) };
         let mut prologue = format!("! seed {seed}\nmodule shared\n  implicit none\n");
-        prologue += &format!("  integer, parameter :: size0 = {side}, size1 = 2 * size0 + 10, size3 = min(size0, 21)\n");
+        prologue +=
+            &format!("  integer, parameter :: size0 = {side}, size1 = 2 * size0 + 10, size3 = min(size0, 21)\n");
         let mut setup = format!("  shift = {} + command_argument_count()\n", random.between(-3, 3));
         if random.one_in(3) {
             prologue += "  integer, parameter :: n = size0, n3 = size3\n";

@@ -8,6 +8,9 @@ use farro_ir::{Cond, Object, ObjectId, Scalar, Storage};
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
+/// Appends the work on one element, given the way from an array's start to that element.
+type ElementStep<'a> = dyn Fn(&mut Writer, &dyn Fn(Ref) -> Ref) + 'a;
+
 /// Makes `lp` work on a fresh copy of `scratch` in each iteration. Where the array is read afterwards, the last
 /// iteration starts from its contents and hands back what it changes. What must run before the loop goes to `before`.
 pub fn privatize(lp: &mut Loop, scratch: &Scratch, before: &mut Writer) {
@@ -22,7 +25,7 @@ pub fn privatize(lp: &mut Loop, scratch: &Scratch, before: &mut Writer) {
     // Element by element, which lanes can follow.
     let size = types.iter().map(|ty| ty.map(Scalar::bytes)).all_equal_value().ok().flatten();
     let ty = size.and_then(Scalar::int_of_bytes).unwrap_or(Scalar::I8);
-    let for_each_element = |writer: &mut Writer, when: Expr, step: &dyn Fn(&mut Writer, &dyn Fn(Ref) -> Ref)| {
+    let for_each_element = |writer: &mut Writer, when: Expr, step: &ElementStep| {
         writer.when(when, |writer| {
             writer.repeat(bytes.clone() / ty.bytes(), |writer, at| {
                 step(writer, &|whole| whole.at(at.clone(), ty.bytes().into()));
