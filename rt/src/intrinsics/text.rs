@@ -139,11 +139,13 @@ pub fn compare<C: Character>(a: &[C], b: &[C]) -> Ordering {
         let blanks = if rest[0] == C::BLANK { C::leading_blanks(rest) } else { 0 };
         rest.get(blanks).map_or(Ordering::Equal, |c| c.cmp(&C::BLANK))
     };
+    if a.len() == b.len() {
+        return C::order(a, b);
+    }
     let common = a.len().min(b.len());
-    C::order(&a[..common], &b[..common]).then_with(|| match a.len().cmp(&b.len()) {
-        Ordering::Equal => Ordering::Equal,
-        Ordering::Greater => against_blanks(&a[common..]),
-        Ordering::Less => against_blanks(&b[common..]).reverse(),
+    C::order(&a[..common], &b[..common]).then_with(|| match a.len() > b.len() {
+        true => against_blanks(&a[common..]),
+        false => against_blanks(&b[common..]).reverse(),
     })
 }
 

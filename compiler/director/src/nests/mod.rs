@@ -136,7 +136,7 @@ impl Planner<'_> {
     fn stmt(&mut self, mut stmt: Stmt, taken: Taken, writer: &mut Writer, context: &mut Context) {
         let (span, is_free) = (stmt.span, !taken.threads && !taken.lanes);
         writer.span = span;
-        if let Some(lp) = as_loop(&stmt)
+        if let Some(lp) = as_loop(&stmt).filter(|_| is_free && !taken.stages)
             && let Some(is_brief) = self.brief.remove(&lp.index)
             && self.candidates.get(&lp.index).is_some_and(Candidate::can_use_threads)
         {

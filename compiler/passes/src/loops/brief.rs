@@ -1,30 +1,30 @@
 //! Gives a light array statement a plain version for a handful of elements, which is over before a kernel is entered.
 
 use super::{Writer, as_loop, has_inner_loop};
-use crate::normalize::tree::{any_stmt, assigned_vars, is_cycle, is_steady, size, when};
+use crate::normalize::tree::{any_stmt, assigned_vars, is_call, is_cycle, is_steady, size, when};
 use farro_ir::high::{Expr, LoopKind, Stmt, StmtKind, Var};
 use farro_ir::{Cond, Op};
 use rustc_hash::FxHashMap;
 
-/// Lanes soon repay their entry in a single loop, but not in a nest, nor where they must agree on a best element.
-const MOST_IN_A_STREAM: i64 = 4;
+/// Each step of a plain reduction waits for the one before, so lanes repay their entry sooner.
+const MOST_IN_A_REDUCTION: i64 = 8;
 const MOST_ITERATIONS: i64 = 16;
 /// As `size` measures a nest.
 const LARGEST: usize = 120;
 
-/// Notes, by loop index, when each such nest in `block` is brief. Those in other loops share the kernels of those.
+/// Notes, by loop index, when each such nest in `block` is brief. Those in a loop with no calls share its kernel.
 pub fn find(block: &[Stmt], tests: &mut FxHashMap<Var, Expr>) {
     for stmt in block {
-        if let Some(lp) = as_loop(stmt) {
-            tests.extend(test(stmt).map(|test| (lp.index, test)));
-        } else if !is_cycle(stmt) {
+        if let Some((lp, test)) = as_loop(stmt).zip(test(stmt)) {
+            tests.insert(lp.index, test);
+        } else if !is_cycle(stmt) || any_stmt(std::slice::from_ref(stmt), &is_call) {
             stmt.blocks().into_iter().for_each(|inner| find(inner, tests));
         }
     }
 }
 
 /// When `stmt` has so few elements, if it is such a statement.
-pub fn test(stmt: &Stmt) -> Option<Expr> {
+fn test(stmt: &Stmt) -> Option<Expr> {
     as_loop(stmt).filter(|lp| lp.kind == LoopKind::Array)?;
     let nest = std::slice::from_ref(stmt);
     let is_slow = |node: &Expr| matches!(node, Expr::Op(Op::Div | Op::Rem | Op::Sqrt | Op::Math(_), ..));
@@ -43,7 +43,8 @@ pub fn test(stmt: &Stmt) -> Option<Expr> {
             .then_some(())?;
     }
     let picks = |stmt: &Stmt| matches!(&stmt.kind, StmtKind::If { then, .. } if assigned_vars(then).len() > 1);
-    let most = if counts.len() > 1 || any_stmt(nest, &picks) { MOST_ITERATIONS } else { MOST_IN_A_STREAM };
+    let does_more = |stmt: &Stmt| picks(stmt) || matches!(stmt.kind, StmtKind::Store(..));
+    let most = if counts.len() > 1 || any_stmt(nest, &does_more) { MOST_ITERATIONS } else { MOST_IN_A_REDUCTION };
     let may_be_few = counts.iter().filter_map(Expr::as_int).all(|count| count <= most);
     let test = counts.into_iter().reduce(|total, count| total * count)?.compare(Cond::Le, most);
     (may_be_few && test.as_bool().is_none()).then_some(test)

@@ -7,7 +7,7 @@ use super::caches::Caches;
 use super::distribute::isolate;
 use super::fuse::is_plainly_parallel;
 use super::products::VERDICTS;
-use super::{Writer, as_loop, brief, divide_up, has_inner_loop, restrict, rewrite_loops, substitute, tidy_subscripts};
+use super::{Writer, as_loop, divide_up, has_inner_loop, restrict, rewrite_loops, substitute, tidy_subscripts};
 use crate::normalize::tree::assigned_vars;
 use crate::{Context, HighAnalysis, HighFacts, Pass};
 use farro_analysis::parallel::LOOP;
@@ -65,11 +65,7 @@ fn tile(lp: Loop, is_live: &dyn Fn(Var) -> bool, caches: &mut Caches, writer: &m
     let verdicts = context.settings.threads.then_some(Verdict::Threaded).into_iter().chain([Verdict::Tiled]);
     context.remarks.extend(verdicts.map(|verdict| Remark::new(writer.span, verdict, reason)));
     writer.block.extend(before);
-    let whole = StmtKind::Loop(nest.clone()).at(writer.span);
-    match brief::test(&whole) {
-        Some(is_brief) => brief::branch(whole, is_brief, writer, |_, writer| write(nest, tiling, caches, writer)),
-        None => write(nest, tiling, caches, writer),
-    }
+    write(nest, tiling, caches, writer);
     writer.block.extend(after);
 }
 
