@@ -80,7 +80,7 @@ fn take_stream(start: Option<Generator>) {
     let mut next = NEXT_STREAM.lock().unwrap_or_else(PoisonError::into_inner);
     let own = start.or(*next).unwrap_or_else(Generator::unpredictable);
     *next = Some(own.jumped());
-    OWN.set(own);
+    OWN.with_borrow_mut(|generator| *generator = own);
     HAS_STREAM.set(true);
 }
 
@@ -133,7 +133,7 @@ entries! {
             8 => bytes.as_chunks_mut().0.fill_with(|| generator.real8().to_ne_bytes()),
             _ => bytes.as_chunks_mut().0.fill_with(|| generator.real16().to_ne_bytes()),
         }
-        OWN.set(generator);
+        draw(|own| *own = generator);
     }
 
     fn random_put(seed: *const u8, kind: i32) {
