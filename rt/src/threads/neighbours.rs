@@ -87,8 +87,8 @@ unsafe extern "C" fn farro_team_run_neighbours(loops: *const Neighbour, count: i
     }
     let site = Site { code: loops[0].task as usize, size: loops.iter().map(|it| it.pieces).sum() };
     govern(site, |crew| match crew {
-        // SAFETY: the pieces run one at a time, in order.
         Crew::Alone => {
+            // SAFETY: the pieces run one at a time, in order.
             loops.iter().for_each(|it| (0..it.pieces).for_each(|piece| unsafe { (it.task)(it.context, piece) }))
         }
         Crew::Team => {

@@ -137,7 +137,7 @@ impl Surveyor<'_> {
                 let mut atoms = it.place.iter().flat_map(|place| place.address.atoms());
                 it.scope != scope || atoms.any(|atom| region.unknown(atom).is_some_and(|it| it.home == scope))
             };
-            let loses = accesses.iter().filter(|it| region.is_within(it.scope, scope)).any(|it| is_irregular(&it));
+            let loses = accesses.iter().filter(|it| region.is_within(it.scope, scope)).any(is_irregular);
             loses.then_some(lanes.price * (lanes.speedup - 1.0))
         })
     }
