@@ -49,4 +49,14 @@ program main
     end do
   end do
   print '(2(1x, i0))', nint(sum(c * a)), nint(sum(y * x * x)); c = 0
+  do j = 1, n
+    do k = 1, n
+      t5 = b(k, j)
+      do i = 1, n
+        c(i, j) = c(i, j) + t5 * a(i, k)
+        t5 = x(i)
+      end do
+    end do
+  end do
+  print '(2(1x, i0))', nint(sum(c * a)), nint(sum(y * x * x))
 end program

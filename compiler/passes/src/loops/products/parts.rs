@@ -28,7 +28,8 @@ pub fn separate(middle: &Loop, position: usize, proc: &mut Proc) -> Option<Loop>
             || !both.may_conflict(a, b)
             || both.meeting(a, both.loop_of(a.scope), b, both.loop_of(b.scope)) == Meeting::Never
     });
-    let is_unshared = |var: &Var| own.inputs.contains(var) != other.inputs.contains(var);
+    let uses = |part: &Region, var: &Var| part.inputs.contains(var) || part.assigned.contains_key(var);
+    let is_unshared = |var: &Var| uses(&own, var) != uses(&other, var);
     (are_apart && carried.keys().all(is_unshared) && both.is_invariant(both.scopes[1].counted()?.1)).then_some(())?;
 
     // The second sum starts just before its own loop.
