@@ -14,6 +14,8 @@ const MOST_COPIES: usize = 12;
 const SMALLEST_LITTER: i64 = 2048;
 /// The fewest bytes that are worth giving back.
 const LEAST_LITTER: i64 = 512 << 10;
+/// On two ranks, litter at most doubles a share. In a smaller tract that is better than faulting the pages in again.
+const MOST_DOUBLED: i64 = 64 << 20;
 
 /// A distributed dimension. The byte at `offset` has position `(offset - origin) % period / unit` along it.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -162,6 +164,9 @@ impl Tract {
     /// Once copies have come and gone in many places, forgets all there, and says where. Those that come back to the
     /// same place, as overlaps do, keep their pages. One new place is enough if it weighs on the share of one of `ranks`.
     pub fn take_litter(&self, places: usize, ranks: usize) -> Option<Range> {
+        if ranks <= 2 && length(&self.span) < MOST_DOUBLED {
+            self.litter.borrow_mut().clear();
+        }
         let heavy = length(&self.span) / ranks as i64 / 8..length(&self.span) / 4;
         let is_plenty = |it: &[Range]| {
             let bytes = it.iter().map(length).sum::<i64>();

@@ -90,6 +90,8 @@ struct Decider<'a> {
     lp: &'a Loop,
     objects: &'a Objects,
     changing: FxHashSet<Var>,
+    /// Where the loop starts, if it is a thread's or a rank's piece of an array statement, and else zero.
+    first: Poly,
     middle: Middle,
     /// The divisors of remainders that are gone, which are positive.
     periods: Vec<Poly>,
@@ -99,11 +101,14 @@ struct Decider<'a> {
 /// The middle of `lp` and the body that it needs there, if that is worth having.
 fn middle_of(lp: &Loop, objects: &Objects) -> Option<(Middle, Block)> {
     let changing = assigned_vars(&lp.body);
-    let mut decider = Decider { lp, objects, changing, middle: Middle::default(), periods: Vec::new(), tests: 0 };
+    let (first, middle, periods, tests) = Default::default();
+    let mut decider = Decider { lp, objects, changing, first, middle, periods, tests };
+    decider.first = decider.start_of_piece().unwrap_or_default();
     let body = decider.block(lp.body.clone(), &mut FxHashMap::default());
-    let (Decider { middle, tests, .. }, whole) = (decider, size(&lp.body));
+    let (Decider { middle, tests, first, .. }, whole) = (decider, size(&lp.body));
     let pays = match lp.lanes {
-        Some(_) => whole <= tests * OPERATIONS_A_TEST,
+        // The offsets of a piece swell every subscript, but cost nothing.
+        Some(_) => whole <= tests * OPERATIONS_A_TEST * if first.terms().is_empty() { 1 } else { 2 },
         None => middle.margins.is_empty() && crooked_subscripts(&Loop { body: body.clone(), ..lp.clone() }) == 0,
     };
     let mut has_math = false;
@@ -112,6 +117,16 @@ fn middle_of(lp: &Loop, objects: &Objects) -> Option<(Middle, Block)> {
 }
 
 impl Decider<'_> {
+    fn start_of_piece(&self) -> Option<Poly> {
+        let is_piece =
+            self.lp.kind == LoopKind::Array && self.lp.lanes.is_some() && matches!(self.lp.count, Expr::Var(_));
+        let (step, first) = self.lp.body.iter().filter(|_| is_piece).find_map(|stmt| match &stmt.kind {
+            StmtKind::Store(place, _) => self.line(&place.dims.first()?.index),
+            _ => None,
+        })?;
+        (step == 1 && matches!(first.to_expr(), Expr::Var(_))).then_some(first)
+    }
+
     /// `formulas` has the variables that are known in terms of the index and of what holds throughout.
     fn block(&mut self, block: Block, formulas: &mut FxHashMap<Var, Expr>) -> Block {
         let mut decided = Block::new();
@@ -188,9 +203,11 @@ impl Decider<'_> {
     fn sign(&mut self, difference: &Expr, may_be_zero: impl Fn(i64) -> bool) -> Option<i64> {
         let (step, start) = self.line(difference).filter(|(step, _)| step.abs() == 1)?;
         let zero_at = -start * step;
-        if let Some(before) = zero_at.as_constant().map(|at| at + i64::from(!may_be_zero(step)))
+        let in_piece = (&zero_at + &self.first).as_constant().filter(|_| zero_at.as_constant().is_none());
+        if let Some(before) = zero_at.as_constant().or(in_piece).map(|at| at + i64::from(!may_be_zero(step)))
             && before <= WIDEST_EDGE
         {
+            self.middle.margins.extend(in_piece.map(|_| self.first.clone()));
             self.middle.before = self.middle.before.max(before);
             return Some(step);
         }
@@ -200,7 +217,8 @@ impl Decider<'_> {
         let proven = [&count - &end, most - unclamped(&end)].iter().find_map(Poly::as_constant);
         let is_extent = |it: &Poly| matches!(it.terms(), [(_, 1)]) && unclamped(it) != *it;
         // The operands of an array statement have one extent, though each has its own bounds.
-        let expected = (self.lp.kind == LoopKind::Array && is_extent(&end)).then(|| -end.constant() as i64);
+        let expected =
+            (self.lp.kind == LoopKind::Array && is_extent(&(&end + &self.first))).then(|| -end.constant() as i64);
         let after = proven.or(expected).filter(|&after| after <= WIDEST_EDGE)?.max(0);
         self.middle.margins.extend(proven.is_none().then(|| end - count + after));
         self.middle.after = self.middle.after.max(after);
