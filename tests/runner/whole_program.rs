@@ -5,6 +5,7 @@ use anyhow::Result;
 
 tests![
     loops_are_optimized_across_files,
+    much_of_a_library_is_not_recompiled,
     other_objects_keep_their_symbols,
     stale_objects_and_caches_are_ignored,
     a_second_definition_is_an_error,
@@ -29,6 +30,21 @@ fn loops_are_optimized_across_files(sandbox: &Sandbox) -> Result<()> {
         sandbox.prints(&format!("{VERDICT}; verdict {inputs}"), "0\n14\n")?;
     }
     Ok(())
+}
+
+fn much_of_a_library_is_not_recompiled(sandbox: &Sandbox) -> Result<()> {
+    compiled(sandbox)?;
+    let table = (0..40_000).map(|it| (it * 7919 % 10007).to_string()).collect::<Vec<_>>();
+    let rows: Vec<String> = table.chunks(10).map(|row| row.join(",")).collect();
+    let data = format!("subroutine bulk(k)\ninteger(8) :: t(40000) = [&\n{}]\nk = t(k)\nend\n", rows.join(",&\n"));
+    sandbox.write("bulk.f90", &data)?;
+    let script = "farro -c bulk.f90
+        for i in 1 2 3 4 5 6; do printf 'subroutine s%d\\nend\\n' $i > s$i.f90; farro -c s$i.f90; done
+        printf 'subroutine user(k)\\ncall bulk(k)\\nend\\n' > user.f90; farro -c user.f90
+        ar rc own.a f.o bulk.o; ar rc general.a f.o bulk.o s?.o";
+    sandbox.shell(script)?.with_status(0)?;
+    sandbox
+        .prints(&format!("{VERDICT}; verdict main.o user.o own.a; verdict main.o user.o general.a"), "1\n14\n0\n14\n")
 }
 
 fn other_objects_keep_their_symbols(sandbox: &Sandbox) -> Result<()> {

@@ -14,7 +14,12 @@ pub struct Loaded {
     pub section: Vec<u8>,
     pub defined: BTreeSet<String>,
     pub undefined: Vec<String>,
+    /// It comes from an archive that the program leaves mostly unused.
+    pub is_from_library: bool,
 }
+
+/// An archive is a library if it has this many members for each that is loaded.
+const MEMBERS_FOR_EACH_USED: usize = 4;
 
 /// What a trace from GNU ld, gold or lld names.
 #[derive(Default)]
@@ -60,12 +65,14 @@ impl<'a> Trace<'a> {
         for (path, names) in &self.members {
             let file = ReadCache::new(File::open(path).ok()?);
             let mut by_name: BTreeMap<&str, Vec<Loaded>> = BTreeMap::new();
-            for member in ArchiveFile::parse(&file).ok()?.members() {
+            let archive = ArchiveFile::parse(&file).ok()?;
+            let is_from_library = archive.members().count() >= MEMBERS_FOR_EACH_USED * names.len();
+            for member in archive.members() {
                 let member = member.ok()?;
                 if let Some(name) = str::from_utf8(member.name()).ok().and_then(|name| names.get(name)) {
                     let (offset, size) = member.file_range();
                     let object = object::File::parse(file.range(offset, size)).ok()?;
-                    by_name.entry(name).or_default().push(describe(&object, None)?);
+                    by_name.entry(name).or_default().push(Loaded { is_from_library, ..describe(&object, None)? });
                 }
             }
             if by_name.len() < names.len() {
@@ -85,7 +92,7 @@ impl<'a> Trace<'a> {
 
 fn describe<'a, R: ReadRef<'a>>(object: &object::File<'a, R>, path: Option<PathBuf>) -> Option<Loaded> {
     let section = object.section_by_name(SECTION).and_then(|section| section.data().ok()).unwrap_or_default().to_vec();
-    let mut loaded = Loaded { path, section, defined: BTreeSet::new(), undefined: Vec::new() };
+    let mut loaded = Loaded { path, section, defined: BTreeSet::new(), undefined: Vec::new(), is_from_library: false };
     for symbol in object.symbols().filter(|symbol| symbol.is_global()) {
         let name = String::from_utf8_lossy(symbol.name_bytes().ok()?).into_owned();
         if symbol.is_undefined() { loaded.undefined.push(name) } else { _ = loaded.defined.insert(name) }

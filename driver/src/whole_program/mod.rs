@@ -26,6 +26,9 @@ use stored::{Choices, Unit};
 /// The most stored IR that a link recompiles unasked: ten to thirty thousand lines, and a few seconds on two cores.
 const BUDGET_BYTES: usize = 1500 << 10;
 
+/// The most of that from general libraries, which no edit changes and which gain little from their callers.
+const LIBRARY_BYTES: usize = 150 << 10;
+
 /// So much takes about a second. More, in objects that drive a library, must promise some gain.
 const QUICK_BYTES: usize = 150 << 10;
 
@@ -89,9 +92,11 @@ pub fn recompile(options: &Options, trace: &str, program: &Path) -> Result<Optio
     let Some(mut loaded) = trace.objects() else { return Ok(None) };
     let named = loaded.len();
     let fits = |loaded: &[Loaded]| {
+        let bytes =
+            |is_counted: fn(&&Loaded) -> bool| loaded.iter().filter(is_counted).map(|it| it.section.len()).sum();
         options.needs_whole_program()
             || options.whole_program == WholeProgram::Always
-            || loaded.iter().map(|object| object.section.len()).sum::<usize>() <= BUDGET_BYTES
+            || BUDGET_BYTES >= bytes(|_| true) && LIBRARY_BYTES >= bytes(|object| object.is_from_library)
     };
     let surroundings = fits(&loaded).then(|| trace.members().zip(loaded::dynamic_exports(program))).flatten();
     let (mut units, mut outside) = (Vec::new(), BTreeSet::new());
