@@ -121,7 +121,7 @@ pub fn blocked(span: Span, obstacle: &Obstacle, proc: &Proc) -> Remark {
 
 /// The remark on a loop that goes to threads with the runtime's help.
 pub fn guarded(span: Span, parallel: &Parallel, guards: &Guards, proc: &Proc) -> Remark {
-    let mut reason = facts(parallel, proc);
+    let mut reason = facts(parallel, guards.watch.is_some(), proc);
     let private =
         guards.inspectors.iter().flat_map(|it| it.private_arrays()).map(|array| object(proc, array)).join(", ");
     if !private.is_empty() {
@@ -139,13 +139,14 @@ pub fn guarded(span: Span, parallel: &Parallel, guards: &Guards, proc: &Proc) ->
     Remark { is_speculative: guards.watch.is_some(), ..Remark::new(span, Verdict::Threaded, reason) }
 }
 
-fn facts(parallel: &Parallel, proc: &Proc) -> String {
+fn facts(parallel: &Parallel, is_speculative: bool, proc: &Proc) -> String {
     let names = |arrays: &[ObjectId]| arrays.iter().map(|&array| object(proc, array)).unique().join(", ");
     let mut facts = vec![match (&parallel.lockstep, parallel.independence.is_true()) {
         (Some(_), _) => "its dependences all run forward through the body".to_owned(),
         _ if !parallel.doubtful.is_empty() => {
             format!("its iterations are independent when an inspector clears {}", names(&parallel.doubtful))
         }
+        (None, true) if is_speculative => "its iterations are probably independent".to_owned(),
         (None, true) => "its iterations are independent".to_owned(),
         (None, false) => "its iterations are independent when a test before the loop passes".to_owned(),
     }];
@@ -175,7 +176,7 @@ pub fn parallel(
     no_lanes: Option<&&str>,
     proc: &Proc,
 ) -> Vec<Remark> {
-    let facts = facts(parallel, proc);
+    let facts = facts(parallel, false, proc);
     if let (Some(no_threads), Some(no_lanes)) = (no_threads, no_lanes) {
         let reason = format!("{facts}; not threaded, since {no_threads}; not vectorized, since {no_lanes}");
         return vec![Remark::new(span, Verdict::Serial, reason)];

@@ -54,7 +54,7 @@ function balance({ busy, seconds }) {
   const meter = (thread, at) => [
     html("span.faint", threadName(thread)),
     bar([[busy[at] / seconds, "parallel", "working"], [1 - busy[at] / seconds, "waiting", "waiting"]]),
-    html("span.faint", `${duration(busy[at])} working, ${duration(seconds - busy[at])} waiting`),
+    html("span.faint", `${duration(busy[at])} working, ${duration(Math.max(0, seconds - busy[at]))} waiting`),
   ];
   const excess = most(busy) / (sum(busy) / busy.length) - 1;
   return [html("h3", `The busiest thread works ${percent(excess)} longer than the mean`), html("div.meters", run.threads.map(meter))];
