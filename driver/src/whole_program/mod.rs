@@ -26,10 +26,8 @@ use stored::{Choices, Unit};
 /// The most stored IR that a link recompiles unasked: ten to thirty thousand lines, and a few seconds on two cores.
 const BUDGET_BYTES: usize = 1500 << 10;
 
-/// The most of that from general libraries, which no edit changes and which gain little from their callers.
-const LIBRARY_BYTES: usize = 150 << 10;
-
-/// So much takes about a second. More, in objects that drive a library, must promise some gain.
+/// So much takes about a second. No more is taken from general libraries, and more in objects that drive a library
+/// must promise some gain.
 const QUICK_BYTES: usize = 150 << 10;
 
 /// Linker flags that have no bearing on which definition a name gets, and print nothing.
@@ -92,11 +90,10 @@ pub fn recompile(options: &Options, trace: &str, program: &Path) -> Result<Optio
     let Some(mut loaded) = trace.objects() else { return Ok(None) };
     let named = loaded.len();
     let fits = |loaded: &[Loaded]| {
-        let bytes =
-            |is_counted: fn(&&Loaded) -> bool| loaded.iter().filter(is_counted).map(|it| it.section.len()).sum();
         options.needs_whole_program()
             || options.whole_program == WholeProgram::Always
-            || BUDGET_BYTES >= bytes(|_| true) && LIBRARY_BYTES >= bytes(|object| object.is_from_library)
+            || stored_bytes(loaded) <= BUDGET_BYTES
+                && stored_bytes(loaded.iter().filter(|object| object.is_from_library)) <= QUICK_BYTES
     };
     let surroundings = fits(&loaded).then(|| trace.members().zip(loaded::dynamic_exports(program))).flatten();
     let (mut units, mut outside) = (Vec::new(), BTreeSet::new());
@@ -109,8 +106,7 @@ pub fn recompile(options: &Options, trace: &str, program: &Path) -> Result<Optio
         let choices = units.iter().flatten().next().map(|unit| unit.choices.clone());
         units.iter_mut().for_each(|slot| _ = slot.take_if(|unit| Some(&unit.choices) != choices.as_ref()));
         let uses_a_library = loaded[named..].iter().any(|member| !member.section.is_empty());
-        let is_a_driver = (uses_a_library || !fits(&loaded))
-            && loaded[..named].iter().map(|it| it.section.len()).sum::<usize>() > QUICK_BYTES;
+        let is_a_driver = (uses_a_library || !fits(&loaded)) && stored_bytes(&loaded[..named]) > QUICK_BYTES;
         let modules: Vec<&Module> = units.iter().flatten().map(|unit| &unit.module).collect();
         if modules.len() < 2 || is_a_driver && !may_free_a_loop(&modules) {
             units.clear();
@@ -147,6 +143,10 @@ pub fn recompile(options: &Options, trace: &str, program: &Path) -> Result<Optio
             .inspect(|object| entry.iter().for_each(|entry| entry.write(object)))?,
     };
     Ok(Some(Replacement { object, files: merged.into_iter().filter_map(|object| object.path).collect() }))
+}
+
+fn stored_bytes<'a>(objects: impl IntoIterator<Item = &'a Loaded>) -> usize {
+    objects.into_iter().map(|object| object.section.len()).sum()
 }
 
 /// The object's IR, unless a tool such as `ld -r` or `objcopy` has made the two differ.
