@@ -3,6 +3,7 @@
 mod heap;
 mod huge_pages;
 mod scratch;
+mod spares;
 
 pub use heap::{allocate, free};
 pub use huge_pages::prepare_statics;
