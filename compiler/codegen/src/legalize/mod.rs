@@ -47,6 +47,7 @@ pub fn legalize(function: &Function, machine: &Machine) -> Legal {
         legalizer.out.reserve(block.insts.len());
         legalizer.spread_masks.clear();
         let mut pending = VecDeque::from(block.insts);
+        pending.retain(|inst| !matches!(&inst.kind, InstKind::Call { callee: Some(name), .. } if name.as_str() == farro_ir::high::Call::FENCE));
         while let Some(inst) = pending.pop_front() {
             if let Some(inst) = legalizer.interleave(inst, &mut pending) {
                 legalizer.inst(inst);

@@ -1,12 +1,14 @@
 //! Copies, fills and compares a few bytes in line. It happens here because a call in low IR no longer names objects.
 
 use super::Flattener;
-use farro_abi::values::compare_text;
+use farro_abi::values::{compare_text, move_bytes};
 use farro_ir::high::{Call, Callee, Expr, Ref, Stmt, StmtKind};
 use farro_ir::low::{Access, InstKind, Value};
 use farro_ir::{Cond, Const, Op, Scalar};
 
 const LONGEST_MOVED: i64 = 80;
+/// An object with a few descriptors.
+const LONGEST_HANDED_OVER: i64 = 192;
 const LONGEST_COMPARED: i64 = 32;
 
 /// The widest integers that tile `start..end`, with their offsets. None overlaps another, which would stall a load.
@@ -33,9 +35,14 @@ impl Flattener {
                 let word = byte.clone().cast(Op::ZeroExtend, Scalar::I64) * 0x0101_0101_0101_0101;
                 (to, pieces(0, short(bytes)?).map(|(at, ty)| (at, self.expr(&word.clone().convert(ty)))).collect())
             }
-            StmtKind::Call(call) => return self.short_comparison(call),
+            StmtKind::Call(call) => return self.short_handover(call).or_else(|| self.short_comparison(call)),
             _ => return None,
         };
+        self.store_all(to, values);
+        Some(())
+    }
+
+    fn store_all(&mut self, to: &Ref, values: Vec<(i64, Value)>) {
         let address = self.address(to);
         for (at, value) in values {
             self.code.push(
@@ -44,6 +51,17 @@ impl Flattener {
                 &[],
             );
         }
+    }
+
+    /// Moves an object whose allocations change their owner. Those of two owners are taken to be apart, hence the fence.
+    fn short_handover(&mut self, call: &Call) -> Option<()> {
+        let [to, from, bytes] = &call.args[..] else { return None };
+        let (Expr::Address(to), Expr::Address(from)) = (&to.value, &from.value) else { return None };
+        let is_move = matches!(&call.callee, Callee::Direct(name) if name.as_str() == move_bytes::ENTRY.symbol);
+        let bytes = bytes.value.as_int().filter(|&bytes| is_move && bytes <= LONGEST_HANDED_OVER)?;
+        let values = pieces(0, bytes).map(|(at, ty)| (at, self.expr(&Ref::clone(from).field(at).load(ty)))).collect();
+        self.store_all(to, values);
+        self.call(Call::FENCE, &[], &[]);
         Some(())
     }
 
