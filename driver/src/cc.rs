@@ -77,11 +77,22 @@ pub fn link_traced(options: &Options, inputs: &[OsString], runtime: &Runtime, pr
 }
 
 fn run_link(mut command: Command, program: &Path) -> Result<()> {
-    output::replace(program, |draft| run(command.arg("-o").arg(draft), "linking"))
+    output::replace(program, |draft| {
+        let attempt = |command: &mut Command| command.output().with_context(|| missing(command));
+        let mut outcome = attempt(command.arg("-o").arg(draft))?;
+        // GNU ld shortens references before it knows that COMMON blocks reach beyond 2 GB, and then asks for this flag.
+        if !outcome.status.success() && String::from_utf8_lossy(&outcome.stderr).contains("--no-relax") {
+            outcome = attempt(command.arg("-Wl,--no-relax"))?;
+        }
+        eprint!("{}", String::from_utf8_lossy(&outcome.stderr));
+        ensure!(outcome.status.success(), "linking failed");
+        Ok(())
+    })
 }
 
 fn linker(options: &Options, inputs: &[OsString], runtime: &Runtime) -> Command {
     let mut command = command(options);
+    command.stdout(std::process::Stdio::inherit());
     // Build tools read the runtime's folder and name from the linker's command, which -v shows.
     command.args(options.verbose.then_some("-v")).arg("-Wl,--gc-sections");
     let library = format!("-l{}", runtime::NAME);

@@ -16,7 +16,10 @@ fn static_data_of_many_gigabytes(sandbox: &Sandbox) -> Result<()> {
     sandbox.write("a.f90", &format!("{main}\nprint '(4i2)', nint(x(i)), last, k, nint(z(800000000))\nend\n"))?;
     sandbox.write("b.f90", &format!("subroutine s\n{common}\nlast = last + k\nend\n"))?;
     let script = "for flags in -O0 -O2; do farro $flags a.f90 b.f90; echo 400000000 | ./a.out; done";
-    sandbox.prints(script, " 1 5 3 4\n 1 5 3 4\n")
+    sandbox.prints(script, " 1 5 3 4\n 1 5 3 4\n")?;
+    let blocks = lines(30, |n| format!("common /c{n}/ i{n}(25000000)")) + &lines(30, |n| format!("i{n}(9) = {n}"));
+    sandbox.write("c.f90", &format!("{blocks}print '(2i3)', i1(9), i30(9)\nend\n"))?;
+    sandbox.prints("farro -O0 c.f90; ./a.out", "  1 30\n")
 }
 
 fn long_statements_and_procedures(sandbox: &Sandbox) -> Result<()> {
