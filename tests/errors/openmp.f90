@@ -33,3 +33,16 @@ contains
     real :: b(m)
   end subroutine
 end subroutine
+
+subroutine cancellation
+  integer :: i
+  !$omp cancel do   !~ error: must be DO
+  !$omp parallel proc_bind(near)   !~ error: PROC_BIND takes one of
+  !$omp end parallel
+  !$omp parallel do ordered
+  do i = 1, 2
+    !$omp cancel do   !~ error: ORDERED loop cannot be cancelled
+    !$omp cancel parallel   !~ error: must be PARALLEL
+    !$omp cancellation point   !~ error: the construct to cancel
+  end do
+end

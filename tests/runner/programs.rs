@@ -76,7 +76,9 @@ impl Case {
     fn run(&self, program: &Path, launch: Launch) -> Result<()> {
         let arguments: Vec<_> = self.settings("arguments").flat_map(str::split_whitespace).collect();
         let status = self.settings("status").next().map_or(Ok(0), str::parse)?;
-        let outcome = run(program, &arguments, &self.path.with_extension("in"), launch)?.with_status(status)?;
+        let environment: Vec<_> = self.settings("environment").filter_map(|it| it.split_once('=')).collect();
+        let outcome =
+            run(program, &arguments, &environment, &self.path.with_extension("in"), launch)?.with_status(status)?;
         same_text(&read_text(&self.path.with_extension("out"))?, &outcome.stdout)?;
         self.settings("stderr").try_fold(outcome, Outcome::saying).map(drop)
     }
@@ -87,13 +89,19 @@ impl Case {
 }
 
 /// Each run gets an empty folder, so that it cannot see the files of the one before.
-fn run(program: &Path, arguments: &[&str], input: &Path, launch: Launch) -> Result<Outcome> {
+fn run(
+    program: &Path,
+    arguments: &[&str],
+    environment: &[(&str, &str)],
+    input: &Path,
+    launch: Launch,
+) -> Result<Outcome> {
     let sandbox = Sandbox::new()?;
     let mut command = launch.command(&sandbox, program);
     if input.exists() {
         command.stdin(File::open(input)?);
     }
-    Outcome::of(command.args(arguments))
+    Outcome::of(command.args(arguments).envs(environment.iter().copied()))
 }
 
 pub fn check_output(path: &Path) -> Result<()> {
@@ -117,7 +125,7 @@ pub fn check_workload(workload: &Workload, emulated: Option<&'static Emulated>) 
     // An emulator takes hundreds of times as long.
     let threads = if emulated.is_some() { &[2][..] } else { &farro_bench::THREAD_COUNTS };
     for launch in platform.launches(threads) {
-        let outcome = run(&sandbox.path("program"), &[], &workload.input(Size::Small), launch)?;
+        let outcome = run(&sandbox.path("program"), &[], &[], &workload.input(Size::Small), launch)?;
         let answer = outcome.with_status(0).context(launch)?.stdout;
         workload.check(Size::Small, &answer).context(launch)?;
         same_text(answers.entry(launch.ranks).or_insert_with(|| answer.clone()), &answer).context(launch)?;

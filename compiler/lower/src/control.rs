@@ -33,6 +33,8 @@ pub enum Destination {
     Return,
     Exit(ConstructId),
     Cycle(ConstructId),
+    /// The end of an OpenMP construct, of a kind that `omp_cancel` takes.
+    Cancel(i32),
 }
 
 struct Exit {
@@ -159,6 +161,10 @@ impl Lowerer<'_> {
         if let Some(Exit { label: Some(label), .. }) = self.frame.jumps.exits.pop() {
             self.emit(StmtKind::Label(label));
         }
+    }
+
+    pub fn is_before(&self, destination: Destination) -> bool {
+        self.frame.jumps.exits.iter().any(|exit| exit.destination == destination)
     }
 
     pub fn leave(&mut self, destination: Destination) {

@@ -14,12 +14,27 @@ pub const RUNTIME: i32 = 0;
 pub const TASK_UNDEFERRED: i32 = 1;
 /// Flag of `omp_task`: the tasks that it makes run at once.
 pub const TASK_FINAL: i32 = 2;
+/// Flag of `omp_task`: it has memory to free, so it runs even if it has been cancelled.
+pub const TASK_OWNS_MEMORY: i32 = 4;
+
+/// What `omp_cancel` ends: the parallel region, the loop or sections being shared, or the tasks of a TASKGROUP.
+pub const CANCEL_PARALLEL: i32 = 0;
+pub const CANCEL_SHARE: i32 = 1;
+pub const CANCEL_GROUP: i32 = 2;
+
+/// The values of `omp_proc_bind_kind` that a clause can ask for.
+pub const BIND_MASTER: i32 = 2;
+pub const BIND_CLOSE: i32 = 3;
+pub const BIND_SPREAD: i32 = 4;
 
 pub type Region = unsafe extern "C" fn(frame: *mut u8);
 
 entry_points! {
-    /// Calls the [`Region`] at `region` on each thread of a team. With `threads` of 0 the team has the default size.
-    Anything fn omp_parallel(region: *const u8, frame: *mut u8, threads: i64);
+    /// Calls the [`Region`] at `region` on each thread of a team. With `threads` of 0 the team has the default size,
+    /// and with `binding` of 0 the default places.
+    Anything fn omp_parallel(region: *const u8, frame: *mut u8, threads: i64, binding: i32);
+    /// Cancels the innermost construct of a kind, if that `is_requested`. Returns whether any thread has done so.
+    Anything fn omp_cancel(kind: i32, is_requested: i32) -> i32;
     Anything fn omp_barrier();
     Anything fn omp_flush();
     Ordered fn omp_is_thread(number: i64) -> i32;

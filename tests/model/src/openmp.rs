@@ -5,7 +5,7 @@ use farro_abi::openmp::{DYNAMIC, Region};
 use std::sync::atomic::AtomicI64;
 
 unsafe extern "C" {
-    fn farro_omp_parallel(region: Region, frame: *const u8, threads: i64);
+    fn farro_omp_parallel(region: Region, frame: *const u8, threads: i64, binding: i32);
     fn farro_omp_task(code: Region, frame: *const u8, frame_bytes: i64, flags: i32, uses: *const i64, count: i64);
     safe fn farro_omp_barrier();
     safe fn farro_omp_share(count: i64, schedule: i32, chunk: i64, is_ordered: i32);
@@ -36,7 +36,7 @@ unsafe extern "C" fn call(frame: *mut u8) {
 
 fn parallel(body: Body) {
     // SAFETY: any thread may run the body.
-    unsafe { farro_omp_parallel(call, (&raw const body).cast(), THREADS.into()) }
+    unsafe { farro_omp_parallel(call, (&raw const body).cast(), THREADS.into(), 0) }
 }
 
 /// Each of `uses` is an address, and whether the task writes there.

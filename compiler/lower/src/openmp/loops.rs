@@ -58,7 +58,9 @@ impl Lowerer<'_> {
             self.run(abi::omp_begin_doacross::ENTRY, vec![size, product(&space.counts[space.shared..])]);
             self.frame.doacross = Some(space.clone());
         }
-        self.for_each_chunk(|l, start, end| l.iterations(&share.nest, &space, start, end));
+        self.before(Destination::Cancel(abi::CANCEL_SHARE), |l| {
+            l.for_each_chunk(|l, start, end| l.iterations(&share.nest, &space, start, end))
+        });
     }
 
     /// Runs `body` on the start and end of each chunk that this thread gets of the loop being shared.

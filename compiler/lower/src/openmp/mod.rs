@@ -8,7 +8,7 @@ pub use loops::Space;
 
 use crate::Lowerer;
 use crate::builder::Frame;
-
+use crate::control::Destination;
 use crate::descriptor::{HeldLength, Holder};
 use crate::value::scalar_type;
 use crate::variable::{Binding, Bound};
@@ -58,6 +58,7 @@ pub fn expose_parameters(proc: &mut Proc) {
     let waits = callees(&[abi::omp_barrier::ENTRY, abi::omp_wait_for_children::ENTRY, abi::omp_end_group::ENTRY]);
     let others = callees(&[
         abi::omp_flush::ENTRY,
+        abi::omp_cancel::ENTRY,
         abi::omp_next_chunk::ENTRY,
         abi::omp_ordered::ENTRY,
         abi::omp_await::ENTRY,
@@ -101,9 +102,18 @@ impl Lowerer<'_> {
     pub fn openmp(&mut self, construct: &OpenMp) {
         self.frame.synchronizes = true;
         match construct {
-            OpenMp::Parallel { threads, body } => self.parallel(threads.as_ref(), body),
+            OpenMp::Parallel { threads, binding, is_cancellable, body } => {
+                self.parallel(threads.as_ref(), *binding, *is_cancellable, body)
+            }
+            OpenMp::Cancel { kind, is_requested } => {
+                let is_requested = self.condition(is_requested);
+                self.cancel(*kind, is_requested);
+            }
             OpenMp::Share(share) => self.share(share),
-            OpenMp::Barrier => self.run(abi::omp_barrier::ENTRY, Vec::new()),
+            OpenMp::Barrier => {
+                self.run(abi::omp_barrier::ENTRY, Vec::new());
+                self.cancel(abi::CANCEL_PARALLEL, false.into());
+            }
             OpenMp::Flush => self.run(abi::omp_flush::ENTRY, Vec::new()),
             OpenMp::Atomic { variable, copy, body } => self.atomic(variable, *copy, body),
             OpenMp::Workshare(body) => self.workshare(body),
@@ -134,6 +144,15 @@ impl Lowerer<'_> {
                 let is_source = self.pin(is_source);
                 variables.iter().for_each(|&id| self.broadcast(id, is_source.clone()));
             }
+        }
+    }
+
+    /// A point of cancellation. It is nothing in a construct that cannot be cancelled.
+    fn cancel(&mut self, kind: i32, is_requested: Expr) {
+        if self.is_before(Destination::Cancel(kind)) {
+            let args = vec![word(kind), is_requested.cast(Op::ZeroExtend, Scalar::I32)];
+            let is_cancelled = self.ask(abi::omp_cancel::ENTRY, args).compare(Cond::Ne, word(0));
+            self.when(is_cancelled, |l| l.leave(Destination::Cancel(kind)));
         }
     }
 
@@ -176,10 +195,13 @@ impl Lowerer<'_> {
         self.run(abi::omp_flush::ENTRY, Vec::new());
     }
 
-    fn parallel(&mut self, threads: Option<&typed::Expr>, body: &[Stmt]) {
+    fn parallel(&mut self, threads: Option<&typed::Expr>, binding: i32, is_cancellable: bool, body: &[Stmt]) {
         let threads = threads.map_or(0.into(), |threads| self.pinned_index(threads));
-        let Outlined { entry, frame, exposed, .. } = self.outlined(Vec::new(), |l, _| l.region(body));
-        let mut call = Call::runtime(abi::omp_parallel::ENTRY, vec![entry, frame, threads], None);
+        let Outlined { entry, frame, exposed, .. } = self.outlined(Vec::new(), |l, _| match is_cancellable {
+            true => l.before(Destination::Cancel(abi::CANCEL_PARALLEL), |l| l.region(body)),
+            false => l.region(body),
+        });
+        let mut call = Call::runtime(abi::omp_parallel::ENTRY, vec![entry, frame, threads, word(binding)], None);
         call.args.extend(exposed);
         self.emit(StmtKind::Call(call));
     }

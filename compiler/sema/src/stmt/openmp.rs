@@ -18,6 +18,12 @@ const SCHEDULES: [(&str, i32); 5] = [
     ("auto", abi::AUTO),
     ("runtime", abi::RUNTIME),
 ];
+const BINDINGS: [(&str, i32); 4] = [
+    ("master", abi::BIND_MASTER),
+    ("primary", abi::BIND_MASTER),
+    ("close", abi::BIND_CLOSE),
+    ("spread", abi::BIND_SPREAD),
+];
 
 pub(super) fn stmt(construct: OpenMp, span: Span) -> Stmt {
     Stmt { kind: StmtKind::OpenMp(Box::new(construct)), span }
@@ -70,6 +76,14 @@ impl<'a> Checker<'a> {
         self.flow.open.iter().map(|open| open.stmt).rfind(|stmt| matches!(stmt.kind, ast::StmtKind::OpenMp(_)))
     }
 
+    /// The innermost directive outside the one that is being checked.
+    pub(super) fn directive_around(&self) -> Option<&'a ast::OpenMp> {
+        self.flow.open.iter().rev().skip(1).find_map(|open| match &open.stmt.kind {
+            ast::StmtKind::OpenMp(around) => Some(&**around),
+            _ => None,
+        })
+    }
+
     pub(super) fn leaves_directive(&self, span: Span, directive: &ast::Stmt) -> Reported {
         self.report(
             Diagnostic::error(span, "this would leave an OpenMP construct").with_label(directive.span, "the construct"),
@@ -84,6 +98,7 @@ impl<'a> Checker<'a> {
         self.flow.effect_count += u32::from(constructs != [Construct::Simd]);
         match directive.constructs[..] {
             [Construct::Barrier] => return wrap(OpenMp::Barrier),
+            [Construct::Cancel | Construct::CancellationPoint, ..] => return self.cancel(directive, span),
             [Construct::Flush] => return wrap(OpenMp::Flush),
             [Construct::Master] => {
                 let thread = self.clause_value(directive, "filter", Self::scalar_integer)?;
@@ -101,12 +116,14 @@ impl<'a> Checker<'a> {
                 let name = directive.clause("").and_then(|clause| named(argument(clause, 0)?)).unwrap_or_default();
                 return wrap(OpenMp::Exclusive(format!("critical.{name}"), self.block(&directive.body)));
             }
-
             _ => {}
         }
         let (is_parallel, is_task) = (has(Construct::Parallel), has(Construct::Task) || has(Construct::Taskloop));
         let threads = if is_parallel { self.team_size(directive, span)? } else { None };
-        let (schedule, chunk) = self.schedule(directive, span)?;
+        let binding = self.clause_word(directive, "proc_bind", &BINDINGS)?.unwrap_or(0);
+        let schedule = self.clause_word(directive, "schedule", &SCHEDULES)?.unwrap_or(abi::STATIC);
+        let chunk = directive.clause("schedule").and_then(|clause| argument(clause, 1));
+        let chunk = chunk.map(|chunk| self.scalar_integer(chunk)).transpose()?;
         let task = if is_task { Some(self.task_clauses(directive, span)?) } else { None };
         let [collapsed, doacross_depth] =
             [self.loop_depth(directive, "collapse")?, self.loop_depth(directive, "ordered")?];
@@ -230,7 +247,7 @@ impl<'a> Checker<'a> {
         }
         if is_parallel {
             let body = vec![Stmt { kind: block(environment.variables, stmts), span }];
-            return wrap(OpenMp::Parallel { threads, body });
+            return wrap(OpenMp::Parallel { threads, binding, is_cancellable: environment.is_cancellable, body });
         } else if is_source.is_some() {
             stmts.push(stmt(OpenMp::Broadcast { variables: copied, is_source }, span));
         } else if directive.clause("nowait").is_none() {
@@ -242,10 +259,7 @@ impl<'a> Checker<'a> {
     /// The constructs of `directive`, with LOOP replaced by those that it acts like.
     fn bound_constructs(&self, directive: &ast::OpenMp) -> Vec<Construct> {
         let [outer @ .., Construct::Loop] = &directive.constructs[..] else { return directive.constructs.clone() };
-        let around = self.flow.open.iter().rev().skip(1).find_map(|open| match &open.stmt.kind {
-            ast::StmtKind::OpenMp(around) => around.constructs.last(),
-            _ => None,
-        });
+        let around = self.directive_around().and_then(|around| around.constructs.last());
         match (directive.clause("bind").and_then(|clause| named(argument(clause, 0)?)), around) {
             _ if !outer.is_empty() => vec![Construct::Parallel, Construct::Do],
             (Some("parallel"), _) | (None, Some(Construct::Parallel)) => vec![Construct::Do],
@@ -319,12 +333,42 @@ impl<'a> Checker<'a> {
         )))
     }
 
-    fn schedule(&mut self, directive: &ast::OpenMp, span: Span) -> Checked<(i32, Option<Expr>)> {
-        let Some(clause) = directive.clause("schedule") else { return Ok((abi::STATIC, None)) };
-        let kind = argument(clause, 0).and_then(named);
-        let Some(&(_, schedule)) = SCHEDULES.iter().find(|(name, _)| Some(*name) == kind) else {
-            return self.fail(span, "SCHEDULE takes STATIC, DYNAMIC, GUIDED, AUTO or RUNTIME");
+    /// The meaning of the word that a clause starts with.
+    fn clause_word(&mut self, directive: &ast::OpenMp, name: &str, words: &[(&str, i32)]) -> Checked<Option<i32>> {
+        let Some(clause) = directive.clause(name) else { return Ok(None) };
+        let written = argument(clause, 0).and_then(named);
+        match words.iter().find(|(word, _)| Some(*word) == written) {
+            Some(&(_, meaning)) => Ok(Some(meaning)),
+            None => {
+                let words = itertools::join(words.iter().map(|(word, _)| word.to_uppercase()), ", ");
+                self.fail(clause.name.span, format!("{} takes one of {words}", name.to_uppercase()))
+            }
+        }
+    }
+
+    /// CANCEL or CANCELLATION POINT.
+    fn cancel(&mut self, directive: &ast::OpenMp, span: Span) -> Checked<StmtKind> {
+        let (kind, holders, holder): (_, &[_], _) = match directive.constructs[1..] {
+            [Construct::Parallel] => (abi::CANCEL_PARALLEL, &[Construct::Parallel], "PARALLEL"),
+            [Construct::Do] => (abi::CANCEL_SHARE, &[Construct::Do], "DO"),
+            [Construct::Sections] => (abi::CANCEL_SHARE, &[Construct::Section], "SECTIONS"),
+            [Construct::Taskgroup] => (abi::CANCEL_GROUP, &[Construct::Task, Construct::Taskloop], "TASK or TASKLOOP"),
+            _ => return self.fail(span, "expected PARALLEL, DO, SECTIONS or TASKGROUP as the construct to cancel"),
         };
-        Ok((schedule, argument(clause, 1).map(|chunk| self.scalar_integer(chunk)).transpose()?))
+        let Some(around) =
+            self.directive_around().filter(|it| it.constructs.last().is_some_and(|it| holders.contains(it)))
+        else {
+            return self.fail(span, format!("the innermost OpenMP construct around this must be {holder}"));
+        };
+        if around.clause("ordered").is_some() {
+            return self.fail(span, "an ORDERED loop cannot be cancelled");
+        }
+        let is_cancel = directive.constructs[0] == Construct::Cancel;
+        if let Some(region) = self.flow.environments.last_mut() {
+            region.is_cancellable |= is_cancel && kind == abi::CANCEL_PARALLEL;
+        }
+        let always = fold::constant(Constant::Logical(is_cancel), self.default_logical(), Vec::new(), span);
+        let is_requested = self.clause_value(directive, "if", Self::condition)?.unwrap_or(always);
+        Ok(stmt(OpenMp::Cancel { kind, is_requested }, span).kind)
     }
 }

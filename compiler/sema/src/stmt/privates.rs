@@ -45,7 +45,11 @@ pub(crate) struct Environment {
     /// As in `Nest`.
     pub(super) numbered: Option<(Expr, Vec<Stmt>)>,
     pub(super) after_last_iteration: Vec<Stmt>,
+    /// The copies that `combine` adds to their originals.
+    pub(super) partial: Vec<VarId>,
     pub(super) combine: Vec<Stmt>,
+    /// Whether CANCEL PARALLEL stands in it.
+    pub(super) is_cancellable: bool,
 }
 
 impl Environment {
@@ -337,6 +341,7 @@ impl Checker<'_> {
                 self.flow.environments[level].after_last_iteration.push(last);
             } else if is_reduction {
                 self.add_reduction(level, clause, copy.clone(), original)?;
+                self.flow.environments[level].partial.extend(copy.root_variable());
             }
             let environment = &mut self.flow.environments[level];
             environment.plain.retain(|plain| name == "private" || plain.kind != copy.kind);

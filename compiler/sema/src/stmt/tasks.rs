@@ -51,8 +51,8 @@ impl Checker<'_> {
         }
         let logical = self.default_logical();
         let is_undeferred = match self.clause_value(directive, "if", Self::condition)? {
-            // One task after another, so that the values combine in a fixed order.
-            _ if directive.clause("reduction").or(directive.clause("in_reduction")).is_some() => {
+            // The original may be a copy that the maker is using.
+            _ if directive.clause("in_reduction").is_some() => {
                 Some(fold::constant(Constant::Logical(true), logical, Vec::new(), span))
             }
             condition => condition.map(|it| self.build(ExprKind::Unary(UnaryOp::Not, Box::new(it)), logical, span)),
@@ -97,17 +97,12 @@ impl Checker<'_> {
         (task.given, task.own) = environment.variables.iter().partition(|&&id| environment.is_given_a_value(id));
         task.setup = environment.on_entry;
         if directive.constructs.contains(&Construct::Taskloop) {
-            let mut nest = self.nest(directive, body.pop(), environment.after_last_iteration)?;
-            // Each task then holds a part of the result, so there must be only one.
-            if !environment.combine.is_empty() {
-                task.count = Some(Expr::integer(1, 8, span));
-                nest.last.extend(environment.combine);
-            }
-            task.nest = Some(nest);
-        } else if !environment.combine.is_empty() {
-            body.push(stmt(OpenMp::Exclusive("in_reduction".into(), environment.combine), span));
+            task.nest = Some(self.nest(directive, body.pop(), environment.after_last_iteration)?);
         }
-        task.body = body;
+        (task.body, task.partial, task.combine) = (body, environment.partial, environment.combine);
+        if directive.clause("in_reduction").is_some() {
+            task.combine = vec![stmt(OpenMp::Exclusive("in_reduction".into(), task.combine), span)];
+        }
         let is_grouped = task.nest.is_some() && directive.clause("nogroup").is_none();
         let spawn = stmt(OpenMp::Task(Box::new(task)), span);
         Ok(if is_grouped { stmt(OpenMp::TaskGroup(vec![spawn]), span) } else { spawn }.kind)
@@ -115,11 +110,7 @@ impl Checker<'_> {
 
     /// A stand-alone ORDERED.
     pub(super) fn doacross(&mut self, directive: &ast::OpenMp, span: Span) -> Checked<StmtKind> {
-        let ordered = self.flow.open.iter().rev().skip(1).find_map(|open| match &open.stmt.kind {
-            ast::StmtKind::OpenMp(outer) => Some(outer.clause("ordered").and_then(|clause| argument(clause, 0))),
-            _ => None,
-        });
-        let Some(depth) = ordered.flatten() else {
+        let Some(depth) = self.directive_around().and_then(|outer| argument(outer.clause("ordered")?, 0)) else {
             return self.fail(span, "DEPEND needs a loop directive around it that has ORDERED with a number");
         };
         let depth = self.constant_int(depth)?;

@@ -7,7 +7,16 @@ pub enum OpenMp {
     /// Every thread of a new team runs the body. With no count or 0, the team has the default size.
     Parallel {
         threads: Option<Expr>,
+        /// One of those in `farro_abi::openmp`, or 0.
+        binding: i32,
+        /// Whether CANCEL may end it, so that its barriers must look for that.
+        is_cancellable: bool,
         body: Vec<Stmt>,
+    },
+    /// Goes to the end of the innermost construct of a kind in `farro_abi::openmp`, if that is or has been cancelled.
+    Cancel {
+        kind: i32,
+        is_requested: Expr,
     },
     Share(Box<Share>),
     Barrier,
@@ -78,6 +87,9 @@ pub struct Task {
     /// Divided among `count` tasks, each of which runs its part after `body`.
     pub nest: Option<Nest>,
     pub count: Option<Expr>,
+    /// Those of `given` that hold a part of a reduction, and what adds them to the whole, for one task after another.
+    pub partial: Vec<VarId>,
+    pub combine: Vec<Stmt>,
     /// Each variable with whether the task writes it.
     pub dependences: Vec<(Expr, bool)>,
     pub is_undeferred: Option<Expr>,
@@ -114,7 +126,12 @@ impl OpenMp {
             | OpenMp::InTurn(body) => body,
             OpenMp::Share(share) => std::slice::from_ref(&share.nest.work),
             OpenMp::Task(task) => task.nest.as_ref().map_or(&task.body, |nest| std::slice::from_ref(&nest.work)),
-            OpenMp::Barrier | OpenMp::Flush | OpenMp::TaskWait | OpenMp::Doacross(_) | OpenMp::Broadcast { .. } => &[],
+            OpenMp::Barrier
+            | OpenMp::Cancel { .. }
+            | OpenMp::Flush
+            | OpenMp::TaskWait
+            | OpenMp::Doacross(_)
+            | OpenMp::Broadcast { .. } => &[],
         }
     }
 }

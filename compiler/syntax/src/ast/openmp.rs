@@ -51,6 +51,9 @@ pub enum Construct {
     Teams,
     Distribute,
     Taskwait,
+    /// CANCEL and CANCELLATION POINT. The construct that they name follows them in the list.
+    Cancel,
+    CancellationPoint,
     /// A directive that asks nothing of a host.
     Idle,
 }

@@ -11,23 +11,23 @@ use chumsky::prelude::*;
 
 /// Fixed form has no blanks, so in these lists a word comes before any other that it starts with.
 #[rustfmt::skip]
-const CONSTRUCTS: [(&str, Construct); 31] = [
+const CONSTRUCTS: [(&str, Construct); 30] = [
     ("parallel", Parallel), ("do", Do), ("simd", Simd), ("sections", Sections), ("workshare", Workshare),
     ("teams", Teams), ("distribute", Distribute), ("taskloop", Taskloop), ("loop", Loop), ("master", Master),
-    ("masked", Master),
+    ("masked", Master), ("taskgroup", Taskgroup),
     // The rest only start a directive.
     ("section", Section), ("single", Single), ("critical", Critical),
-    ("atomic", Atomic), ("ordered", Ordered), ("barrier", Barrier), ("flush", Flush), ("taskgroup", Taskgroup),
+    ("atomic", Atomic), ("ordered", Ordered), ("barrier", Barrier), ("flush", Flush),
     ("taskwait", Taskwait), ("taskyield", Idle), ("task", Task), ("target data", TargetData), ("target update", Idle),
     ("target enter data", Idle), ("target exit data", Idle), ("target", Target),
-    ("cancellation point", Idle), ("cancel taskgroup", Idle), ("cancel", Idle), ("nothing", Idle),
+    ("cancellation point", CancellationPoint), ("cancel", Cancel), ("nothing", Idle),
 ];
-const COMBINABLE: usize = 11;
+const COMBINABLE: usize = 12;
 
 const CLAUSES: &str = "private firstprivate lastprivate shared copyin copyprivate reduction if num_threads schedule \
-    default collapse ordered order nowait depend final grainsize num_tasks filter bind in_reduction";
+    default collapse ordered order nowait depend final grainsize num_tasks filter bind in_reduction proc_bind";
 /// Of these, only the names that they mention are kept.
-const LOOSE_CLAUSES: &str = "defaultmap map aligned safelen simdlen proc_bind priority untied \
+const LOOSE_CLAUSES: &str = "defaultmap map aligned safelen simdlen priority untied \
     mergeable nogroup hint num_teams thread_limit dist_schedule device is_device_ptr use_device_ptr \
     to from threads simd seq_cst acq_rel acquire release relaxed read write update capture \
     use_device_addr has_device_addr nontemporal allocate affinity task_reduction";
@@ -38,7 +38,7 @@ fn keyword<'a>(words: &'static str) -> Rule<'a, Name> {
         .boxed()
 }
 
-/// Every name up to the closing parenthesis.
+/// Every name up to the closing parenthesis, but for components and those in subscripts.
 fn mentioned_names<'a>() -> impl Piece<'a, Vec<ClauseItem>> {
     token(Expected::Unsaid, |state, start| {
         let (mut names, mut depth, mut at) = (Vec::new(), 0, start);
@@ -49,9 +49,9 @@ fn mentioned_names<'a>() -> impl Piece<'a, Vec<ClauseItem>> {
                 b'(' => depth += 1,
                 _ => {}
             }
-            let name = scan_name(state, at);
+            let (name, is_listed) = (scan_name(state, at), depth == 0 && state.text[at - 1] != b'%');
             at = name.as_ref().map_or(at + 1, |(_, end)| *end);
-            names.extend(name.map(|(name, _)| ClauseItem::Expr(name_expr(name))));
+            names.extend(name.filter(|_| is_listed).map(|(name, _)| ClauseItem::Expr(name_expr(name))));
         }
     })
 }

@@ -16,7 +16,23 @@ fn split_at_master(mut directive: OpenMp, span: Span) -> OpenMp {
         name => outer != Construct::Master && (!has_loop || ["num_threads", "copyin", "if"].contains(&name)),
     };
     let clauses = directive.clauses.extract_if(.., is_outer).collect();
-    let kind = StmtKind::OpenMp(split_at_master(directive, span).into());
+    around(outer, clauses, split_at_master(directive, span), span)
+}
+
+/// Takes TARGET off a combined construct, so that its copies of scalars are made once and not by each thread.
+fn split_at_target(mut directive: OpenMp, span: Span) -> OpenMp {
+    let [Construct::Target, _, ..] = directive.constructs[..] else { return directive };
+    let is_outer = |clause: &mut Clause| ["map", "defaultmap", "depend"].contains(&&*clause.name.text);
+    let mut clauses: Vec<_> = directive.clauses.extract_if(.., is_outer).collect();
+    // What the inner constructs give back comes back from the target too.
+    let results =
+        directive.clauses.iter().filter(|it| ["reduction", "lastprivate", "linear"].contains(&&*it.name.text));
+    clauses.extend(results.map(|it| Clause { name: Name { text: "map".into(), span }, ..it.clone() }));
+    around(directive.constructs.remove(0), clauses, directive, span)
+}
+
+fn around(outer: Construct, clauses: Vec<Clause>, inner: OpenMp, span: Span) -> OpenMp {
+    let kind = StmtKind::OpenMp(inner.into());
     OpenMp { constructs: vec![outer], clauses, body: vec![Stmt { label: None, name: None, kind, span }] }
 }
 
@@ -24,6 +40,9 @@ impl Nester<'_> {
     pub(super) fn openmp(&mut self, mut directive: Box<OpenMp>, span: Span, decls: &mut Vec<Decl>) -> Result<StmtKind> {
         let innermost = directive.constructs[directive.constructs.len() - 1];
         let needs_end = match innermost {
+            _ if matches!(directive.constructs[0], Construct::Cancel | Construct::CancellationPoint) => {
+                return Ok(StmtKind::OpenMp(directive));
+            }
             Construct::Barrier | Construct::Flush | Construct::Taskwait | Construct::Idle => {
                 return Ok(StmtKind::OpenMp(directive));
             }
@@ -59,7 +78,7 @@ impl Nester<'_> {
             let error = Diagnostic::error(found, "expected the END of an OpenMP construct before this");
             return Err(Box::new(error.with_label(span, "this is still open")));
         }
-        Ok(StmtKind::OpenMp(split_at_master(*directive, span).into()))
+        Ok(StmtKind::OpenMp(split_at_target(split_at_master(*directive, span), span).into()))
     }
 
     fn sections(&mut self, span: Span, decls: &mut Vec<Decl>) -> Result<Block> {

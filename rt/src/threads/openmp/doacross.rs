@@ -1,7 +1,7 @@
 //! Loops whose iterations wait for earlier ones. A row is an iteration that the team shares; its columns are those of
 //! the loops inside, which one thread runs in order. So one counter for each row tells all that has been done.
 
-use super::{PATIENCE, current};
+use super::current;
 use std::sync::atomic::{AtomicI64, Ordering::SeqCst};
 use std::sync::{Arc, PoisonError};
 
@@ -43,7 +43,7 @@ entries! {
     }
 
     fn omp_await(row: i64, column: i64) {
-        with_counter(row, |done| current().team.bell.wait_until(*PATIENCE, || done.load(SeqCst) > column));
+        with_counter(row, |done| current().team.wait(done, column + 1));
     }
 
     fn omp_post(row: i64, column: i64) {

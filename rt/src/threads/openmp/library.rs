@@ -2,7 +2,7 @@
 
 use super::locks::{Lock, NestedLock};
 use super::places::{self, PLACES, Seat};
-use super::{Member, current};
+use super::{Member, cancel, current};
 use crate::threads::size::{MOST_THREADS, Size};
 use crate::threads::team::WORKER_STACK;
 use farro_abi::openmp::{AUTO, DYNAMIC, GUIDED, STATIC};
@@ -88,9 +88,6 @@ impl Settings {
 
     /// Does what `OMP_DISPLAY_ENV` asks for.
     pub fn announce(self) {
-        if setting("OMP_CANCELLATION") == "true" {
-            eprintln!("warning: ignoring OMP_CANCELLATION=true: cancellation is not supported");
-        }
         if !matches!(setting("OMP_DISPLAY_ENV").as_str(), "true" | "verbose") {
             return;
         }
@@ -108,7 +105,7 @@ impl Settings {
             ("OMP_WAIT_POLICY", if PATIENCE.as_secs() > 0 { "active" } else { "passive" }.to_owned()),
             ("OMP_THREAD_LIMIT", THREAD_LIMIT.to_string()),
             ("OMP_MAX_ACTIVE_LEVELS", self.most_active_levels.to_string()),
-            ("OMP_CANCELLATION", false.to_string()),
+            ("OMP_CANCELLATION", cancel::IS_ENABLED.to_string()),
             ("OMP_DEFAULT_DEVICE", self.device.to_string()),
             ("OMP_MAX_TASK_PRIORITY", omp_get_max_task_priority().to_string()),
         ];
@@ -180,6 +177,7 @@ procedures! {
     omp_get_thread_limit() -> i32 { *THREAD_LIMIT as i32 }
     omp_in_parallel() -> i32 { (active_level() > 0).into() }
     omp_in_final() -> i32 { current().activation().is_final.into() }
+    omp_get_cancellation() -> i32 { (*cancel::IS_ENABLED).into() }
     omp_get_level() -> i32 { level() }
     omp_get_active_level() -> i32 { active_level() }
     omp_get_ancestor_thread_num(level: &i32) -> i32 { ask_ancestor(*level, |member| member.number) }
@@ -232,8 +230,7 @@ procedures! {
         unsafe { write_all(places, partition()) }
     }
 
-    // The standard's answers for a runtime with one team, no devices and no cancellation.
-    omp_get_cancellation() -> i32 { 0 }
+    // The standard's answers for a runtime with one team and no devices.
     omp_get_device_num() -> i32 { 0 }
     omp_get_num_devices() -> i32 { 0 }
     omp_get_initial_device() -> i32 { 0 }

@@ -16,6 +16,7 @@ fn this_thread() -> u32 {
 }
 
 /// The thread that holds it, or 0.
+#[derive(Default)]
 #[repr(transparent)]
 pub struct Lock(AtomicU32);
 

@@ -12,6 +12,7 @@ macro_rules! entries {
     )*};
 }
 
+mod cancel;
 mod crew;
 mod doacross;
 mod library;
@@ -48,11 +49,13 @@ struct Team {
     /// How many barriers the maker of some task had passed. Tasks made after a barrier must not hold others at it.
     barriers_before_tasks: AtomicI64,
     doacross: Mutex<doacross::Pending>,
+    cancelled: CachePadded<cancel::Cancelled>,
 }
 
 impl Team {
+    /// Gives up if the region is cancelled, since the thread that it waits for may have left.
     fn wait(&self, counter: &AtomicI64, least: i64) {
-        self.bell.wait_until(*PATIENCE, || counter.load(SeqCst) >= least);
+        self.bell.wait_until(*PATIENCE, || counter.load(SeqCst) >= least || self.is_cancelled());
     }
 
     fn queues(&self) -> &[CachePadded<tasks::Queue>] {
@@ -130,7 +133,7 @@ impl<'a> Member<'a> {
     }
 
     /// Runs `region` on a team of `threads`, or of the default size for 0.
-    fn start_region(&'a self, threads: i64, region: &dyn Fn()) {
+    fn start_region(&'a self, threads: i64, binding: Option<places::Policy>, region: &dyn Fn()) {
         let (settings, level, active_level) = (self.settings.get(), self.lineage().count(), library::active_level());
         let wanted = if threads > 0 { threads } else { settings.threads };
         let run_on = |threads: i64| {
@@ -139,7 +142,11 @@ impl<'a> Member<'a> {
             let work = |number: i64| {
                 let mut own = settings.one_level_in(level);
                 if let Some(seat) = own.seat.as_mut().filter(|_| team.size > 1) {
-                    *seat = seat.of_member(number as usize, team.size as usize, places::policy(level - 1));
+                    *seat = seat.of_member(
+                        number as usize,
+                        team.size as usize,
+                        binding.unwrap_or(places::policy(level - 1)),
+                    );
                     seat.take();
                 }
                 Member::new(&team, number, Some(self), own).run(region);
@@ -165,6 +172,9 @@ impl<'a> Member<'a> {
         let (team, number) = (self.team, self.passed_barriers.get() + 1);
         team.advance(&team.arrivals, 1);
         self.help_team(|| {
+            if team.is_cancelled() {
+                return team.unfinished_tasks.load(SeqCst) == 0;
+            }
             team.arrivals.load(SeqCst) >= number * team.size
                 && (team.unfinished_tasks.load(SeqCst) == 0 || team.barriers_before_tasks.load(SeqCst) >= number)
         });
@@ -173,12 +183,11 @@ impl<'a> Member<'a> {
 }
 
 entries! {
-    fn omp_parallel(region: *const u8, frame: *mut u8, threads: i64) {
+    fn omp_parallel(region: *const u8, frame: *mut u8, threads: i64, binding: i32) {
         // SAFETY: compiled code passes a region.
         let region = unsafe { std::mem::transmute::<*const u8, Region>(region) };
-
         // SAFETY: the frame is the region's own.
-        current().start_region(threads, &|| unsafe { region(frame) });
+        current().start_region(threads, places::Policy::of_clause(binding), &|| unsafe { region(frame) });
     }
 
     fn omp_barrier() {
@@ -196,10 +205,12 @@ entries! {
     fn omp_take_turn() {
         let Member { team, number, turns, .. } = current();
         team.wait(&team.turns, turns.replace(turns.get() + 1) * team.size + number);
+        team.cancelled.combining.take();
     }
 
     fn omp_pass_turn() {
         let team = current().team;
+        team.cancelled.combining.release();
         team.advance(&team.turns, 1);
     }
 
@@ -209,6 +220,6 @@ entries! {
             member.team.broadcast.store(address, SeqCst);
         }
         member.barrier();
-        member.team.broadcast.load(SeqCst)
+        if member.team.is_cancelled() { address } else { member.team.broadcast.load(SeqCst) }
     }
 }

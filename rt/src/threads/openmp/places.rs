@@ -1,6 +1,7 @@
 //! `OMP_PLACES` and `OMP_PROC_BIND`: which CPUs the threads of a region run on.
 
 use super::library::{parsed, setting};
+use farro_abi::openmp::{BIND_CLOSE, BIND_MASTER, BIND_SPREAD};
 use std::cell::Cell;
 use std::sync::LazyLock;
 
@@ -12,9 +13,15 @@ type Place = Vec<usize>;
 pub enum Policy {
     False,
     True,
-    Master,
-    Close,
-    Spread,
+    Master = BIND_MASTER as isize,
+    Close = BIND_CLOSE as isize,
+    Spread = BIND_SPREAD as isize,
+}
+
+impl Policy {
+    pub fn of_clause(binding: i32) -> Option<Policy> {
+        [Policy::Master, Policy::Close, Policy::Spread].into_iter().find(|&policy| policy as i32 == binding)
+    }
 }
 
 const CPUS: usize = libc::CPU_SETSIZE as usize;

@@ -7,6 +7,8 @@ use std::sync::atomic::Ordering::SeqCst;
 /// What one member knows of its newest loop.
 #[derive(Clone, Copy, Default)]
 pub struct Share {
+    /// How many loops it has begun.
+    number: i64,
     count: i64,
     schedule: i32,
     chunk: i64,
@@ -40,6 +42,17 @@ impl Member<'_> {
         (count - left, count - left + length(left))
     }
 
+    /// Returns whether the loop has been cancelled, now or before.
+    pub(super) fn cancel_share(&self, is_requested: bool) -> bool {
+        let (share, cancelled) = (self.share.get(), &self.team.cancelled.share);
+        if is_requested {
+            // The next loop counts on all these having been handed out.
+            self.team.claimed.fetch_max(share.claimed_end, SeqCst);
+            cancelled.fetch_max(share.number, SeqCst);
+        }
+        is_requested || cancelled.load(SeqCst) == share.number
+    }
+
     fn wait_for_earlier_chunks(&self, share: &Share) {
         if share.is_ordered {
             self.team.wait(&self.team.finished, share.finished_end - share.count + share.range.0);
@@ -57,7 +70,7 @@ entries! {
         };
         let claimed_end = old.claimed_end + if schedule == STATIC { 0 } else { count };
         let finished_end = old.finished_end + if is_ordered { count } else { 0 };
-        member.share.set(Share { count, schedule, chunk, is_ordered, taken: 0, range: (0, 0), claimed_end, finished_end });
+        member.share.set(Share { number: old.number + 1, count, schedule, chunk, is_ordered, taken: 0, range: (0, 0), claimed_end, finished_end });
     }
 
     fn omp_next_chunk(range: *mut i64) -> i32 {

@@ -2,10 +2,10 @@
 //! A member whose queue is full runs a new task at once, which is what keeps fine-grained recursion cheap.
 
 use super::{Member, PATIENCE, current};
-use farro_abi::openmp::{Region, TASK_FINAL, TASK_UNDEFERRED};
+use farro_abi::openmp::{Region, TASK_FINAL, TASK_OWNS_MEMORY, TASK_UNDEFERRED};
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::{HashMap, VecDeque};
-use std::sync::atomic::{AtomicI64, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 /// How many tasks a member queues for each thread of its team.
@@ -24,13 +24,21 @@ struct Family {
     unfinished_children: AtomicI64,
 }
 
-/// The unfinished tasks of a TASKGROUP.
-type Group = Arc<AtomicI64>;
+#[derive(Default)]
+struct TaskGroup {
+    unfinished: AtomicI64,
+    is_cancelled: AtomicBool,
+    /// The group around it, where cancellation is on.
+    outer: Option<Group>,
+}
+
+type Group = Arc<TaskGroup>;
 
 struct Task {
     code: Region,
     frame: Box<[u128]>,
     is_final: bool,
+    owns_memory: bool,
     parent: Arc<Family>,
     group: Option<Group>,
     /// The unfinished tasks that it depends on, and one more while it is being made.
@@ -139,6 +147,22 @@ impl Member<'_> {
         self.task.set(outer);
     }
 
+    /// Whether the tasks of a group need not run. `group` is asked only once something has been cancelled.
+    fn has_cancelled(&self, group: impl FnOnce() -> Option<Group>) -> bool {
+        self.team.cancelled.has_tasks.load(SeqCst)
+            && (self.team.is_cancelled()
+                || std::iter::successors(group(), |it| it.outer.clone()).any(|it| it.is_cancelled.load(SeqCst)))
+    }
+
+    /// Returns whether the current task has been cancelled, now or before.
+    pub(super) fn cancel_group(&self, is_requested: bool) -> bool {
+        let group = || self.activation().innermost_group();
+        if is_requested && let Some(group) = group() {
+            group.is_cancelled.store(true, SeqCst);
+        }
+        is_requested || self.has_cancelled(group)
+    }
+
     fn queue(&self) -> &Queue {
         &self.team.queues()[self.number as usize]
     }
@@ -167,11 +191,13 @@ impl Member<'_> {
         let family = Arc::new(Family { parent: Some(task.parent.clone()), ..Family::default() }).into();
         let activation =
             Activation { family, group: task.group.as_ref(), is_final: task.is_final, ..Activation::default() };
-        // SAFETY: the frame is a copy of the one that came with the code, which only reads it.
-        unsafe { self.activate(&activation, task.code, task.frame.as_ptr().cast_mut().cast()) };
+        if task.owns_memory || !self.has_cancelled(|| task.group.clone()) {
+            // SAFETY: the frame is a copy of the one that came with the code, which only reads it.
+            unsafe { self.activate(&activation, task.code, task.frame.as_ptr().cast_mut().cast()) };
+        }
         let successors = lock(&task.successors).take();
         successors.into_iter().flatten().for_each(|successor| self.unblock(successor));
-        for counter in task.group.as_deref().into_iter().chain([&task.parent.unfinished_children]) {
+        for counter in task.group.iter().map(|group| &group.unfinished).chain([&task.parent.unfinished_children]) {
             counter.fetch_sub(1, SeqCst);
         }
         self.team.advance(&self.team.unfinished_tasks, -1);
@@ -203,15 +229,19 @@ impl Member<'_> {
         self.help(Some(self.activation().family()), is_done);
     }
 
-    fn defer(&self, code: Region, frame: Box<[u128]>, is_final: bool, uses: &[[i64; 2]]) {
+    fn defer(&self, code: Region, frame: Box<[u128]>, is_final: bool, owns_memory: bool, uses: &[[i64; 2]]) {
         let maker = self.activation();
         let (parent, group) = (maker.family().clone(), maker.innermost_group());
         self.team.announce_tasks(self.passed_barriers.get());
-        for counter in group.as_deref().into_iter().chain([&parent.unfinished_children, &self.team.unfinished_tasks]) {
+        for counter in group
+            .iter()
+            .map(|group| &group.unfinished)
+            .chain([&parent.unfinished_children, &self.team.unfinished_tasks])
+        {
             counter.fetch_add(1, SeqCst);
         }
         let (blockers, successors) = (AtomicI64::new(1), Mutex::new(Some(Vec::new())));
-        let task = Arc::new(Task { code, frame, is_final, parent, group, blockers, successors });
+        let task = Arc::new(Task { code, frame, is_final, owns_memory, parent, group, blockers, successors });
         if !uses.is_empty() {
             for predecessor in maker.predecessors(uses) {
                 if let Some(successors) = &mut *lock(&predecessor.successors) {
@@ -238,11 +268,14 @@ entries! {
         };
         let (member, maker) = (current(), current().activation());
         let is_final = maker.is_final || flags & TASK_FINAL != 0;
-        if member.team.size > 1 && !maker.is_final && flags & TASK_UNDEFERRED == 0 {
+        let owns_memory = flags & TASK_OWNS_MEMORY != 0;
+        if !owns_memory && member.has_cancelled(|| maker.innermost_group()) {
+            return;
+        } else if member.team.size > 1 && !maker.is_final && flags & TASK_UNDEFERRED == 0 {
             if !uses.is_empty() || member.queue().length.load(SeqCst) < QUEUED_PER_THREAD * member.team.size {
                 // SAFETY: the frame has that many bytes, in slots of 16.
                 let slots = (0..frame_bytes as usize / 16).map(|slot| unsafe { frame.cast::<u128>().add(slot).read_unaligned() });
-                return member.defer(code, slots.collect(), is_final, uses);
+                return member.defer(code, slots.collect(), is_final, owns_memory, uses);
             }
         } else if !uses.is_empty() && member.team.size > 1 {
             for predecessor in maker.predecessors(uses) {
@@ -264,12 +297,14 @@ entries! {
     }
 
     fn omp_begin_group() {
-        current().activation().ledger().borrow_mut().groups.push(Group::default());
+        let own = current().activation();
+        let outer = if *super::cancel::IS_ENABLED { own.innermost_group() } else { None };
+        own.ledger().borrow_mut().groups.push(Arc::new(TaskGroup { outer, ..TaskGroup::default() }));
     }
 
     fn omp_end_group() {
         let group = current().activation().ledger().borrow_mut().groups.pop().unwrap_or_default();
-        current().help_descendants(|| group.load(SeqCst) == 0);
+        current().help_descendants(|| group.unfinished.load(SeqCst) == 0);
     }
 
     fn omp_default_task_count() -> i64 {
