@@ -40,6 +40,8 @@ pub struct Options {
     pub replaced_kinds: Vec<(typed::Type, typed::Kind)>,
     /// The year in `-std=`. Later intrinsic procedures must then be declared INTRINSIC, unless `all_intrinsics` is set.
     pub standard: Option<u16>,
+    /// Whether formats that are made at run time may be as loose as those in the source.
+    pub is_legacy: bool,
     pub all_intrinsics: bool,
     /// `-fno-realloc-lhs`: assignment does not allocate an array.
     pub no_realloc_lhs: bool,

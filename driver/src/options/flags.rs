@@ -415,6 +415,7 @@ fn standard(options: &mut Options, name: &str) -> Result<()> {
     let years = [("f95", 1995), ("f2003", 2003), ("f2008", 2008), ("f2008ts", 2018), ("f2018", 2018), ("f2023", 2023)];
     let choices = [&[("legacy", None), ("gnu", None)], &years.map(|(name, year)| (name, Some(year)))[..]].concat();
     options.sema.standard = choose(name, &choices)?;
+    options.sema.is_legacy = name == "legacy";
     Ok(())
 }
 

@@ -90,6 +90,8 @@ pub const HANDLES_EOR: i32 = 4;
 pub const NEW_UNIT: i32 = 8;
 /// Flag of `io_begin`: READ has SIZE=.
 pub const COUNTS_SIZE: i32 = 16;
+/// A format's liberties are errors, and so is a separator straight after the name of a namelist group.
+pub const STRICT: i32 = 32;
 
 pub const IOSTAT_END: i32 = -1;
 pub const IOSTAT_EOR: i32 = -2;

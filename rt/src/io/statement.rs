@@ -76,12 +76,16 @@ impl Statement {
         self.remark.clear();
         let transfer = &mut self.transfer;
         (transfer.editing, transfer.text.reading, transfer.text.size) = (editing, verb == Verb::Read, 0);
+        let is_strict = flags & farro_abi::io::STRICT != 0;
         match editing {
-            Editing::Formatted => match self.formats.get(text) {
+            Editing::Formatted => match self.formats.get(text, is_strict) {
                 Ok(format) => transfer.cursor.start(format),
                 Err(error) => self.fail(error),
             },
-            Editing::Namelist => text.clone_into(&mut transfer.namelist.group),
+            Editing::Namelist => {
+                text.clone_into(&mut transfer.namelist.group);
+                transfer.namelist.is_strict = is_strict;
+            }
             Editing::ListDirected | Editing::Unformatted => {}
         }
     }

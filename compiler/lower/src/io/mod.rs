@@ -72,6 +72,7 @@ fn flags(stmt: &IoStmt) -> i32 {
         (abi::HANDLES_EOR, has(Specifier::Iostat) || stmt.eor.is_some()),
         (abi::NEW_UNIT, has(Specifier::Newunit)),
         (abi::COUNTS_SIZE, has(Specifier::Size)),
+        (abi::STRICT, stmt.is_strict),
     ];
     flags.into_iter().filter(|(_, is_set)| *is_set).map(|(flag, _)| flag).sum()
 }
@@ -113,9 +114,6 @@ fn begin(l: &mut Lowerer, stmt: &IoStmt) -> Expr {
         IoFormat::ListDirected => call(l, Editing::ListDirected, 0.into(), 0.into()),
         IoFormat::Namelist(group, ..) => call_with_constant(l, Editing::Namelist, group.as_bytes()),
         IoFormat::Text(format) => l.scoped(|l| {
-            if format.ty == Type::Character(4) {
-                l.unsupported("a format of character kind 4");
-            }
             let text = l.array(format);
             let text = l.in_packed_memory(text);
             let start = text.start().address();

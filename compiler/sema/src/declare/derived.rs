@@ -3,7 +3,7 @@
 use super::{Draft, find_access, find_bind};
 use crate::checker::{Checked, Checker, Reported, check_all};
 use crate::scope::{ScopeId, ScopeKind, Symbol};
-use crate::typed::{Component, Constant, Declaration, DerivedType, Image, Length, Type, TypeId};
+use crate::typed::{Component, Declaration, DerivedType, Image, Length, Type, TypeId};
 use farro_source::Diagnostic;
 use farro_syntax::ast::{self, AttributeKind, DeclKind};
 
@@ -132,12 +132,6 @@ impl<'a> Checker<'a> {
             return self.fail(name.span, format!("the component `{text}` must be a POINTER or ALLOCATABLE"));
         }
         let default = draft.initializer.map(|initializer| self.initial_value(initializer, &decl)).transpose()?;
-        if decl.length == Some(Length::Deferred) && matches!(default, Some(Constant::Address(_))) {
-            return self.unsupported(name.span, "an initial target for a component of deferred length");
-        }
-        if decl.is_pointer && matches!(default, Some(Constant::Structure(_))) {
-            return self.unsupported(name.span, "an array as the initial target of a component");
-        }
         let pass = match decl.ty {
             Type::Procedure(interface) => self.passed_dummy(interface, attributes)?,
             _ => None,
@@ -182,6 +176,7 @@ impl<'a> Checker<'a> {
         }
         for component in components.iter_mut().filter(|component| component.decl.length == Some(Length::Deferred)) {
             component.length_offset = Some(size.next_multiple_of(8));
+            component.default.iter().for_each(|value| image.write_length(component.length_offset, value));
             size = size.next_multiple_of(8) + 8;
         }
         let ty = &mut self.program[id];

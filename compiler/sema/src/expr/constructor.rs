@@ -171,7 +171,10 @@ impl Checker<'_> {
                 }
                 (Some((_, value)), ..) => self.component_value(decl, value)?,
                 (None, Some(Constant::Null), _) => None,
-                (None, Some(Constant::Address(address)), _) => Some(self.initial_target_expr(*address, span)?),
+                (None, &Some(Constant::Address(Address::Procedure(id))), _) => {
+                    Some(Expr::scalar(ExprKind::Procedure(id), Type::Procedure(id), span))
+                }
+                (None, Some(Constant::Pointer(pointer)), _) => Some(pointer.target.clone()),
                 (None, Some(default), _) => {
                     let shape = if matches!(default, Constant::Array(_)) { decl.shape() } else { Vec::new() };
                     Some(Expr {
@@ -195,16 +198,6 @@ impl Checker<'_> {
             });
         }
         Ok(self.build(ExprKind::Structure(values), Type::Derived(ty), span))
-    }
-
-    fn initial_target_expr(&self, address: Address, span: Span) -> Checked<Expr> {
-        match address {
-            Address::Procedure(id) => Ok(Expr::scalar(ExprKind::Procedure(id), Type::Procedure(id), span)),
-            Address::Variable(id, 0) if self.program[id].decl.rank() == 0 => Ok(self.program.variable_expr(id, span)),
-            _ => {
-                self.unsupported(span, "a constructor that omits a pointer whose default target is part of a variable")
-            }
-        }
     }
 
     fn component_value(&self, decl: &Declaration, value: Expr) -> Checked<Option<Expr>> {

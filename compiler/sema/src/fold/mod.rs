@@ -175,7 +175,9 @@ impl Checker<'_> {
                     Some(Expr { kind: ExprKind::Procedure(id), .. }) if self.needs_constant => {
                         Some(Constant::Address(Address::Procedure(*id)))
                     }
-                    Some(target) if component.decl.is_pointer && self.needs_constant => self.static_address(target),
+                    Some(target) if component.decl.is_pointer && self.needs_constant => {
+                        self.static_target(target, &component.decl)
+                    }
                     Some(_) if component.decl.is_indirect() => None,
                     Some(value) => self.fit(value, &component.decl),
                 });

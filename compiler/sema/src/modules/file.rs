@@ -11,7 +11,7 @@ pub(super) type Fingerprint = [u8; 16];
 
 const MAGIC: &[u8] = b"farro module ";
 /// Raise the number whenever a serialized type changes.
-const VERSION: &[u8] = b"4\n";
+const VERSION: &[u8] = b"5\n";
 
 fn fingerprint(payload: &[u8]) -> Fingerprint {
     let mut fingerprint = Fingerprint::default();

@@ -118,6 +118,11 @@ impl<F: FnMut(Table, usize) -> usize> Relinker<F> {
     fn constant(&mut self, value: &mut Constant) {
         match value {
             Constant::Address(address) => self.address(address),
+            Constant::Pointer(pointer) => {
+                let Pointer { target, image } = std::rc::Rc::make_mut(pointer);
+                self.expr(target);
+                image.addresses.iter_mut().for_each(|(_, address)| self.address(address));
+            }
             Constant::Array(parts) if !matches!(parts.first(), Some(Constant::Structure(_))) => {}
             Constant::Array(parts) | Constant::Structure(parts) => {
                 std::rc::Rc::make_mut(parts).iter_mut().for_each(|part| self.constant(part));

@@ -36,8 +36,17 @@ impl Checker<'_> {
         let (kind, allowed) = keywords(io.verb);
         let allowed = || allowed.split(' ').chain(["unit", "err", "iostat", "iomsg"]);
         let (unit, format) = (IoUnit::Default, IoFormat::Unformatted);
-        let mut stmt =
-            IoStmt { kind, unit, format, specifiers: Vec::new(), items: Vec::new(), err: None, end: None, eor: None };
+        let mut stmt = IoStmt {
+            kind,
+            unit,
+            format,
+            specifiers: Vec::new(),
+            items: Vec::new(),
+            err: None,
+            end: None,
+            eor: None,
+            is_strict: false,
+        };
         let controls = check_all(io.controls.iter().enumerate(), |(position, control)| {
             let ast::Name { text, span } = &control.keyword;
             if !allowed().any(|keyword| keyword == text) {
@@ -51,6 +60,11 @@ impl Checker<'_> {
         if let IoFormat::Text(format) = &stmt.format {
             self.check_format(format);
         }
+        stmt.is_strict = match &stmt.format {
+            IoFormat::Text(format) => format.as_constant().is_none() && !self.options.is_legacy,
+            IoFormat::Namelist(..) => self.options.standard.is_some(),
+            _ => false,
+        };
         let defined_key = match (kind, &stmt.format) {
             (IoKind::Read, IoFormat::Unformatted) => "read(unformatted)",
             (IoKind::Read, _) => "read(formatted)",
@@ -174,6 +188,7 @@ impl Checker<'_> {
                     .filter_map(|&label| Some((Label(label), self.format_text(label)?.into())));
                 Ok(IoFormat::Assigned(format, formats.collect()))
             }
+            Type::Character(4) => Ok(IoFormat::Text(self.cast(format, Type::Character(1)))),
             ty if ty.is_character()
                 || ty.kind().is_some() && (format.rank() > 0 || self.is_element_of_whole_array(&format)) =>
             {

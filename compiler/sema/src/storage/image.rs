@@ -1,6 +1,6 @@
 //! Turns constants into the bytes that they occupy in memory.
 
-use crate::typed::{Address, Constant, Declaration, Image, Program, Run, Type};
+use crate::typed::{Constant, Declaration, Image, Program, Run, Type};
 
 /// Elements in a variable or component of constant shape.
 pub(crate) fn element_count(decl: &Declaration) -> u64 {
@@ -35,6 +35,7 @@ impl Program {
                 let components = ty.derived().map_or(&[][..], |id| &self[id].components);
                 for (component, value) in components.iter().zip(values.iter()) {
                     self.write_object(image, offset + component.offset, value, &component.decl);
+                    image.write_length(component.length_offset.map(|at| offset + at), value);
                 }
             }
             Constant::Array(elements) => {
@@ -44,6 +45,7 @@ impl Program {
             }
             Constant::Null => {}
             Constant::Address(address) => image.addresses.push((offset, *address)),
+            Constant::Pointer(pointer) => image.append(pointer.image.clone(), offset),
         }
         size
     }
@@ -65,16 +67,7 @@ impl Program {
             let (element, size) = self.image_of(value, decl.ty);
             return image.repeat(&element, size, offset, element_count(decl));
         }
-        if let (Constant::Structure(descriptor), true) = (value, decl.is_pointer) {
-            return (offset..)
-                .step_by(8)
-                .zip(descriptor.iter())
-                .for_each(|(at, word)| _ = self.write_constant(image, at, word, Type::Integer(8)));
-        }
         self.write_constant(image, offset, value, decl.ty);
-        if let (Constant::Address(Address::Variable(target, _)), true) = (value, decl.ty.is_polymorphic()) {
-            image.addresses.push((offset + 8, Address::Table(self[*target].decl.ty)));
-        }
     }
 }
 
@@ -85,6 +78,13 @@ impl Image {
                 last.bytes.extend_from_slice(bytes);
             }
             _ => self.runs.push(Run { offset, bytes: bytes.to_vec(), repeat: 1 }),
+        }
+    }
+
+    /// Adds the length of an initial target, if the pointer has a place for it.
+    pub(crate) fn write_length(&mut self, offset: Option<u64>, value: &Constant) {
+        if let (Some(offset), Constant::Pointer(pointer)) = (offset, value) {
+            self.write(offset, &pointer.target.length.unwrap_or(0).to_le_bytes());
         }
     }
 

@@ -3,6 +3,7 @@
 mod blocks;
 mod data;
 mod image;
+mod targets;
 
 pub(crate) use image::element_count;
 

@@ -1,6 +1,6 @@
 //! Values known at compile time, and the bytes of initialized storage.
 
-use super::{ProcId, Type, VarId};
+use super::{Expr, ProcId, Type, VarId};
 use serde::{Deserialize, Serialize};
 use std::rc::Rc;
 
@@ -20,8 +20,17 @@ pub enum Constant {
     Array(Rc<[Constant]>),
     /// Disassociated, unallocated or undefined: zero bytes.
     Null,
-    /// The initial target of a pointer.
+    /// The initial target of a procedure pointer.
     Address(Address),
+    /// That of any other pointer.
+    Pointer(Rc<Pointer>),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pointer {
+    pub target: Expr,
+    /// What the pointer holds, but for a deferred length.
+    pub image: Image,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -16,6 +16,8 @@ pub struct IoStmt {
     pub err: Option<Label>,
     pub end: Option<Label>,
     pub eor: Option<Label>,
+    /// Whether the liberties of old programs are errors in its format or its namelist input.
+    pub is_strict: bool,
 }
 
 impl IoStmt {

@@ -285,7 +285,7 @@ pub struct DataSet {
 /// `value` or `repeat*value`
 #[derive(Clone, Debug, PartialEq)]
 pub struct DataValue {
-    pub repeat: Option<Expr>,
+    pub repeat: Option<Box<Expr>>,
     pub value: Expr,
 }
 

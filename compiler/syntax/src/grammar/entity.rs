@@ -120,7 +120,7 @@ fn data_values<'a>(e: &Expressions<'a>) -> Rule<'a, Vec<DataValue>> {
     let signed = spanned(sign.then(e.primary.clone()).map(|(sign, value)| ExprKind::Unary(sign, Box::new(value))));
     let constant = signed.or(e.primary.clone()).boxed();
     let value = constant.clone().then(optional_after("*", constant)).map(|(first, second)| match second {
-        Some(value) => DataValue { repeat: Some(first), value },
+        Some(value) => DataValue { repeat: Some(Box::new(first)), value },
         None => DataValue { repeat: None, value: first },
     });
     list(value).delimited_by(lit("/"), lit("/")).boxed()

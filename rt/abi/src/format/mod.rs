@@ -83,4 +83,6 @@ pub struct Format {
     pub defined: Vec<Defined>,
     /// Where control goes back to when items are left at the end.
     pub reversion: usize,
+    /// The first thing in it that only old programs may write.
+    pub liberty: Option<Problem>,
 }

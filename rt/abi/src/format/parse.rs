@@ -34,6 +34,10 @@ impl Parser<'_> {
         Err(Problem { message: message.to_string(), position: self.at })
     }
 
+    fn allow(&mut self, message: &str) {
+        self.format.liberty.get_or_insert_with(|| Problem { message: message.to_string(), position: self.at });
+    }
+
     /// The next character that is not a blank, in upper case.
     fn peek(&mut self) -> Option<u8> {
         self.at = self.source.len() - self.source[self.at..].trim_ascii_start().len();
@@ -86,6 +90,7 @@ impl Parser<'_> {
     fn items(&mut self) -> Result {
         let mut groups = Vec::new();
         loop {
+            let follows_data = matches!(self.format.steps.last(), Some(Step::Data { .. })) && !self.eat(b',');
             while self.eat(b',') {}
             let count = if self.eat(b'*') { Some(UNLIMITED.into()) } else { self.signed()?.map(i64::from) };
             let character = self.next()?;
@@ -111,6 +116,9 @@ impl Parser<'_> {
                     None => Step::Data { edit: self.edit(character)?, repeat },
                 },
             };
+            if follows_data && matches!(step, Step::Data { .. }) {
+                self.allow("Missing comma between descriptors in format");
+            }
             self.format.steps.push(step);
             if step == Step::End {
                 return Ok(());
@@ -187,7 +195,11 @@ impl Parser<'_> {
             }
             Letter::G if edit.width == Some(0) => {}
             // Old programs write `F4` for `F4.0`.
-            _ => edit.digits = Some(0),
+            Letter::F => edit.digits = Some(0),
+            _ => {
+                self.allow("Period required in format");
+                edit.digits = Some(0);
+            }
         }
         Ok(edit)
     }

@@ -16,20 +16,27 @@ const CACHE_SIZE: usize = 251;
 pub struct Cache(Vec<Option<Rc<Format>>>);
 
 impl Cache {
-    pub fn get(&mut self, source: &[u8]) -> Result<Rc<Format>> {
+    pub fn get(&mut self, source: &[u8], is_strict: bool) -> Result<Rc<Format>> {
         self.0.resize(CACHE_SIZE, None);
-        match &mut self.0[source.as_ptr().addr() % CACHE_SIZE] {
-            Some(format) if format.source == source => Ok(format.clone()),
-            place => Ok(place.insert(Rc::new(parse(source)?)).clone()),
+        let format = match &mut self.0[source.as_ptr().addr() % CACHE_SIZE] {
+            Some(format) if format.source == source => format.clone(),
+            place => place.insert(Rc::new(parse(source)?)).clone(),
+        };
+        match &format.liberty {
+            Some(liberty) if is_strict => refuse(source, liberty),
+            _ => Ok(format),
         }
     }
 }
 
 fn parse(source: &[u8]) -> Result<Format> {
-    farro_abi::format::parse(source).or_else(|Problem { message, position }| {
-        let shown = String::from_utf8_lossy(source.trim_ascii_end());
-        Code::Format.fail(format_args!("{message}\n{shown}\n{:>1$}", '^', position.min(shown.len())))
-    })
+    farro_abi::format::parse(source).or_else(|problem| refuse(source, &problem))
+}
+
+#[cold]
+fn refuse<T>(source: &[u8], Problem { message, position }: &Problem) -> Result<T> {
+    let shown = String::from_utf8_lossy(source.trim_ascii_end());
+    Code::Format.fail(format_args!("{message}\n{shown}\n{:>1$}", '^', shown.len().min(*position)))
 }
 
 #[test]

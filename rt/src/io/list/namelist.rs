@@ -21,6 +21,8 @@ use crate::io::text::{Medium, Text};
 #[derive(Default)]
 pub struct Namelist {
     pub group: Vec<u8>,
+    /// Whether a separator may not follow the group's name.
+    pub is_strict: bool,
     /// The object being described.
     object: Option<Field>,
     /// The designator whose values come next in the input. `None` once the group has ended.
@@ -80,6 +82,8 @@ impl Namelist {
             let length = name_length(line.rest());
             if opens && line.rest()[..length].eq_ignore_ascii_case(&self.group) {
                 line.at += length;
+                let is_refused = self.is_strict && matches!(line.rest(), [b',' | b';', ..]);
+                Code::BadValue.fail_if(is_refused, "A blank must follow the name of a namelist group")?;
                 self.progressed = false;
                 return self.read_name(text, reader);
             }
