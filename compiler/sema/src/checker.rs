@@ -156,8 +156,10 @@ impl<'a> Checker<'a> {
 
     /// The symbol of an external procedure or COMMON block.
     pub fn external_symbol(&self, name: &str) -> String {
-        let is_openmp =
-            || name.starts_with("omp_") && farro_syntax::OPENMP_HEADER.split([' ', ',', '\n']).any(|word| word == name);
+        let is_openmp = || {
+            name.starts_with("omp_")
+                && farro_syntax::OPENMP_HEADER.split([' ', ',', '(', '\n']).any(|word| word == name)
+        };
         if self.options.openmp && is_openmp() {
             return format!("farro_{name}");
         }
