@@ -94,10 +94,12 @@ fn callees_first(module: &mut Module, settings: &Settings) -> Vec<Remark> {
 fn absorb_callees(proc: &mut Proc, usage: Usage, callees: &Callees, constants: &ConstantData, context: &mut Context) {
     run_table(STRUCTURE, proc, context);
     pass_by_value(proc, callees);
-    let absorb = |proc: &mut Proc, context: &Context| {
-        let _step = proc.step("inline");
+    let absorb = |proc: &mut Proc, context: &mut Context| {
+        let step = proc.step("inline");
         inline_calls(proc, usage, callees);
         apply_summaries(proc, callees, &context.settings.machine.costs);
+        drop(step);
+        run_table(&[&FENCES], proc, context);
     };
     absorb(proc, context);
     run_table(&[&LOAD_ARGUMENTS], proc, context);

@@ -10,7 +10,7 @@ use crate::section::Section;
 use crate::signature::{Dummy, HiddenLength, Passing, Returning, Signature, memory_results, registers, returns_text};
 use crate::stacked;
 use crate::value::{Element, Value};
-use farro_ir::high::{Arg, Call, Callee, Expr, StmtKind, Var};
+use farro_ir::high::{Arg, Call, Callee, Expr, Var};
 use farro_ir::{Effect, Scalar, Symbol};
 use farro_sema::typed::{self, Argument, ProcId, ProcedureKind, Type};
 use std::rc::Rc;
@@ -399,7 +399,7 @@ impl Lowerer<'_> {
             self.when(present, |l| l.deallocate_if_set(&holder));
         }
         let call = Call::new(prepared.callee.clone(), args, results.to_vec(), Effect::Anything);
-        self.flushing_around(&self.program[prepared.interface], |l| l.emit(StmtKind::Call(call)));
+        self.fenced(&self.program[prepared.interface], call);
     }
 }
 

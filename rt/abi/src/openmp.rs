@@ -64,10 +64,13 @@ entry_points! {
     /// `lock` is 8 bytes that start as zeros. A thread may enter again while it is inside.
     Anything fn omp_enter(lock: *mut i64);
     Anything fn omp_leave(lock: *mut i64);
-    /// If the integer of `bytes` at `address` is `old`, makes it `new`. Returns what it was.
+    /// If the integer of `bytes` at `address` is `old`, makes it `new` and returns `old`. Otherwise returns another value that it has had.
     Anything fn omp_exchange(address: *mut u8, bytes: i64, old: i64, new: i64) -> i64;
+    /// Adds to the integer of `bytes` at `address`. Returns what it was.
+    Anything fn omp_add(address: *mut u8, bytes: i64, addend: i64) -> i64;
     /// Returns the `address` of the one thread that is the source. A barrier must follow its use.
     Anything fn omp_broadcast(address: *mut u8, is_source: i32) -> *mut u8;
     /// This thread's copy of a variable. `initial` leads to a count, and then that many of the variable's first bytes.
-    ReadsArguments fn omp_threadprivate(original: *const u8, bytes: i64, initial: *const i64) -> *mut u8;
+    /// Those never change, and a thread always gets the same answer.
+    None fn omp_threadprivate(original: *const u8, bytes: i64, initial: *const i64) -> *mut u8;
 }

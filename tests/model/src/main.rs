@@ -37,6 +37,7 @@ fn passes(seed: u64, scenario: fn()) -> bool {
     // SAFETY: this process has one thread.
     unsafe {
         std::env::set_var("OMP_NUM_THREADS", ["2", "3", "3", "2", "4"][seed as usize % 5]);
+        std::env::set_var("OMP_CANCELLATION", "true");
         match libc::fork() {
             0 => schedule::run_and_exit(seed, scenario),
             child => child > 0 && libc::waitpid(child, &mut status, 0) == child && status == 0,

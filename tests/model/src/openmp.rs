@@ -1,13 +1,14 @@
 //! OpenMP's barriers, locks, shared loops and task queues.
 
 use crate::{Marks, Scenario, automatic};
-use farro_abi::openmp::{DYNAMIC, Region};
+use farro_abi::openmp::{CANCEL_PARALLEL, CANCEL_SHARE, DYNAMIC, Region};
 use std::sync::atomic::AtomicI64;
 
 unsafe extern "C" {
     fn farro_omp_parallel(region: Region, frame: *const u8, threads: i64, binding: i32);
     fn farro_omp_task(code: Region, frame: *const u8, frame_bytes: i64, flags: i32, uses: *const i64, count: i64);
     safe fn farro_omp_barrier();
+    safe fn farro_omp_cancel(kind: i32, is_requested: i32) -> i32;
     safe fn farro_omp_share(count: i64, schedule: i32, chunk: i64, is_ordered: i32);
     safe fn farro_omp_next_chunk(range: &mut [i64; 2]) -> i32;
     safe fn farro_omp_ordered();
@@ -23,6 +24,7 @@ pub const SCENARIOS: &[Scenario] = &[
     ("a critical section holds one thread", critical),
     ("ordered iterations run once, in order", ordered),
     ("tasks end before what waits for them", tasks),
+    ("a cancelled loop or region holds nobody", cancellation),
 ];
 
 const THREADS: u32 = 3;
@@ -123,4 +125,25 @@ fn tasks() {
         task(&[], mark(5));
     });
     assert_eq!(marks.get(5), THREADS);
+}
+
+fn cancellation() {
+    let marks: &Marks = Box::leak(Box::default());
+    parallel(&|| {
+        let mut range = [0; 2];
+        farro_omp_share(5, DYNAMIC, 1, 0);
+        while farro_omp_next_chunk(&mut range) != 0 && farro_omp_cancel(CANCEL_SHARE, (range[0] == 1).into()) == 0 {}
+        farro_omp_barrier();
+        farro_omp_share(4, DYNAMIC, 1, 0);
+        while farro_omp_next_chunk(&mut range) != 0 {
+            assert_eq!(farro_omp_cancel(CANCEL_SHARE, 0), 0);
+            marks.add(range[0]);
+        }
+        task(&[], move || _ = marks.add(14));
+        if farro_omp_cancel(CANCEL_PARALLEL, (marks.add(15) == 1).into()) == 0 {
+            farro_omp_barrier();
+            assert_eq!(farro_omp_cancel(CANCEL_PARALLEL, 0), 1);
+        }
+    });
+    assert!(marks.are_all(4, 1));
 }

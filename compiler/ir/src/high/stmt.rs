@@ -263,7 +263,7 @@ impl Call {
         if self.reaches.is_empty() { self.effect } else { Effect::Anything }
     }
 
-    /// The callee of a call in low IR that makes no code. Like any call, it keeps loads and stores on their own side.
+    /// The callee of a call that makes no code. Like any call, it keeps loads and stores on their own side.
     pub const FENCE: &str = "farro_fence";
 
     /// The callee of a hint, which becomes one instruction or none.

@@ -15,7 +15,7 @@ use crate::variable::{Binding, Bound};
 use farro_abi::{Entry, openmp as abi};
 use farro_ir::high::{Arg, Call, Callee, Expr, Proc, Ref, StmtKind, walk, walk_mut};
 use farro_ir::{Cond, Effect, Linkage, Object, ObjectId, Op, Scalar, Storage, Symbol};
-use farro_sema::typed::{self, OpenMp, Stmt, VarId};
+use farro_sema::typed::{self, BinaryOp, ExprKind, OpenMp, Stmt, VarId};
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
@@ -44,6 +44,27 @@ fn word(value: i32) -> Expr {
     Expr::int(Scalar::I32, value.into())
 }
 
+/// What the statements of an ATOMIC add to the integer `copy`, with its sign, if that is all that they do to it.
+fn addend(copy: VarId, body: &[Stmt]) -> Option<(&typed::Expr, i64)> {
+    let is_copy = |expr: &typed::Expr| expr.kind == ExprKind::Variable(copy);
+    let update = body.iter().find_map(|stmt| match &stmt.kind {
+        typed::StmtKind::Assign { target, value, .. } if is_copy(target) && target.ty.is_integer() => Some(value),
+        _ => None,
+    })?;
+    let found = match &update.kind {
+        ExprKind::Binary(BinaryOp::Add, own, other) | ExprKind::Binary(BinaryOp::Add, other, own) if is_copy(own) => {
+            (&**other, 1)
+        }
+        ExprKind::Binary(BinaryOp::Subtract, own, other) if is_copy(own) => (&**other, -1),
+        _ => return None,
+    };
+    (!found.0.contains(&is_copy)).then_some(found)
+}
+
+fn fence() -> Call {
+    Call::new(Callee::Direct(Symbol::new(Call::FENCE)), Vec::new(), Vec::new(), Effect::Anything)
+}
+
 /// Other threads may use whatever the parameters lead to, so each synchronization is given all of it.
 pub fn expose_parameters(proc: &mut Proc) {
     let exposed = |(id, object): (ObjectId, &Object)| match object.storage {
@@ -56,13 +77,14 @@ pub fn expose_parameters(proc: &mut Proc) {
     let callees =
         |entries: &[&Entry]| Vec::from_iter(entries.iter().map(|entry| Callee::Direct(Symbol::new(entry.symbol))));
     let waits = callees(&[abi::omp_barrier::ENTRY, abi::omp_wait_for_children::ENTRY, abi::omp_end_group::ENTRY]);
-    let others = callees(&[
+    let mut others = callees(&[
         abi::omp_flush::ENTRY,
         abi::omp_cancel::ENTRY,
         abi::omp_next_chunk::ENTRY,
         abi::omp_ordered::ENTRY,
         abi::omp_await::ENTRY,
         abi::omp_exchange::ENTRY,
+        abi::omp_add::ENTRY,
         abi::omp_post::ENTRY,
         abi::omp_task::ENTRY,
         abi::omp_take_turn::ENTRY,
@@ -71,6 +93,7 @@ pub fn expose_parameters(proc: &mut Proc) {
         abi::omp_leave::ENTRY,
         abi::omp_broadcast::ENTRY,
     ]);
+    others.push(fence().callee);
     // A callee may have shared its dummies with tasks that are still running.
     let mut lent: Vec<ObjectId> = Vec::new();
     walk(&proc.body, &mut |stmt| match &stmt.kind {
@@ -158,9 +181,16 @@ impl Lowerer<'_> {
 
     fn atomic(&mut self, variable: &typed::Expr, copy: VarId, body: &[Stmt]) {
         let shared = self.place(variable).at;
+        let addend = addend(copy, body);
         let (shared, copy) = (self.pin_ref(shared), self.place(&self.program.variable_expr(copy, self.frame.span)).at);
         let (ty, bits) = (scalar_type(variable.ty), scalar_type(typed::Type::Integer(variable.ty.kind().unwrap_or(8))));
         let read = |at: &Ref| at.clone().load(ty).cast(Op::Bitcast, bits).convert(Scalar::I64);
+        if let Some((addend, sign)) = addend {
+            let addend = self.index(addend) * sign;
+            let old = self.ask(abi::omp_add::ENTRY, vec![shared.address(), bits.bytes().into(), addend]);
+            self.write(copy, old.convert(ty));
+            return self.statements(body);
+        }
         // Only a first guess, which the exchange puts right.
         let old = self.var_with(read(&shared));
         self.repeat(|l, done| {
@@ -184,15 +214,19 @@ impl Lowerer<'_> {
     }
 
     /// Emits a call that may set a lock or wait at a barrier, after which shared variables must be read again.
-    pub fn flushing_around(&mut self, callee: &typed::Procedure, call: impl FnOnce(&mut Self)) {
-        let is_lock = callee.link_name.starts_with(RUNTIME_PREFIX) && callee.name.ends_with("_lock");
-        if !is_lock && (self.frame.region.is_none() || callee.is_pure || callee.result.is_some()) {
-            return call(self);
+    pub fn fenced(&mut self, callee: &typed::Procedure, mut call: Call) {
+        if ["get_thread_num", "get_num_threads"].map(Some).contains(&callee.link_name.strip_prefix(RUNTIME_PREFIX)) {
+            // Each region is a procedure of its own, so these never change within one.
+            call.effect = Effect::None;
         }
-        self.frame.synchronizes = true;
-        self.run(abi::omp_flush::ENTRY, Vec::new());
-        call(self);
-        self.run(abi::omp_flush::ENTRY, Vec::new());
+        let may_wait = match callee.link_name.starts_with(RUNTIME_PREFIX) {
+            true => callee.name.ends_with("_lock"),
+            false => self.frame.region.is_some() && !callee.is_pure,
+        };
+        self.frame.synchronizes |= may_wait;
+        for call in [may_wait.then(fence), Some(call), may_wait.then(fence)].into_iter().flatten() {
+            self.emit(StmtKind::Call(call));
+        }
     }
 
     fn parallel(&mut self, threads: Option<&typed::Expr>, binding: i32, is_cancellable: bool, body: &[Stmt]) {

@@ -15,6 +15,13 @@ fn this_thread() -> u32 {
     NUMBER.get()
 }
 
+/// Leaves a contested cache line to the thread that has it, which then gets through many steps at its own speed.
+#[cold]
+fn stand_back() {
+    const PAUSES: u32 = 32;
+    (0..PAUSES).for_each(|_| std::hint::spin_loop());
+}
+
 /// The thread that holds it, or 0.
 #[derive(Default)]
 #[repr(transparent)]
@@ -31,6 +38,7 @@ impl Lock {
 
     pub fn take(&self) {
         while !self.try_take() {
+            stand_back();
             RELEASED.wait_until(*PATIENCE, || self.0.load(SeqCst) == 0);
         }
     }
@@ -90,7 +98,10 @@ unsafe fn exchange(address: *mut u8, bytes: i64, old: i64, new: i64) -> i64 {
             let seen = if old == new {
                 word.load(SeqCst)
             } else {
-                word.compare_exchange(old, new, SeqCst, SeqCst).unwrap_or_else(|seen| seen)
+                word.compare_exchange(old, new, SeqCst, SeqCst).unwrap_or_else(|seen| {
+                    stand_back();
+                    Some(word.load(SeqCst)).filter(|&newer| newer != old).unwrap_or(seen)
+                })
             };
             seen.into()
         }};
@@ -125,6 +136,22 @@ entries! {
         unsafe { exchange(address, bytes, old, new) }
     }
 
+    fn omp_add(address: *mut u8, bytes: i64, addend: i64) -> i64 {
+        // SAFETY: compiled code passes such an integer, and each of these cases is aligned.
+        unsafe {
+            match bytes {
+                4 if address.cast::<i32>().is_aligned() => AtomicI32::from_ptr(address.cast()).fetch_add(addend as i32, SeqCst).into(),
+                8 if address.cast::<i64>().is_aligned() => AtomicI64::from_ptr(address.cast()).fetch_add(addend, SeqCst),
+                _ => {
+                    let mut old = 0_i64;
+                    while let seen = exchange(address, bytes, old, old.wrapping_add(addend)) && seen != old {
+                        old = seen;
+                    }
+                    old
+                }
+            }
+        }
+    }
 
     fn omp_enter(lock: *mut i64) {
         // SAFETY: compiled code passes a lock.

@@ -3,6 +3,14 @@
 use super::{Member, current};
 use farro_abi::openmp::{DYNAMIC, GUIDED, RUNTIME, STATIC};
 use std::sync::atomic::Ordering::SeqCst;
+use std::time::{Duration, Instant};
+
+/// Under `DYNAMIC`, a thread whose chunks are over in less than this claims twice as many at once. When they take four
+/// times as long it goes back to one.
+const BRIEF: Duration = Duration::from_micros(2);
+const MOST_AT_ONCE: i64 = 64;
+/// So many such claims must remain for each thread, to even out the load.
+const LEAST_CLAIMS_LEFT: i64 = 32;
 
 /// What one member knows of its newest loop.
 #[derive(Clone, Copy, Default)]
@@ -17,14 +25,34 @@ pub struct Share {
     taken: i64,
     /// The newest of them.
     range: (i64, i64),
+    /// How many chunks it last wanted at once, and when.
+    pace: Option<(i64, Instant)>,
     /// Where this loop ends on the team's counters of claimed and of finished iterations.
     claimed_end: i64,
     finished_end: i64,
 }
 
+impl Share {
+    /// How many chunks to claim at once in a team of `size`.
+    fn batch(&mut self, size: i64) -> i64 {
+        let room = (self.count - self.range.1) / self.chunk.max(1) / (size * LEAST_CLAIMS_LEFT);
+        if self.is_ordered || room < 2 {
+            return 1;
+        }
+        let now = Instant::now();
+        let batch = match self.pace {
+            Some((batch, then)) if now - then < BRIEF => (2 * batch).min(MOST_AT_ONCE),
+            Some((batch, then)) if now - then < 4 * BRIEF => batch,
+            _ => 1,
+        };
+        self.pace = Some((batch, now));
+        batch.min(room)
+    }
+}
+
 impl Member<'_> {
     /// Empty when none is left.
-    fn next_chunk(&self, share: &Share) -> (i64, i64) {
+    fn next_chunk(&self, share: &mut Share) -> (i64, i64) {
         let (size, Share { count, chunk, taken, .. }) = (self.team.size, *share);
         if share.schedule == STATIC {
             if chunk > 0 {
@@ -34,8 +62,9 @@ impl Member<'_> {
             let start = |number: i64| number * (count / size) + number.min(count % size);
             return if taken == 0 { (start(self.number), start(self.number + 1)) } else { (count, count) };
         }
-        let length =
-            |left: i64| left.min(if share.schedule == GUIDED { (left + size - 1) / size } else { 1 }.max(chunk));
+        let is_guided = share.schedule == GUIDED;
+        let least = if is_guided { chunk } else { chunk.max(1) * share.batch(size) };
+        let length = |left: i64| left.min(if is_guided { ((left + size - 1) / size).max(least) } else { least });
         let claim = |claimed: i64| (claimed < share.claimed_end).then(|| claimed + length(share.claimed_end - claimed));
         let left =
             self.team.claimed.fetch_update(SeqCst, SeqCst, claim).map_or(0, |claimed| share.claimed_end - claimed);
@@ -70,17 +99,17 @@ entries! {
         };
         let claimed_end = old.claimed_end + if schedule == STATIC { 0 } else { count };
         let finished_end = old.finished_end + if is_ordered { count } else { 0 };
-        member.share.set(Share { number: old.number + 1, count, schedule, chunk, is_ordered, taken: 0, range: (0, 0), claimed_end, finished_end });
+        member.share.set(Share { number: old.number + 1, count, schedule, chunk, is_ordered, taken: 0, range: (0, 0), pace: None, claimed_end, finished_end });
     }
 
     fn omp_next_chunk(range: *mut i64) -> i32 {
         let member = current();
-        let share = member.share.get();
+        let mut share = member.share.get();
         if share.is_ordered && share.taken > 0 {
             member.wait_for_earlier_chunks(&share);
             member.team.advance(&member.team.finished, share.range.1 - share.range.0);
         }
-        let (start, end) = member.next_chunk(&share);
+        let (start, end) = member.next_chunk(&mut share);
         member.share.set(Share { taken: share.taken + 1, range: (start, end), ..share });
         // SAFETY: compiled code passes room for two numbers.
         unsafe { range.cast::<[i64; 2]>().write([start, end]) };
