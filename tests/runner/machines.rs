@@ -66,7 +66,7 @@ fn all_kernels_print_the_same_digits(sandbox: &Sandbox) -> Result<()> {
     sandbox.write("a.f90", SUMS)?;
     for (flag, oldest) in [("-march=x86-64-v3", "Haswell"), ("-march=x86-64", "core2duo")] {
         let script = format!(
-            "farro {flag} a.f90; nm a.out | grep -c -m 1 avx512; qemu-x86_64 -cpu {oldest} ./a.out >digits
+            "farro {flag} a.f90; nm a.out | grep -c -m 1 avx2; qemu-x86_64 -cpu {oldest} ./a.out >digits
              for width in sse2 avx2 avx512; do FARRO_VECTOR=$width ./a.out >>digits; done; uniq digits | wc -l"
         );
         sandbox.prints(&script, "1\n1\n")?;

@@ -14,6 +14,8 @@ use rustc_hash::FxHashMap;
 const ASSUMED_COUNT: f64 = 100.0;
 /// For loops that end on a test, or whose count comes from an array, as the rows of a sparse matrix do.
 const ASSUMED_SHORT_COUNT: f64 = 12.0;
+/// A loop that is clamped below this is taken to run half as often as it may.
+const FEWEST_FOR_LANES: i64 = 8;
 /// What an access costs extra when each iteration of its loop takes it to another cache line.
 const LINE_MISS: f64 = 2.0;
 /// What a math function takes on `Costs::lanes` lanes, beside one call of the C library's.
@@ -54,6 +56,7 @@ pub fn assumed_count(lp: &Loop, span: Span, block: &[Stmt], observed: &Observed)
     match lp.count.as_int() {
         Some(count) => count.max(0) as f64,
         None if let Some(trips) = observed.of_loop(lp, span).trips => trips,
+        None if let Some(most @ ..FEWEST_FOR_LANES) = lp.most_iterations() => (most.max(0) + 1) as f64 / 2.0,
         None if has_listed_count(lp, block) => ASSUMED_SHORT_COUNT,
         None => ASSUMED_COUNT,
     }

@@ -75,6 +75,9 @@ pub struct Type {
 }
 
 impl Type {
+    /// An AVX-512 register may also hold so many `I8`, for the simplest operations.
+    pub const BYTE_LANES: u8 = 64;
+
     pub fn is_vector(self) -> bool {
         self.lanes > 1
     }

@@ -3,7 +3,9 @@
 
 mod short_blocks;
 
-use farro_abi::memory::{scratch_pop, scratch_push};
+use crate::normalize::tree::{any_stmt, assigned_vars, is_cycle};
+use farro_abi::memory::{allocate, scratch_pop, scratch_push};
+use farro_analysis::jumps::IrregularLabels;
 use farro_analysis::region::cannot_trap;
 use farro_ir::high::{Call, Callee, Case, Expr, Label, Loop, Proc, Ref, Stmt, StmtKind, Var, walk};
 use farro_ir::low::{Access, BlockId, Builder, Function, InstKind, Terminator, Value, Variable};
@@ -21,6 +23,7 @@ pub(crate) struct Flattener {
     pub(crate) code: Builder,
     vars: FxHashMap<Var, Variable>,
     labels: FxHashMap<Label, BlockId>,
+    irregular: IrregularLabels,
     /// The addresses of the locals that are not on the stack.
     addresses: FxHashMap<ObjectId, Variable>,
     /// The first of the large locals that last for the whole call.
@@ -28,14 +31,15 @@ pub(crate) struct Flattener {
 }
 
 pub fn flatten(proc: Proc) -> Function {
-    let Proc { name, source_name, span, linkage, isa, params, results, objects, body, .. } = proc;
+    let Proc { name, source_name, span, linkage, isa, narrower, params, results, objects, body, .. } = proc;
     let results = results.into_iter().map(Type::from).collect();
-    let function = Function { source_name, span, linkage, isa, results, objects, ..Function::new(name) };
+    let function = Function { source_name, span, linkage, isa, narrower, results, objects, ..Function::new(name) };
     let code = Builder::new(function);
     let mut flattener = Flattener {
         code,
         vars: Default::default(),
         labels: Default::default(),
+        irregular: IrregularLabels::of(&body),
         addresses: Default::default(),
         frame: None,
     };
@@ -151,12 +155,39 @@ impl Flattener {
     }
 
     pub(crate) fn block(&mut self, block: &[Stmt]) {
-        block.iter().for_each(|stmt| self.stmt(stmt));
+        let mut rest = block;
+        while let [stmt, later @ ..] = rest {
+            rest = later;
+            match later.first().and_then(|next| as_one_branch(stmt, next, &self.irregular)) {
+                Some((condition, then, otherwise)) => {
+                    self.code.span = stmt.span;
+                    self.branch(condition, then, otherwise);
+                    rest = &later[1..];
+                }
+                None => self.stmt(stmt),
+            }
+        }
+    }
+
+    fn branch(&mut self, condition: &Expr, then: &[Stmt], otherwise: &[Stmt]) {
+        let condition = self.expr(condition);
+        let [then_block, else_block, join] = [(); 3].map(|()| self.code.new_block());
+        self.code.branch(condition, then_block, else_block);
+        let known_blocks = self.code.function.blocks.len();
+        self.code.switch_to(then_block);
+        self.block(then);
+        self.code.jump(join);
+        if is_rare(then, otherwise) {
+            let blocks = &mut self.code.function.blocks;
+            blocks.values_mut().skip(known_blocks).for_each(|block| block.cold = true);
+            blocks[then_block].cold = true;
+        }
+        self.arms([(else_block, otherwise)], join);
     }
 
     fn stmt(&mut self, stmt: &Stmt) {
         self.code.span = stmt.span;
-        if self.short_block(stmt).is_some() {
+        if stmt.is_rarity_hint() || self.short_block(stmt).is_some() {
             return;
         }
         match &stmt.kind {
@@ -196,12 +227,7 @@ impl Flattener {
                 self.reserve(*object, bytes);
             }
             StmtKind::Release(object) => self.release(*object),
-            StmtKind::If { condition, then, otherwise } => {
-                let condition = self.expr(condition);
-                let [then_block, else_block, join] = [(); 3].map(|()| self.code.new_block());
-                self.code.branch(condition, then_block, else_block);
-                self.arms([(then_block, &then[..]), (else_block, &otherwise[..])], join);
-            }
+            StmtKind::If { condition, then, otherwise } => self.branch(condition, then, otherwise),
             StmtKind::Switch { value, cases, default } => self.switch(value, cases, default),
             StmtKind::Loop(lp) => match &lp.lanes {
                 Some(lanes) => crate::vector::widen(self, lp, lanes),
@@ -333,6 +359,32 @@ impl Flattener {
             }
         }
     }
+}
+
+/// The condition and both arms, where `second` runs just when `first` does not.
+fn as_one_branch<'a>(
+    first: &'a Stmt,
+    second: &'a Stmt,
+    irregular: &IrregularLabels,
+) -> Option<(&'a Expr, &'a [Stmt], &'a [Stmt])> {
+    let [(condition, then), (opposite, otherwise)] = [as_lone_arm(first)?, as_lone_arm(second)?];
+    let Expr::Var(var) = condition else { return None };
+    (*opposite == !condition.clone() && !assigned_vars(then).contains(var) && !irregular.any_in(then))
+        .then_some((condition, then, otherwise))
+}
+
+fn as_lone_arm(stmt: &Stmt) -> Option<(&Expr, &[Stmt])> {
+    match &stmt.kind {
+        StmtKind::If { condition, then, otherwise } if otherwise.is_empty() => Some((condition, then)),
+        _ => None,
+    }
+}
+
+/// An arm that only sets up memory, as a reallocation on assignment does, is rare or else slow anyway.
+fn is_rare(arm: &[Stmt], other: &[Stmt]) -> bool {
+    let does_more = |stmt: &Stmt| is_cycle(stmt) || matches!(stmt.kind, StmtKind::Goto(_) | StmtKind::Label(_));
+    arm.first().is_some_and(Stmt::is_rarity_hint)
+        || other.is_empty() && arm.iter().any(|stmt| stmt.calls(allocate::ENTRY.symbol)) && !any_stmt(arm, &does_more)
 }
 
 /// The last subscript comes first, since it tends to change least often.

@@ -19,6 +19,8 @@ impl Passed for Cell {
 /// Results of `vector_level`.
 pub const LEVEL_AVX2: i32 = 1;
 pub const LEVEL_AVX512: i32 = 2;
+/// The symbol of an `i32` that holds `vector_level` from the time that the runtime is loaded, and zero before.
+pub const KERNEL_LEVEL: &str = "farro_kernel_level";
 
 /// The copy in which one piece of a loop accumulates into part of an array. It starts as all zeros.
 #[repr(C)]

@@ -23,6 +23,8 @@ pub(crate) mod turns;
 mod watch;
 mod windows;
 
+#[cfg(target_arch = "x86_64")]
+pub use processor::has_avx512;
 pub use processor::processor_level;
 
 use farro_abi::implements;

@@ -3,6 +3,7 @@
 use farro_abi::implements;
 use farro_abi::threads::{LEVEL_AVX2, LEVEL_AVX512};
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicI32, Ordering};
 
 /// The highest level of the x86-64 psABI that this processor and its operating system support.
 #[cfg(target_arch = "x86_64")]
@@ -47,6 +48,25 @@ extern "C" fn farro_vector_level() -> i32 {
     static LEVEL: LazyLock<i32> =
         LazyLock::new(|| choose_vector_level(processor_level(), &std::env::var("FARRO_VECTOR").unwrap_or_default()));
     *LEVEL
+}
+
+/// Every kernel tests this on entry. All versions give the same bits, so it does no harm that code which runs before
+/// `SET_KERNEL_LEVEL` takes the narrowest.
+#[unsafe(export_name = "farro_kernel_level")]
+static KERNEL_LEVEL: AtomicI32 = AtomicI32::new(0);
+
+#[used]
+#[unsafe(link_section = ".init_array")]
+static SET_KERNEL_LEVEL: extern "C" fn() = {
+    extern "C" fn set() {
+        KERNEL_LEVEL.store(farro_vector_level(), Ordering::Relaxed);
+    }
+    set
+};
+
+#[cfg(target_arch = "x86_64")]
+pub fn has_avx512() -> bool {
+    KERNEL_LEVEL.load(Ordering::Relaxed) >= LEVEL_AVX512
 }
 
 implements!(threads::require_processor, farro_require_processor);

@@ -114,7 +114,11 @@ impl Legalizer<'_> {
             let (a, b) = (self.binary(Op::And, condition, a), self.binary(Op::And, opposite, b));
             return self.binary(Op::Or, a, b);
         }
-        let scalar = if self.has_long_lanes(ty) { Scalar::I64 } else { Scalar::I32 };
+        let scalar = match ty.lanes {
+            Type::BYTE_LANES => Scalar::I8,
+            _ if self.has_long_lanes(ty) => Scalar::I64,
+            _ => Scalar::I32,
+        };
         let args: Values = args.iter().map(|&arg| self.cast(Op::ZeroExtend, scalar, arg)).collect();
         let integers = self.op(op, ty.with_scalar(scalar), &args);
         self.compare_with(Cond::Gt, integers, 0)

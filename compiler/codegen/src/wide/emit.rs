@@ -9,6 +9,7 @@ use super::machine::{Arg, Base, Inst, Kernel, Kind, Role, negated};
 use super::registers::{CALLEE_SAVED, Class, Physical};
 use crate::Error;
 use crate::code::{Code, Relocation, function_address};
+use farro_abi::threads::{KERNEL_LEVEL, LEVEL_AVX2, LEVEL_AVX512};
 use farro_ir::Symbol;
 use farro_source::Span;
 use gimli::X86_64;
@@ -58,6 +59,7 @@ pub fn emit(kernel: &Kernel, allocation: &Allocation, index: usize) -> Result<Co
         lines: Vec::new(),
         unwind: Vec::new(),
     };
+    kernel.narrower.iter().try_for_each(|narrower| emitter.give_way(narrower))?;
     emitter.prologue(frame_bytes)?;
     let order = emitter.order();
     for (place, &(block, is_aligned)) in order.iter().enumerate() {
@@ -144,6 +146,25 @@ impl Emitter<'_> {
         hot.into_iter().rev().chain(rest.map(|block| (block, false))).collect()
     }
 
+    /// Jumps to `narrower`, with the arguments untouched, unless this kernel's instructions may be used.
+    fn give_way(&mut self, narrower: &Symbol) -> Result<(), Error> {
+        let level = if self.kernel.has_avx512 { LEVEL_AVX512 } else { LEVEL_AVX2 };
+        self.load_address(Register::R11, &Symbol::new(KERNEL_LEVEL));
+        let known = Operand::Memory(Memory::at(Register::R11, 0, 4));
+        self.assembler.plain(Cmp, &[known, Operand::Immediate(level.into())])?;
+        // `jl`
+        self.assembler.raw(&[0x0f, 0x8c]);
+        self.relocated_field(elf::R_X86_64_PLT32, narrower);
+        Ok(())
+    }
+
+    /// `mov r64, [rip + 0]`
+    fn load_address(&mut self, to: Register, symbol: &Symbol) {
+        let number = to.number() as u8;
+        self.assembler.raw(&[0x48 | (number >> 3) << 2, 0x8b, (number & 7) << 3 | 5]);
+        self.relocated_field(elf::R_X86_64_REX_GOTPCRELX, symbol);
+    }
+
     fn prologue(&mut self, frame_bytes: i32) -> Result<(), Error> {
         self.assembler.plain(Push, &[RBP])?;
         self.describe(CallFrameInstruction::CfaOffset(16));
@@ -228,6 +249,7 @@ impl Emitter<'_> {
     fn copy(&mut self, &Move { to, from, class, bytes }: &Move) -> Result<(), Error> {
         let (mnemonic, bytes) = match (class, to, from, bytes) {
             (Class::General, ..) => (Mov, 8),
+            (Class::Mask, .., 8) => (Kmovq, 8),
             (Class::Mask, ..) => (Kmovw, 2),
             (_, Location::Register(_), Location::Register(_), _) | (.., 16..) => (Vmovaps, bytes),
             (.., 8) => (Vmovsd, 8),
@@ -285,12 +307,7 @@ impl Emitter<'_> {
                 self.assembler.plain(if is_long { Cqo } else { Cdq }, &[])?;
                 self.assembler.plain(Idiv, &operands)?;
             }
-            Kind::Address(ref symbol) => {
-                // `mov r64, [rip + 0]`
-                let number = as_register(operands[0]).number() as u8;
-                self.assembler.raw(&[0x48 | (number >> 3) << 2, 0x8b, (number & 7) << 3 | 5]);
-                self.relocated_field(elf::R_X86_64_REX_GOTPCRELX, symbol);
-            }
+            Kind::Address(ref symbol) => self.load_address(as_register(operands[0]), symbol),
             Kind::Call(ref callee) => {
                 self.leave_wide_code()?;
                 let Some(symbol) = callee else { return self.assembler.plain(Call, &[R11]) };

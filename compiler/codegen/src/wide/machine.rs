@@ -158,6 +158,7 @@ pub struct Kernel {
     /// The size of the widest vector in use.
     pub vector_bytes: u8,
     pub has_avx512: bool,
+    pub narrower: Option<Symbol>,
 }
 
 impl Kernel {

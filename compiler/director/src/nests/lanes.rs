@@ -82,7 +82,8 @@ pub fn consider(
     let is_short = |count| {
         count <= layout.most_scalar_iterations(&partials) || layout.is_streaming() && count < 16 && count % 8 != 0
     };
-    if lp.count.as_int().is_some_and(is_short) && !is_forced {
+    let is_always_short = lp.most_iterations().is_some_and(|most| most <= layout.most_scalar_iterations(&partials));
+    if (is_always_short || lp.count.as_int().is_some_and(is_short)) && !is_forced {
         return Err(explain::LANES_DO_NOT_PAY);
     }
     let may_stand_still =

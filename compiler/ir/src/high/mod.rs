@@ -37,6 +37,8 @@ pub struct Proc {
     pub span: Span,
     pub linkage: Linkage,
     pub isa: Isa,
+    /// The version with narrower vectors, which runs in its place on a processor that lacks `isa`.
+    pub narrower: Option<Symbol>,
     pub params: Vec<Var>,
     pub results: Vec<Scalar>,
     pub objects: Objects,
@@ -55,6 +57,7 @@ impl Proc {
             span,
             linkage,
             isa: Isa::Base,
+            narrower: None,
             params: Vec::new(),
             results: Vec::new(),
             objects: Objects::default(),

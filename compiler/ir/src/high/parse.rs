@@ -201,14 +201,17 @@ fn statements<'a>() -> Rule<'a, Block> {
 
 fn proc<'a>() -> Rule<'a, Proc> {
     let results = sign("->").ignore_then(word().separated_by(sign(",")).collect()).or_not();
-    let head = group((keyword("proc"), word(), symbol(), list("(", typed_var(), ")"), results, word().or_not()));
+    let narrower = keyword("else").ignore_then(symbol()).or_not();
+    let head =
+        group((keyword("proc"), word(), symbol(), list("(", typed_var(), ")"), results, word().or_not(), narrower));
     let objects = object().repeated().collect::<Vec<_>>();
     let unassigned = keyword("var").ignore_then(typed_var()).repeated().collect::<Vec<_>>();
     (head.then(group((objects, unassigned, statements())).delimited_by(sign("{"), sign("}"))))
-        .map_with(|((_, linkage, name, params, results, isa), (objects, unassigned, body)), extra| {
+        .map_with(|((_, linkage, name, params, results, isa, narrower), (objects, unassigned, body)), extra| {
             let (results, isa) = (results.unwrap_or_default(), isa.unwrap_or_default());
             let var_names = var_names(extra.slice());
-            let mut proc = Proc { params, results, isa, var_names, body, ..Proc::new(name, linkage, Span::default()) };
+            let mut proc =
+                Proc { params, results, isa, narrower, var_names, body, ..Proc::new(name, linkage, Span::default()) };
             objects.into_iter().for_each(|object| _ = proc.objects.push(object));
             resolve(&mut proc, &unassigned);
             proc

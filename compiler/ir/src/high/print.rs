@@ -40,6 +40,9 @@ impl Display for Proc {
         if self.isa != Isa::Base {
             write!(f, " {}", self.isa)?;
         }
+        if let Some(narrower) = &self.narrower {
+            write!(f, " else @{narrower}")?;
+        }
         writeln!(f, " {{")?;
         for (id, object) in self.objects.iter() {
             writeln!(f, "  object {} = {object}", printer.object(id))?;

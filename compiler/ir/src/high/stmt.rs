@@ -126,6 +126,14 @@ impl LoopKind {
 }
 
 impl Loop {
+    /// The most iterations that the form of the count allows.
+    pub fn most_iterations(&self) -> Option<i64> {
+        match &self.count {
+            Expr::Op(Op::Min, _, args) => args.iter().find_map(Expr::as_int),
+            count => count.as_int(),
+        }
+    }
+
     pub fn new(kind: LoopKind, index: Var, count: Expr, body: Block) -> Loop {
         Loop { index, count, body, kind, lanes: None, assertions: Vec::new() }
     }
@@ -253,6 +261,17 @@ pub struct Reach {
     pub deep: bool,
 }
 
+impl Stmt {
+    /// Whether this calls the function with this name.
+    pub fn calls(&self, symbol: &str) -> bool {
+        matches!(&self.kind, StmtKind::Call(Call { callee: Callee::Direct(name), .. }) if name.as_str() == symbol)
+    }
+
+    pub fn is_rarity_hint(&self) -> bool {
+        self.calls(Call::RARELY)
+    }
+}
+
 impl Call {
     pub fn new(callee: Callee, args: Vec<Arg>, results: Vec<Var>, effect: Effect) -> Call {
         Call { callee, args, results, effect, reaches: Vec::new(), digest: None }
@@ -273,6 +292,13 @@ impl Call {
     pub fn prefetch(place: Ref) -> Call {
         let args = vec![Arg { value: place.address(), writable: false }];
         Call::new(Callee::Direct(Symbol::new(Call::PREFETCH)), args, Vec::new(), Effect::None)
+    }
+
+    const RARELY: &str = "farro_rarely";
+
+    /// Hints, at the start of an arm of a branch, that the way round it should be the quick one.
+    pub fn rarely() -> Call {
+        Call::new(Callee::Direct(Symbol::new(Call::RARELY)), Vec::new(), Vec::new(), Effect::None)
     }
 
     /// Whether any thread may make the call, provided that its input, output or stop waits for earlier work to end.

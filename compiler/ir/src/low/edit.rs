@@ -15,6 +15,7 @@ impl Function {
             span: Span::default(),
             linkage: Linkage::Export,
             isa: Isa::Base,
+            narrower: None,
             results: Vec::new(),
             objects: Objects::default(),
             values: PrimaryMap::new(),

@@ -43,6 +43,8 @@ pub struct Function {
     pub span: Span,
     pub linkage: Linkage,
     pub isa: Isa,
+    /// The version with narrower vectors, which runs in its place on a processor that lacks `isa`.
+    pub narrower: Option<Symbol>,
     pub results: Vec<Type>,
     pub objects: Objects,
     pub values: PrimaryMap<Value, Type>,

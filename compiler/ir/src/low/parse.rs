@@ -114,12 +114,13 @@ fn block<'a>() -> Rule<'a, (BlockId, Block, Vec<Typed>)> {
 
 fn function<'a>() -> Rule<'a, Function> {
     let results = sign("->").ignore_then(word().separated_by(sign(",")).collect()).or_not();
-    let head = group((keyword("function"), word(), symbol(), results, word().or_not())).boxed();
+    let narrower = keyword("else").ignore_then(symbol()).or_not();
+    let head = group((keyword("function"), word(), symbol(), results, word().or_not(), narrower)).boxed();
     let body = object().repeated().collect::<Vec<_>>().then(block().repeated().at_least(1).collect::<Vec<_>>());
     head.then(body.delimited_by(sign("{"), sign("}")))
-        .map(|((_, linkage, name, results, isa), (objects, blocks))| {
+        .map(|((_, linkage, name, results, isa, narrower), (objects, blocks))| {
             let (results, isa) = (results.unwrap_or_default(), isa.unwrap_or_default());
-            let mut function = Function { linkage, results, isa, ..Function::new(name) };
+            let mut function = Function { linkage, results, isa, narrower, ..Function::new(name) };
             objects.into_iter().for_each(|object| _ = function.objects.push(object));
             for (id, block, types) in blocks {
                 for (value, ty) in types {

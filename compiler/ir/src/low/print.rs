@@ -22,6 +22,9 @@ impl Display for Function {
         if self.isa != Isa::Base {
             write!(f, " {}", self.isa)?;
         }
+        if let Some(narrower) = &self.narrower {
+            write!(f, " else @{narrower}")?;
+        }
         writeln!(f, " {{")?;
         for (id, object) in self.objects.iter() {
             writeln!(f, "  object {} = {object}", self.object_text(id))?;

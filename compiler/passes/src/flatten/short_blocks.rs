@@ -4,7 +4,7 @@ use super::Flattener;
 use farro_abi::values::{compare_text, move_bytes};
 use farro_ir::high::{Call, Callee, Expr, Ref, Stmt, StmtKind};
 use farro_ir::low::{Access, InstKind, Value};
-use farro_ir::{Cond, Const, Op, Scalar};
+use farro_ir::{Cond, Const, Op, Scalar, Symbol};
 
 const LONGEST_MOVED: i64 = 80;
 /// An object with a few descriptors.
@@ -72,6 +72,14 @@ impl Flattener {
         let (Expr::Address(a), Expr::Address(b)) = (&a.value, &b.value) else { return None };
         let texts = [(a, a_length.value.as_int()?), (b, b_length.value.as_int()?)];
         let length = texts[0].1.max(texts[1].1);
+        if is_comparison && length > LONGEST_COMPARED && texts[0].1 == texts[1].1 {
+            // Neither needs padding.
+            let args = [self.address(a), self.address(b), self.int(length)];
+            let kind = InstKind::Call { callee: Some(Symbol::new("memcmp")), effect: call.effect };
+            let order = self.code.push(kind, &args, &[result.ty.into()])[0];
+            self.set(result, order);
+            return Some(());
+        }
         if !is_comparison || length > LONGEST_COMPARED {
             return None;
         }

@@ -118,8 +118,9 @@ fn middle_of(lp: &Loop, objects: &Objects) -> Option<(Middle, Block)> {
 
 impl Decider<'_> {
     fn start_of_piece(&self) -> Option<Poly> {
-        let is_piece =
-            self.lp.kind == LoopKind::Array && self.lp.lanes.is_some() && matches!(self.lp.count, Expr::Var(_));
+        let is_piece = self.lp.kind == LoopKind::Array
+            && self.lp.lanes.is_some()
+            && matches!(self.lp.count, Expr::Var(_) | Expr::Op(Op::Min, ..));
         let (step, first) = self.lp.body.iter().filter(|_| is_piece).find_map(|stmt| match &stmt.kind {
             StmtKind::Store(place, _) => self.line(&place.dims.first()?.index),
             _ => None,

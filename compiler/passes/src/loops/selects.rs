@@ -1,7 +1,8 @@
 //! Takes small conditionals out of loop bodies, where they would hide a subscript's form or need masked stores.
 
-use super::rewrite_loops;
-use crate::normalize::tree::{assigned_vars, expr_size, is_leaf, is_steady, rewrite_upwards};
+use super::{has_inner_loop, rewrite_loops};
+use crate::normalize::tree::{assigned_vars, expr_size, is_leaf, is_steady, rewrite_upwards, walk_exprs_mut};
+use crate::vector::bytes::narrow_comparison;
 use crate::{Context, HighAnalysis, HighFacts, Pass};
 use farro_analysis::region::cannot_trap;
 use farro_ir::high::{Block, Expr, Proc, Stmt, StmtKind, Var};
@@ -16,6 +17,9 @@ pub const PASS: Pass<Proc> =
 fn run(proc: &mut Proc, _: &HighFacts, _: &mut Context) -> bool {
     let mut changed = false;
     rewrite_loops(proc, |mut lp, writer| {
+        if !has_inner_loop(&lp) {
+            walk_exprs_mut(&mut lp.body, &mut |node| narrow_comparison(node).into_iter().for_each(|it| *node = it));
+        }
         rewrite_upwards(&mut lp.body, &mut |mut stmt, out| {
             changed |= share_math(&mut stmt, writer.proc, out);
             let (select, store) = (as_select(&stmt, out.last(), writer.proc), sink_store(&mut stmt, writer.proc));

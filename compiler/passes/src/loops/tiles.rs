@@ -7,14 +7,14 @@ use super::caches::Caches;
 use super::distribute::isolate;
 use super::fuse::is_plainly_parallel;
 use super::products::VERDICTS;
-use super::{Writer, as_loop, divide_up, has_inner_loop, restrict, rewrite_loops, substitute, tidy_subscripts};
+use super::{Writer, as_loop, brief, divide_up, has_inner_loop, restrict, rewrite_loops, substitute, tidy_subscripts};
 use crate::normalize::tree::assigned_vars;
 use crate::{Context, HighAnalysis, HighFacts, Pass};
 use farro_analysis::parallel::LOOP;
 use farro_analysis::poly::Poly;
 use farro_analysis::region::{Access, Place, Region};
 use farro_ir::high::{Loop, LoopKind, Proc, Stmt, StmtKind, Var};
-use farro_ir::{Objects, Op};
+use farro_ir::{Cond, Objects, Op};
 use farro_source::{Remark, Verdict};
 use itertools::Itertools;
 
@@ -22,6 +22,8 @@ use itertools::Itertools;
 const HEIGHT: i64 = 16;
 /// An array of known size must be larger than this to leave the cache.
 const FEWEST_BYTES: i64 = 256 << 10;
+/// Up to so many elements are done before tiles could be sized.
+const MOST_UNTILED: i64 = 48;
 const CACHE_LINE: i64 = 64;
 
 pub const PASS: Pass<Proc> =
@@ -65,7 +67,16 @@ fn tile(lp: Loop, is_live: &dyn Fn(Var) -> bool, caches: &mut Caches, writer: &m
     let verdicts = context.settings.threads.then_some(Verdict::Threaded).into_iter().chain([Verdict::Tiled]);
     context.remarks.extend(verdicts.map(|verdict| Remark::new(writer.span, verdict, reason)));
     writer.block.extend(before);
-    write(nest, tiling, caches, writer);
+    let is_rectangle = !tiling.count.mentions(nest.index);
+    let elements = nest.count.clone() * tiling.count.to_expr();
+    let is_tiny = if is_rectangle { elements.compare(Cond::Le, MOST_UNTILED) } else { false.into() };
+    let is_tiny = writer.fix(is_tiny);
+    // As two statements, the test stays outside the kernel.
+    writer.when(is_tiny.clone(), |writer| {
+        let copy = writer.proc.duplicate(&[StmtKind::Loop(nest.clone()).at(writer.span)]);
+        brief::write_plainly(copy, false, writer);
+    });
+    writer.when(!is_tiny, |writer| write(nest, tiling, caches, writer));
     writer.block.extend(after);
 }
 

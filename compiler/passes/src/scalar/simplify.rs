@@ -135,6 +135,17 @@ fn bitwise(editor: &mut Editor, op: Op, a: Value, b: Value) -> Option<Value> {
         let narrow = editor.binary(op, x, y);
         return Some(editor.cast(Op::ZeroExtend, narrow, ty.scalar));
     }
+    for (known, test) in [(a, b), (b, a)].into_iter().filter(|_| op == Op::And) {
+        // A masked load that took its value from an earlier one has lanes cleared that nothing looks at.
+        if let Def::Binary(Op::Cmp(cond), x, y) = editor.def(test)
+            && let Def::Ternary(Op::Select, condition, chosen, _) = editor.def(x)
+            && condition == known
+            && ty.is_vector()
+        {
+            let test = editor.compare(cond, chosen, y);
+            return Some(editor.binary(Op::And, known, test));
+        }
+    }
     let mask = editor.as_const(b)?.signed();
     Some(match (op, mask, editor.def(a)) {
         (Op::And, 0, _) | (Op::Or, -1, _) => b,
@@ -191,6 +202,13 @@ fn integer(editor: &mut Editor, op: Op, a: Value, b: Value) -> Option<Value> {
         (Op::Sub, _, Def::Binary(Op::Sub, x, y)) if x == a => y,
         (Op::Add, Def::Binary(Op::Sub, x, y), _) if y == b => x,
         (Op::Add, _, Def::Binary(Op::Sub, x, y)) if y == a => x,
+        // A lower bound plus an extent.
+        (Op::Add, ..)
+            if let Def::Binary(Op::Sub, x, y) = editor.def(right)
+                && y == a =>
+        {
+            editor.binary_int(Op::Add, x, right_addend)
+        }
         (Op::Add, _, Def::Unary(Op::Neg, y)) => editor.binary(Op::Sub, a, y),
         (Op::Add, Def::Unary(Op::Neg, x), _) => editor.binary(Op::Sub, b, x),
         (Op::Sub, _, Def::Unary(Op::Neg, y)) => editor.binary(Op::Add, a, y),
@@ -241,6 +259,14 @@ fn comparison(editor: &mut Editor, cond: Cond, a: Value, b: Value) -> Option<Val
         Def::Ternary(Op::Select, flag, x, y) if editor.as_const(x).and(editor.as_const(y)).is_some() => {
             compare_choice(editor, cond, [flag, x, y], b)
         }
+        // An extent is clamped at zero, which a comparison seldom needs.
+        Def::Binary(Op::Max, x, floor) if let Some(floor) = editor.as_int(floor) => match cond {
+            Cond::Eq if floor == constant => editor.compare(Cond::Le, x, b),
+            Cond::Ne if floor == constant => editor.compare(Cond::Gt, x, b),
+            Cond::Gt | Cond::Le if floor <= constant => editor.compare(cond, x, b),
+            Cond::Eq | Cond::Ne | Cond::Lt | Cond::Ge if floor < constant => editor.compare(cond, x, b),
+            _ => return None,
+        },
         Def::Binary(Op::Sub | Op::Xor, x, y) if is_equality && constant == 0 => editor.compare(cond, x, y),
         Def::Binary(Op::Rem, x, divisor) if is_equality && constant == 0 => {
             let divisor = editor.as_int(divisor).filter(|&it| it > 0 && it.count_ones() == 1)?;
@@ -276,6 +302,8 @@ fn select(editor: &mut Editor, condition: Value, a: Value, b: Value) -> Option<V
         _ if a == b || flag(condition) == Some(true) => a,
         _ if flag(condition) == Some(false) => b,
         (Def::Unary(Op::Not, opposite), ..) => editor.select(opposite, b, a),
+        _ if a == condition => editor.binary(Op::Or, condition, b),
+        _ if b == condition => editor.binary(Op::And, condition, a),
         (_, Some(true), _) => editor.binary(Op::Or, condition, b),
         (_, _, Some(false)) => editor.binary(Op::And, condition, a),
         (_, Some(false), _) => {

@@ -4,6 +4,7 @@ use super::memory::{Touch, has_effect};
 use super::{CFG, LowFacts};
 use crate::{Context, Pass};
 use cranelift_entity::SecondaryMap;
+use farro_ir::Effect;
 use farro_ir::low::{BlockId, Cfg, Function, Inst, InstKind, Terminator, Value};
 
 pub const PASS: Pass<Function> = Pass { name: "sink", needs: CFG, invalidates: &[], after: &[], run };
@@ -30,6 +31,7 @@ fn run(function: &mut Function, facts: &LowFacts, _: &mut Context) -> bool {
         for inst in std::mem::take(&mut function.blocks[block].insts).into_iter().rev() {
             let steps = match inst.kind {
                 InstKind::Op(_) => MOST_STEPS,
+                InstKind::Call { effect: Effect::None, .. } if inst.results.len() == 1 => MOST_STEPS,
                 InstKind::Load(_) if !written_later && !has_effect(&function.objects, &inst) => 1,
                 _ => 0,
             };

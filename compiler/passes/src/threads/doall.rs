@@ -7,12 +7,13 @@ use super::copies::{self, Known};
 use super::watch::Watch;
 use super::{run_pieces, shares};
 use crate::Context;
-use crate::loops::{Writer, as_loop, divide_up, restrict};
+use crate::loops::{Writer, as_loop, divide_up, has_inner_loop, restrict};
 use crate::outline::{Interface, Outlined, outline};
 use farro_abi::memory::ALIGNMENT;
 use farro_abi::threads::{team_run, team_run_guessing, team_run_in_turn, team_run_watched};
 use farro_analysis::parallel::ArrayReduction;
-use farro_ir::high::{Block, Expr, Loop, Partials, Ref, StmtKind, Var, walk};
+use farro_analysis::poly::Poly;
+use farro_ir::high::{Block, Call, Expr, Loop, Partials, Ref, StmtKind, Var, walk};
 use farro_ir::{Cond, ObjectId, Op, Scalar};
 
 /// Enough to balance uneven iterations on a large machine.
@@ -116,7 +117,14 @@ fn weigh(lp: &Loop, doall: &Doall, writer: &mut Writer, context: &Context) -> (E
     let work = writer.fix(doall.work.clone());
     let least_work =
         if doall.has_windows() || doall.watch.is_some() { threshold * REGIONS_FOR_WINDOWS } else { threshold };
-    let pays = work.clone().compare(Cond::Ge, least_work) & lp.count.clone().compare(Cond::Gt, doall.granule);
+    let is_divisible = lp.count.clone().compare(Cond::Gt, doall.granule);
+    let pays = match count_for(&doall.work, least_work) {
+        Some((count, fewest)) if fewest > doall.granule && !has_inner_loop(lp) && lp.count.as_int().is_none() => {
+            count.compare(Cond::Ge, fewest)
+        }
+        Some((count, fewest)) => count.compare(Cond::Ge, fewest) & is_divisible,
+        None => work.clone().compare(Cond::Ge, least_work) & is_divisible,
+    };
     let is_parallel = writer.fix(pays & doall.when.clone());
     let limit = match doall.in_turn {
         _ if doall.has_windows() => MOST_PIECES_WITH_WINDOWS,
@@ -133,18 +141,35 @@ fn weigh(lp: &Loop, doall: &Doall, writer: &mut Writer, context: &Context) -> (E
     (is_parallel, (work / (threshold / PIECES_AT_THRESHOLD)).binary(Op::Min, limit))
 }
 
+/// The one count that `work` grows in step with, and from where on that makes it `least`.
+fn count_for(work: &Expr, least: i64) -> Option<(Expr, i64)> {
+    let Expr::Op(Op::ShrArithmetic, _, args) = work else { return None };
+    let (scaled, least) = (Poly::of(&args[0]), least << args[1].as_int()?);
+    let [(factors, each @ 1..)] = scaled.terms() else { return None };
+    let [count] = &factors[..] else { return None };
+    let fewest = u128::try_from(i128::from(least) - scaled.constant() - 1).ok()? / *each as u128 + 1;
+    let count = match &**count {
+        Expr::Op(Op::Max, _, args) if args[1].as_int() == Some(0) => &args[0],
+        count => count,
+    };
+    (count.ty() == Scalar::I64).then(|| (count.clone(), fewest as i64))
+}
+
 fn run_in_pieces(lp: Loop, doall: Doall, writer: &mut Writer, context: &mut Context) {
     let (is_parallel, most_pieces) = weigh(&lp, &doall, writer, context);
-    let (mut statements, mut has_inner_loop) = (0, false);
-    walk(&lp.body, &mut |stmt| {
-        statements += 1;
-        has_inner_loop |= matches!(stmt.kind, StmtKind::Loop(_) | StmtKind::Repeat(_));
-    });
-    if (has_inner_loop || statements > SMALL_LOOP) && !doall.has_windows() {
+    let mut statements = 0;
+    walk(&lp.body, &mut |_| statements += 1);
+    if (has_inner_loop(&lp) || statements > SMALL_LOOP) && !doall.has_windows() {
         return region(lp, &doall, is_parallel, most_pieces, writer, context);
     }
     let serial = writer.proc.duplicate(&[StmtKind::Loop(lp.clone()).at(writer.span)]);
-    let parallel = writer.nested(|writer| region(lp, &doall, true.into(), most_pieces, writer, context));
+    let parallel = writer.nested(|writer| {
+        // A region is long enough to pay for saving registers round it. Arrays are combined by loops, which are hot.
+        if doall.arrays.is_empty() && is_parallel.as_bool().is_none() {
+            writer.push(StmtKind::Call(Call::rarely()));
+        }
+        region(lp, &doall, true.into(), most_pieces, writer, context)
+    });
     writer.branch(is_parallel, parallel, serial);
 }
 

@@ -4,11 +4,11 @@ use crate::loops::reads;
 use crate::normalize::tree::any_stmt;
 use crate::outline::{Interface, Reads, is_enclosed, outline};
 use crate::{Context, HighAnalysis, HighFacts, Pass};
-use farro_abi::threads::{LEVEL_AVX2, LEVEL_AVX512, vector_level};
+use farro_abi::threads::team_run;
 use farro_analysis::jumps::IrregularLabels;
 use farro_analysis::region::Region;
-use farro_ir::high::{Arg, Block, Call, Callee, Expr, Loop, LoopKind, Proc, Stmt, StmtKind, Var, walk};
-use farro_ir::{Cond, Effect, Isa, Linkage, Op, Scalar, Symbol};
+use farro_ir::high::{Block, Expr, Loop, LoopKind, Proc, Stmt, StmtKind, Var, walk};
+use farro_ir::{Effect, Isa, Linkage, Op, Symbol};
 use farro_targets::Kernels;
 
 /// How many statements outside vector loops a kernel may hold, for each one inside, and besides. A larger kernel is
@@ -24,22 +24,22 @@ fn run(proc: &mut Proc, _: &HighFacts, context: &mut Context) -> bool {
     if proc.isa != Isa::Base || machine.kernels.is_empty() {
         return false;
     }
-    let has_plain_params = proc.params.iter().all(|param| param.ty.bytes() <= 8);
-    if census.on_lanes == 0 {
-        // Cranelift's multiply-add overwrites a factor, so a running sum costs it a copy and a second jump.
-        let is_better_wide = census.has_weak_spot && !census.is_unfit && has_plain_params && machine.fused_multiply_add;
-        proc.isa = if is_better_wide { Isa::Avx2 } else { Isa::Base };
-        return is_better_wide;
-    }
-    if census.suits_a_kernel() && has_plain_params {
+    let is_plain = !census.has_long_values && proc.params.iter().all(|param| param.ty.bytes() <= 8);
+    if census.on_lanes > 0 && census.suits_a_kernel() && is_plain {
         multiply(proc, context);
         return true;
     }
-    let mut body = std::mem::take(&mut proc.body);
-    let mut splitter = Splitter { irregular: IrregularLabels::of(&body), reads: Reads::of(&body), proc, context };
-    splitter.block(&mut body);
-    proc.body = body;
-    true
+    if census.on_lanes > 0 {
+        let mut body = std::mem::take(&mut proc.body);
+        Splitter { irregular: IrregularLabels::of(&body), reads: Reads::of(&body), proc, context }.block(&mut body);
+        proc.body = body;
+    }
+    // What lies round kernels and regions is mostly short loops and rare ways, which Cranelift lays out poorly.
+    let is_better_wide = census.on_lanes > 0 || census.has_regions || census.has_weak_spot && !census.has_transfers;
+    if is_better_wide && is_plain && machine.fused_multiply_add {
+        proc.isa = Isa::Avx2;
+    }
+    census.on_lanes > 0 || proc.isa != Isa::Base
 }
 
 /// A jammed scalar loop needs the further registers, and prefetching.
@@ -50,9 +50,11 @@ fn needs_kernel(lp: &Loop) -> bool {
 /// A test that decides whether a nest runs at all is cheaper than entering a kernel to make it.
 fn is_guard(stmt: &Stmt) -> bool {
     let has_lanes = |stmt: &&Stmt| Census::of(std::slice::from_ref(stmt)).on_lanes > 0;
-    matches!(&stmt.kind, StmtKind::If { then, otherwise, .. } if otherwise.is_empty() && then.iter().filter(has_lanes).count() == 1)
+    let StmtKind::If { then, otherwise, .. } = &stmt.kind else { return false };
+    then.first().is_some_and(Stmt::is_rarity_hint) || otherwise.is_empty() && then.iter().filter(has_lanes).count() == 1
 }
 
+/// Cranelift's multiply-add overwrites a factor, so a running sum costs it a copy and a second jump.
 fn adds_product(stmt: &Stmt) -> bool {
     matches!(&stmt.kind, StmtKind::Assign(var, Expr::Op(Op::Fma, _, args)) if reads(&args[2], *var))
 }
@@ -67,34 +69,20 @@ fn has_detour(stmt: &Stmt) -> bool {
     stmt.exprs().iter().any(|expr| expr.any(is_detour))
 }
 
-/// Leaves in `proc` only the choice among its copies.
+/// Makes `proc` the widest version. Each version gives way to the next narrower one where it cannot run.
 fn multiply(proc: &mut Proc, context: &mut Context) {
-    let body = std::mem::take(&mut proc.body);
-    let original = Proc { body, linkage: Linkage::Internal, ..proc.clone() };
-    let results: Vec<Var> = original.results.iter().map(|&ty| proc.temp(ty)).collect();
-    let (level, span) = (proc.temp(Scalar::I32), proc.span);
-    let mut choice = Block::new();
-    for kernels in &context.settings.machine.kernels {
-        let (isa, least_level) = match kernels {
-            Kernels::Sse2 => (Isa::Base, 0),
-            Kernels::Avx2 => (Isa::Avx2, LEVEL_AVX2),
-            Kernels::Avx512 => (Isa::Avx512, LEVEL_AVX512),
+    for (place, kernels) in context.settings.machine.kernels.iter().enumerate() {
+        if place > 0 {
+            let name = Symbol::new(format!("{}.{}", proc.name, proc.isa));
+            context.outlined.push(Proc { name: name.clone(), linkage: Linkage::Internal, ..proc.clone() });
+            proc.narrower = Some(name);
+        }
+        proc.isa = match kernels {
+            Kernels::Sse2 => Isa::Base,
+            Kernels::Avx2 => Isa::Avx2,
+            Kernels::Avx512 => Isa::Avx512,
         };
-        let name = Symbol::new(format!("{}.{isa}", proc.name));
-        let args = proc.params.iter().map(|&param| Arg { value: param.into(), writable: true }).collect();
-        let call =
-            StmtKind::Call(Call::new(Callee::Direct(name.clone()), args, results.clone(), Effect::Anything)).at(span);
-        let condition = Expr::from(level).compare(Cond::Ge, Expr::int(Scalar::I32, least_level.into()));
-        choice = if choice.is_empty() {
-            vec![call]
-        } else {
-            let ask = StmtKind::Call(Call::runtime(vector_level::ENTRY, Vec::new(), Some(level)));
-            vec![ask.at(span), StmtKind::If { condition, then: vec![call], otherwise: choice }.at(span)]
-        };
-        context.outlined.push(Proc { name, isa, ..original.clone() });
     }
-    choice.push(StmtKind::Return(results.into_iter().map(Expr::from).collect()).at(span));
-    proc.body = choice;
 }
 
 #[derive(Default)]
@@ -103,8 +91,11 @@ struct Census {
     on_lanes: usize,
     /// Whether a scalar loop does what Cranelift is poor at.
     has_weak_spot: bool,
-    /// Input and output dwarf the cost of entering a kernel, and the wide emitter has no 16-byte scalars.
-    is_unfit: bool,
+    has_regions: bool,
+    /// Input and output dwarf the cost of entering a kernel.
+    has_transfers: bool,
+    /// The wide emitter has no 16-byte scalars.
+    has_long_values: bool,
 }
 
 impl Census {
@@ -112,14 +103,17 @@ impl Census {
         let mut census = Census::default();
         walk(block, &mut |stmt| {
             census.statements += 1;
-            census.is_unfit |= stmt.assigned().iter().any(|var| var.ty.bytes() > 8)
+            census.has_long_values |= stmt.assigned().iter().any(|var| var.ty.bytes() > 8)
                 || stmt.exprs().iter().any(|expr| expr.any(|expr| expr.ty().bytes() > 8));
             match &stmt.kind {
                 StmtKind::Loop(lp) if needs_kernel(lp) => walk(&lp.body, &mut |_| census.on_lanes += 1),
                 StmtKind::Loop(lp) => {
                     census.has_weak_spot |= lp.body.iter().any(adds_product) || any_stmt(&lp.body, &has_detour)
                 }
-                StmtKind::Call(call) => census.is_unfit |= call.effect == Effect::Ordered,
+                StmtKind::Call(call) => {
+                    census.has_transfers |= call.effect == Effect::Ordered;
+                    census.has_regions |= stmt.calls(team_run::ENTRY.symbol);
+                }
                 _ => {}
             }
         });
@@ -127,7 +121,9 @@ impl Census {
     }
 
     fn suits_a_kernel(&self) -> bool {
-        !self.is_unfit && self.statements - self.on_lanes <= SCALAR_SHARE * self.on_lanes + SCALAR_ALLOWANCE
+        !self.has_transfers
+            && !self.has_long_values
+            && self.statements - self.on_lanes <= SCALAR_SHARE * self.on_lanes + SCALAR_ALLOWANCE
     }
 }
 
@@ -150,9 +146,9 @@ impl Splitter<'_, '_> {
             {
                 let (span, interface) = (stmt.span, Interface { kind: "kernel", params: &[], outputs: &outputs });
                 let kernel = outline(self.proc, vec![stmt], interface, span, self.context);
-                let mut chooser = self.context.outlined.pop().expect("the kernel was just outlined");
-                multiply(&mut chooser, self.context);
-                self.context.outlined.push(chooser);
+                let mut widest = self.context.outlined.pop().expect("the kernel was just outlined");
+                multiply(&mut widest, self.context);
+                self.context.outlined.push(widest);
                 let call = kernel.call(kernel.name.clone(), vec![kernel.context()]).at(span);
                 block.extend(kernel.before.into_iter().chain([call]).chain(kernel.after));
             } else {

@@ -1,5 +1,6 @@
 //! Whether a loop's statements can run on lanes, and how many iterations then run together.
 
+use super::bytes::is_bytewise;
 use super::stops::{are_all_checks, has_checks};
 use crate::normalize::places::{Access, for_each_access};
 use farro_analysis::shapes::{Role, Shape, Shapes, escaping_labels};
@@ -34,6 +35,7 @@ pub struct Layout {
     has_math: bool,
     has_checks: bool,
     is_strided: bool,
+    is_bytewise: bool,
     /// The accesses outside branches that a mask would turn into a gather or a scatter.
     scattered: usize,
     /// Whether the order in which lanes update a shared element shows in its bits.
@@ -51,6 +53,7 @@ impl Layout {
             has_math: false,
             has_checks: has_checks(&lp.body),
             is_strided: false,
+            is_bytewise: partials.vars().next().is_none() && is_bytewise(&lp.body, shapes),
             scattered: 0,
             has_shared_floats: false,
         };
@@ -65,7 +68,8 @@ impl Layout {
     }
 
     pub fn register_lanes(self, isa: Isa) -> u32 {
-        (isa.vector_bytes() / self.widest) as u32
+        // Only AVX-512 can mask single bytes.
+        (isa.vector_bytes() / if self.is_bytewise && isa == Isa::Avx512 { 1 } else { self.widest }) as u32
     }
 
     /// How many iterations run together on `isa`, where that is free to choose.
@@ -102,6 +106,11 @@ impl Layout {
             // Scalar code groups a sum differently, so a jammed loop must choose as its remainder does.
             _ => 8,
         }
+    }
+
+    /// Whether scalar code finishes what whole groups leave sooner than the gathers and scatters that masks would need.
+    pub fn has_costly_masks(self, partials: &Partials) -> bool {
+        self.is_strided && self.is_streaming() && !self.has_checks && partials.vars().next().is_none()
     }
 
     /// Whether the loop does so little that memory sets its pace.

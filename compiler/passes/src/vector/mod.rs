@@ -3,6 +3,7 @@
 //! `layout` says whether a loop can be widened, and how many lanes it takes. `kernels` gives each such loop a copy for
 //! each family of vector instructions. `widen` emits the vector code, as part of flattening.
 
+pub mod bytes;
 mod checks;
 pub mod columns;
 mod control;

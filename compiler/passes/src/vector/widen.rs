@@ -14,8 +14,8 @@ use crate::normalize::tree::{assigned_vars, is_steady};
 use farro_analysis::reductions;
 use farro_analysis::region::cannot_trap;
 use farro_analysis::shapes::{Role, Shape, Shapes};
-use farro_ir::high::{Expr, Label, Lanes, Loop, Partials, Ref, StmtKind, Var, walk};
-use farro_ir::low::{InstKind, Value, Variable};
+use farro_ir::high::{Expr, Label, Lanes, Loop, Partials, Reduction, Ref, StmtKind, Var, walk};
+use farro_ir::low::{ANY_LANE, InstKind, Value, Variable};
 use farro_ir::{Cond, Const, Isa, ObjectId, Objects, Op, Scalar};
 use indexmap::IndexMap;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -80,24 +80,31 @@ pub(crate) fn widen(out: &mut Flattener, lp: &Loop, plan: &Lanes) {
     let count = widener.out.expr(&lp.count);
     let short = if lp.count.as_int().is_some() { 0 } else { layout.most_scalar_iterations(&plan.partials) };
     let [limit, zero] = [short, 0].map(|count| widener.out.int(count));
-    let [is_short, is_long] = [Cond::Le, Cond::Gt].map(|cond| widener.out.binary(Op::Cmp(cond), count, limit));
-    if short > 0 {
-        widener.when(is_short, |widener| {
-            let index = widener.out.variable(lp.index);
-            widener.out.code.set(index, zero);
-            emit_loop(widener.out, |out| out, index, count, 1, |out| out.block(&lp.body));
-        });
+    let is_long = widener.out.binary(Op::Cmp(Cond::Gt), count, limit);
+    let [on_lanes, plain, join] = [(); 3].map(|()| widener.out.code.new_block());
+    let (index, has_plain_tail) =
+        (widener.out.variable(lp.index), short > 0 && layout.has_costly_masks(&plan.partials));
+    widener.out.code.set(index, zero);
+    widener.out.code.branch(is_long, on_lanes, plain);
+    widener.out.code.switch_to(on_lanes);
+    widener.reserve_private(lp);
+    for (var, start) in plan.partials.vars().zip(reductions::starts(&plan.partials)) {
+        let start = Wide::uniform(widener.out.expr(&start));
+        widener.assign(var, start);
     }
-    widener.when(is_long, |widener| {
-        widener.reserve_private(lp);
-        for (var, start) in plan.partials.vars().zip(reductions::starts(&plan.partials)) {
-            let start = Wide::uniform(widener.out.expr(&start));
-            widener.assign(var, start);
-        }
-        widener.loops(lp, count, plan, layout);
-        widener.combine(&plan.partials);
-        widener.private.values().rev().for_each(|private| widener.out.release(private.object));
-    });
+    if has_plain_tail {
+        widener.whole_groups(lp, count)
+    } else {
+        widener.loops(lp, count, plan, layout)
+    }
+    widener.combine(&plan.partials);
+    widener.private.values().rev().for_each(|private| widener.out.release(private.object));
+    widener.out.code.jump(if has_plain_tail { plain } else { join });
+    widener.out.code.switch_to(plain);
+    if short > 0 {
+        emit_loop(widener.out, |out| out, index, count, 1, |out| out.block(&lp.body));
+    }
+    widener.out.continue_in(join);
 }
 
 /// Whether `lp` reads an array that it writes, and its groups may run in any order.
@@ -137,7 +144,6 @@ impl Widener<'_> {
 
     fn loops(&mut self, lp: &Loop, count: Value, plan: &Lanes, layout: Layout) {
         let (index, zero) = (self.out.variable(lp.index), self.out.int(0));
-        self.out.code.set(index, zero);
         let known = lp.count.as_int();
         if known.is_some_and(|count| count % self.group == 0) {
             return self.whole_groups(lp, count);
@@ -149,7 +155,7 @@ impl Widener<'_> {
             () => 1,
         };
         if layout.is_always_masked() || known.is_some_and(|count| count < self.group) {
-            return self.masked_groups(lp, count, masked_parts, &plan.partials);
+            return self.masked_groups(lp, count, masked_parts, plan);
         }
         // A masked store reaches past the end of its row, and a load from the start of the next must wait for it.
         let is_free = plan.partials.vars().next().is_none() && !layout.has_shared_floats;
@@ -161,11 +167,11 @@ impl Widener<'_> {
         match (head, tail) {
             (None, None) => {
                 self.whole_groups(lp, count);
-                self.masked_groups(lp, count, masked_parts, &plan.partials);
+                self.masked_groups(lp, count, masked_parts, plan);
             }
             (None, Some(tail)) => {
                 self.out.code.set(index, tail);
-                self.masked_groups(lp, count, masked_parts, &plan.partials);
+                self.masked_groups(lp, count, masked_parts, plan);
                 self.out.code.set(index, zero);
                 self.whole_groups(lp, tail);
             }
@@ -197,7 +203,7 @@ impl Widener<'_> {
             .for_each(|(var, value)| self.out.code.set(var, value));
         self.out.continue_in(masked);
         let [limit, next] = [stop, resume].map(|var| self.out.code.get(var));
-        self.masked_groups(lp, limit, parts, &plan.partials);
+        self.masked_groups(lp, limit, parts, plan);
         let goes_on = self.out.binary(Op::Cmp(Cond::Lt), next, end);
         self.out.code.branch(goes_on, whole, exit);
         self.out.code.switch_to(whole);
@@ -238,12 +244,13 @@ impl Widener<'_> {
     }
 
     /// Runs the iterations below `end`, `parts` registers at a time.
-    fn masked_groups(&mut self, lp: &Loop, end: Value, parts: usize, partials: &Partials) {
+    fn masked_groups(&mut self, lp: &Loop, end: Value, parts: usize, plan: &Lanes) {
         let (index, all_parts) = (self.out.variable(lp.index), std::mem::replace(&mut self.parts, parts));
         let step = |widener: &mut Self| {
             widener.mask = Some(widener.lanes_below(index, end));
             widener.iteration(lp);
-            partials.vars().for_each(|var| widener.rotate(var));
+            // Only where the grouping is fixed does it matter which register an iteration goes to.
+            plan.partials.vars().filter(|_| plan.group.is_some()).for_each(|var| widener.rotate(var));
         };
         emit_loop(self, |widener| widener.out, index, end, parts as i64 * i64::from(self.lanes), step);
         (self.parts, self.mask) = (all_parts, None);
@@ -253,11 +260,10 @@ impl Widener<'_> {
     fn lanes_below(&mut self, index: Variable, end: Value) -> Parts {
         let at = self.out.code.get(index);
         let mut left = self.out.binary(Op::Sub, end, at);
-        let register = self.out.code.function.isa.vector_bytes();
-        let ty = if register / i64::from(self.lanes) == 8 { Scalar::I64 } else { Scalar::I32 };
-        if ty == Scalar::I32 {
-            let group = self.out.int(self.group);
-            left = self.out.binary(Op::Min, left, group);
+        let ty = self.lane_integer();
+        if ty != Scalar::I64 {
+            let most = self.out.int(self.parts as i64 * i64::from(self.lanes));
+            left = self.out.binary(Op::Min, left, most);
             left = self.out.code.op(Op::Narrow, ty, &[left]);
         }
         let lane = Wide { shape: Shape::INDEX, ..Wide::uniform(self.out.code.constant(Const::int(ty, 0), 1)) };
@@ -277,26 +283,67 @@ impl Widener<'_> {
         let vars: Vec<Var> = partials.vars().collect();
         let register = |widener: &mut Self, var: Var, part: usize| widener.out.code.get(widener.registers[&var][part]);
         let shares = (0..self.parts).map(|part| vars.iter().map(|&var| register(self, var, part)).collect()).collect();
-        let (mut vectors, mut lanes) = (self.tree(partials, shares, self.lanes), self.lanes);
-        let can_shuffle = self.out.code.function.isa != Isa::Base && vars.iter().all(|var| var.ty.bytes() >= 4);
-        while lanes > 1 && can_shuffle {
-            lanes /= 2;
-            let upper_half = InstKind::Shuffle(std::array::from_fn(|lane| lane as u8 % lanes + lanes));
-            let halves = vars.iter().zip(&vectors);
-            let halves = halves
-                .map(|(var, &all)| self.out.code.push(upper_half.clone(), &[all, all], &[var.ty.by(self.lanes)])[0]);
-            let halves = halves.collect();
-            vectors = self.tree(partials, vec![vectors, halves], self.lanes);
-        }
-        let mut extract = |lane| {
-            let scalars = vars.iter().zip(&vectors);
-            scalars.map(|(var, &vector)| self.out.code.op(Op::Extract(lane), var.ty, &[vector])).collect()
+        let vectors = self.tree(partials, shares, self.lanes);
+        let is_flag = |it: &Reduction| it.var.ty == Scalar::Bool && matches!(it.op, Op::Or | Op::And);
+        let total = if partials.picks.is_empty() && partials.reductions.iter().all(is_flag) {
+            partials.reductions.iter().zip(vectors).map(|(it, mask)| self.any_or_all(it.op, mask)).collect()
+        } else {
+            self.across_lanes(partials, vectors)
         };
-        let shares = (0..lanes).map(&mut extract).collect();
-        let total = self.tree(partials, shares, 1);
         let incoming = reductions::incoming(partials).map(|value| self.out.expr(&value)).collect();
         let result = self.tree(partials, vec![incoming, total], 1);
         vars.into_iter().zip(result).for_each(|(var, value)| self.out.set(var, value));
+    }
+
+    fn any_or_all(&mut self, op: Op, mask: Value) -> Value {
+        let flipped = |out: &mut Flattener, value| match op {
+            Op::And => out.code.op(Op::Not, out.code.type_of(value), &[value]),
+            _ => value,
+        };
+        let deciding = flipped(self.out, mask);
+        let any = self.out.code.op(Op::Any, Scalar::Bool, &[deciding]);
+        flipped(self.out, any)
+    }
+
+    /// Combines the lanes of `vectors`, of which there is one for each variable of `partials`.
+    fn across_lanes(&mut self, partials: &Partials, mut vectors: Vec<Value>) -> Vec<Value> {
+        let is_movable = |var: Var| var.ty == Scalar::Bool || var.ty.bytes() >= 4;
+        let can_shuffle = self.out.code.function.isa != Isa::Base && partials.vars().all(is_movable);
+        let mut lanes = self.lanes;
+        while lanes > 1 && can_shuffle {
+            lanes /= 2;
+            let halves = vectors.iter().map(|&all| self.upper_half(all, lanes)).collect();
+            vectors = self.tree(partials, vec![vectors, halves], self.lanes);
+        }
+        let mut extract = |lane| {
+            let scalars = partials.vars().zip(&vectors);
+            scalars.map(|(var, &vector)| self.out.code.op(Op::Extract(lane), var.ty, &[vector])).collect()
+        };
+        let shares = (0..lanes).map(&mut extract).collect();
+        self.tree(partials, shares, 1)
+    }
+
+    /// The lanes of `vector` from `half` up to twice that, at its start.
+    fn upper_half(&mut self, vector: Value, half: u8) -> Value {
+        let ty = self.out.code.type_of(vector);
+        if ty.scalar == Scalar::Bool {
+            let integer = self.lane_integer();
+            let integers = self.out.code.op(Op::ZeroExtend, ty.with_scalar(integer), &[vector]);
+            let (moved, zero) =
+                (self.upper_half(integers, half), self.out.code.constant(Const::int(integer, 0), ty.lanes));
+            return self.out.binary(Op::Cmp(Cond::Ne), moved, zero);
+        }
+        let order =
+            InstKind::Shuffle(std::array::from_fn(
+                |lane| if lane < half.into() { lane as u8 + half } else { ANY_LANE },
+            ));
+        self.out.code.push(order, &[vector, vector], &[ty])[0]
+    }
+
+    /// The integer type that fills a lane.
+    fn lane_integer(&self) -> Scalar {
+        let bytes = self.out.code.function.isa.vector_bytes() / i64::from(self.lanes);
+        Scalar::int_of_bytes(bytes).expect("lanes divide a register")
     }
 
     /// Combines `shares`, each a value of `lanes` lanes for every variable of `partials`, into one.

@@ -302,8 +302,11 @@ impl Allocator<'_> {
         self.homes[self.families[id.index()]].get_or_insert(register);
     }
 
+    /// A cold block makes do without the registers that every call would then have to save.
     fn registers(&self, class: Class) -> Registers {
-        class.registers(self.kernel.has_avx512)
+        let unsaved =
+            if self.kernel.blocks[self.block].cold { CALLEE_SAVED & !self.result.used } else { Registers::NONE };
+        class.registers(self.kernel.has_avx512) & !unsaved
     }
 
     /// A register for `id`, which is made free if none is.

@@ -106,7 +106,7 @@ impl Selector<'_> {
             }
             Class::Mask => {
                 let bit = |lane| Some(i64::from(self.lane_constant(value, lane, 2)?.bits() != 0) << lane);
-                let bits = (0..ty.lanes).map(bit).sum::<Option<_>>()?;
+                let bits = (0..ty.lanes).try_fold(0, |bits, lane| Some(bits | bit(lane)?))?;
                 self.mask_constant(ty, bits)
             }
             Class::Vector => {
@@ -124,7 +124,8 @@ impl Selector<'_> {
 
     pub(super) fn mask_constant(&mut self, ty: Type, bits: i64) -> Reg {
         let bits = self.integer(bits);
-        self.make(Kmovw, ty.with_scalar(Scalar::Bool), &[Arg::Use(bits)])
+        let (mnemonic, bits) = if ty.lanes == Type::BYTE_LANES { (Kmovq, bits.sized(8)) } else { (Kmovw, bits) };
+        self.make(mnemonic, ty.with_scalar(Scalar::Bool), &[Arg::Use(bits)])
     }
 
     pub(super) fn vector_constant(&mut self, bytes: Bytes) -> Reg {

@@ -22,7 +22,7 @@ fn float_predicate(cond: Cond) -> i64 {
     }
 }
 
-fn integer_predicate(cond: Cond) -> i64 {
+pub(super) fn integer_predicate(cond: Cond) -> i64 {
     match cond {
         Cond::Eq => 0,
         Cond::Lt | Cond::Ult => 1,
@@ -33,9 +33,9 @@ fn integer_predicate(cond: Cond) -> i64 {
     }
 }
 
-/// The mnemonic for an AVX-512 mask, from those for 8 and for 16 lanes.
-fn by_lane_count(ty: Type, mnemonics: [Mnemonic; 2]) -> Mnemonic {
-    mnemonics[usize::from(ty.lanes > 8)]
+/// The mnemonic for an AVX-512 mask, from those for 8, 16 and 64 lanes.
+fn by_lane_count(ty: Type, mnemonics: [Mnemonic; 3]) -> Mnemonic {
+    mnemonics[usize::from(ty.lanes > 8) + usize::from(ty.lanes > 16)]
 }
 
 impl Selector<'_> {
@@ -175,8 +175,8 @@ impl Selector<'_> {
                 (Op::Cmp(cond), &[x, y]) if self.is_maskable(test) => Some((cond, x, y, mask)),
                 _ => None,
             })?;
-        let mask = self.reg(mask);
-        let (result, _) = self.raw_compare(cond, x, y);
+        let (ty, mask) = (self.ty(mask), self.reg(mask));
+        let result = self.byte_op(Op::Cmp(cond), ty, &[x, y]).unwrap_or_else(|| self.raw_compare(cond, x, y).0);
         self.out.last_mut()?.args.push(Arg::Merging(mask.id));
         Some(result)
     }
@@ -188,12 +188,12 @@ impl Selector<'_> {
 
     pub(super) fn mask_logic(&mut self, op: Op, ty: Type, args: &[Value]) -> Reg {
         let (mnemonics, args) = match (op, self.and_not(args[0], args[args.len() - 1])) {
-            (Op::And, Some((a, b))) => ([Kandnb, Kandnw], &[a, b][..]),
+            (Op::And, Some((a, b))) => ([Kandnb, Kandnw, Kandnq], &[a, b][..]),
             (Op::And, None) if let Some(result) = self.compare_under_mask(args[0], args[1]) => return result,
-            (Op::And, None) => ([Kandb, Kandw], args),
-            (Op::Or, _) => ([Korb, Korw], args),
-            (Op::Xor, _) => ([Kxorb, Kxorw], args),
-            (Op::Not, _) => ([Knotb, Knotw], args),
+            (Op::And, None) => ([Kandb, Kandw, Kandq], args),
+            (Op::Or, _) => ([Korb, Korw, Korq], args),
+            (Op::Xor, _) => ([Kxorb, Kxorw, Kxorq], args),
+            (Op::Not, _) => ([Knotb, Knotw, Knotq], args),
             _ => unreachable!("{op:?} on {ty} is not legal"),
         };
         let inputs: Vec<Arg> = args.iter().map(|&arg| Arg::Use(self.reg(arg))).collect();
@@ -203,8 +203,10 @@ impl Selector<'_> {
     pub(super) fn test_any(&mut self, mask: Value) -> ConditionCode {
         let ty = self.ty(mask);
         let (mnemonic, operands) = match self.definitions.op(mask) {
-            Some((Op::And, &[a, b])) if !self.needed[mask] && self.is_in_this_block(mask) => ([Ktestb, Ktestw], [a, b]),
-            _ => ([Kortestb, Kortestw], [mask; 2]),
+            Some((Op::And, &[a, b])) if !self.needed[mask] && self.is_in_this_block(mask) => {
+                ([Ktestb, Ktestw, Ktestq], [a, b])
+            }
+            _ => ([Kortestb, Kortestw, Kortestq], [mask; 2]),
         };
         let operands = operands.map(|value| Arg::Use(self.reg(value)));
         self.emit(if self.has_avx512 { by_lane_count(ty, mnemonic) } else { Vtestps }, &operands);

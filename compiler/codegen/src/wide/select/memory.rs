@@ -1,5 +1,6 @@
 //! Addresses, loads and stores.
 
+use super::bytes::BYTES;
 use super::constants::lanes;
 use super::{Selector, by_float, by_lane};
 use crate::code::Place;
@@ -174,7 +175,11 @@ impl Selector<'_> {
     }
 
     fn move_mnemonic(&self, ty: Type) -> Mnemonic {
-        if self.class(ty) == Class::General { Mov } else { by_float(ty, [Vmovss, Vmovsd, Vmovups, Vmovupd]) }
+        match self.class(ty) {
+            Class::General => Mov,
+            _ if ty == BYTES => Vmovdqu8,
+            _ => by_float(ty, [Vmovss, Vmovsd, Vmovups, Vmovupd]),
+        }
     }
 
     pub(super) fn read(&mut self, ty: Type, mem: Mem) -> Reg {

@@ -3,6 +3,7 @@
 //! Selection runs backwards, from uses to definitions. A use that absorbs its operand's instruction, as an address or a
 //! comparison or a load, never asks for that operand's register; what nothing asks for is not emitted.
 
+mod bytes;
 mod constants;
 mod control;
 mod float;
@@ -73,7 +74,13 @@ pub fn select(legal: &Legal) -> Result<Kernel, Error> {
         stack_bytes: control::outgoing_bytes(function),
         constants: Constants::default(),
         loops,
-        kernel: Kernel { aliases, vector_bytes: 16, has_avx512, ..Kernel::default() },
+        kernel: Kernel {
+            aliases,
+            vector_bytes: 16,
+            has_avx512,
+            narrower: function.narrower.clone(),
+            ..Kernel::default()
+        },
         here: Point::default(),
         span: function.span,
         out: Vec::new(),
@@ -188,6 +195,9 @@ impl Selector<'_> {
     }
 
     fn op(&mut self, op: Op, ty: Type, args: &[Value]) -> Reg {
+        if let Some(result) = self.byte_op(op, ty, args) {
+            return result;
+        }
         match op {
             Op::Cmp(cond) if ty.is_vector() => self.vector_compare(cond, args[0], args[1]),
             Op::Cmp(cond) => {

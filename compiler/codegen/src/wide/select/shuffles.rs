@@ -12,6 +12,9 @@ impl Selector<'_> {
         let order = &order[..ty.lanes.into()];
         let wanted = || (0u8..).zip(order.iter().copied()).filter(|&(_, from)| from != ANY_LANE);
         if wanted().all(|(_, from)| from < ty.lanes) {
+            if let Some(moved) = self.move_down(ty, order, a) {
+                return moved;
+            }
             let source = self.source(a);
             return self.permute(ty, order, source);
         }
@@ -36,6 +39,26 @@ impl Selector<'_> {
         });
         let from_second = wanted().filter(|&(_, from)| from >= ty.lanes).map(|(lane, _)| 1 << lane).sum();
         self.make(blend, ty, &[first, second, Arg::Imm(from_second)])
+    }
+
+    /// Without a table of indices, where `order` wants only a run of lanes moved down by its own length.
+    fn move_down(&mut self, ty: Type, order: &[u8], vector: Value) -> Option<Reg> {
+        let count = order[0];
+        let is_run = |(lane, &from): (u8, &u8)| from == if lane < count { lane + count } else { ANY_LANE };
+        (count < ty.lanes && count.is_power_of_two() && (0..).zip(order).all(is_run)).then_some(())?;
+        let (whole, bytes) = (Arg::Use(self.reg(vector)), i64::from(count) * ty.scalar.bytes());
+        Some(match bytes {
+            ..16 => {
+                self.make(Vpermilps, ty, &[whole, Arg::Imm(if bytes == 8 { 0b11_10_11_10 } else { 0b11_11_01_01 })])
+            }
+            16 if !self.has_avx512 => self.make(Vperm2f128, ty, &[whole, whole, Arg::Imm(0x11)]),
+            16 => self.make(
+                Vshuff64x2,
+                ty,
+                &[whole, whole, Arg::Imm(if self.bytes(ty) == 64 { 0b11_11_01_01 } else { 0b11 })],
+            ),
+            _ => self.make(Vshuff64x2, ty, &[whole, whole, Arg::Imm(0b11_10_11_10)]),
+        })
     }
 
     /// Each lane takes the one of `source` that `order` names, counting round and round.

@@ -125,7 +125,8 @@ fn find(outer: &Loop, (middle_at, inner_at): (usize, usize), span: Span, proc: &
     let [outer_count, middle_count, inner_count] =
         [outer.index, middle.index, inner.index].map(|it| Count::of(it, &region));
     let counts = [outer_count?, middle_count?, inner_count?];
-    if counts.iter().any(|count| count.to_expr().as_int().is_some_and(|count| count < SMALLEST_SIDE)) {
+    let most = counts.iter().map(|count| count.to_expr().as_int()).chain([inner.most_iterations()]);
+    if most.flatten().any(|count| count < SMALLEST_SIDE) {
         return None;
     }
     let levels = [
