@@ -108,12 +108,16 @@ pub fn is_null(address: Expr) -> Expr {
     address.compare(farro_ir::Cond::Eq, 0)
 }
 
-/// A loop, without the clamp that its count does not need.
-pub fn counted_loop(kind: LoopKind, index: Var, count: Expr, body: Block) -> StmtKind {
-    let count = match count {
+/// `count` without the clamp of `non_negative`, for where it is known or harmless to be negative.
+pub fn unclamped(count: Expr) -> Expr {
+    match count {
         Expr::Op(Op::Max, _, mut args) if args[1].as_int() == Some(0) => args.swap_remove(0),
         count => count,
-    };
+    }
+}
+
+pub fn counted_loop(kind: LoopKind, index: Var, count: Expr, body: Block) -> StmtKind {
+    let count = unclamped(count);
     StmtKind::Loop(Loop::new(kind, index, count, body))
 }
 

@@ -3,6 +3,7 @@
 use crate::Lowerer;
 use crate::array::{Array, linear_index};
 use crate::builder::non_negative;
+use crate::destination::Destination;
 use crate::section::Section;
 use crate::tape::Tape;
 use crate::value::{Element, Place};
@@ -50,6 +51,7 @@ fn is_plain(expr: &typed::Expr) -> bool {
 
 impl Lowerer<'_> {
     pub fn array_constructor(&mut self, spec: Option<&TypeSpec>, items: &[ArrayItem], expr: &typed::Expr) -> Array {
+        let destination = self.destination_of(expr);
         let ty = if let Type::Class(id) = expr.ty { Type::Derived(id) } else { expr.ty };
         let length = match (expr.length, spec.and_then(|spec| spec.length.as_ref())) {
             (Some(length), _) => Some(length.into()),
@@ -75,7 +77,7 @@ impl Lowerer<'_> {
                 section
             }
             (_, length) if items.iter().all(|item| matches!(item, ArrayItem::Value(_))) => {
-                self.joined(items, ty, length)
+                self.joined(items, ty, length, destination.as_ref())
             }
             (_, length) => self.grown(items, ty, length, false),
         };
@@ -84,13 +86,19 @@ impl Lowerer<'_> {
     }
 
     /// A constructor with no implied DO, whose size is known once its items are evaluated.
-    fn joined(&mut self, items: &[ArrayItem], ty: Type, length: Option<Expr>) -> Section {
+    fn joined(
+        &mut self,
+        items: &[ArrayItem],
+        ty: Type,
+        length: Option<Expr>,
+        destination: Option<&Destination>,
+    ) -> Section {
         let values =
             items.iter().filter_map(|item| if let ArrayItem::Value(value) = item { Some(value) } else { None });
         let arrays: Vec<_> = values.map(|value| self.array(value)).collect();
         let length = length.or(arrays.first().map(|first| first.element.length.clone())).unwrap_or(0.into());
         let count = arrays.iter().fold(Expr::from(0), |count, array| self.pin(count + array.size()));
-        let section = self.temporary_array(Element::text(ty, length), &[count]);
+        let section = self.result_array(destination, Element::text(ty, length), &[count]);
         let sink = Sink::Fixed(section.clone());
         arrays.iter().fold(0.into(), |position, array| self.append(&sink, array, position));
         section

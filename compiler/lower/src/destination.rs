@@ -6,7 +6,7 @@ use crate::section::Section;
 use crate::value::Element;
 use farro_ir::Symbol;
 use farro_ir::high::Expr;
-use farro_sema::typed::{self, Callee, ExprKind, Storage};
+use farro_sema::typed::{self, Callee, ExprKind, Storage, Subscript};
 
 /// The left side of an assignment, which nothing on the right can reach.
 #[derive(Clone)]
@@ -17,19 +17,31 @@ pub struct Destination {
     reallocates: bool,
 }
 
+/// The array of which `section` takes neighbouring elements along the first dimension.
+fn array_of_line(section: &typed::Expr) -> Option<&typed::Expr> {
+    let ExprKind::Index(array, subscripts) = &section.kind else { return None };
+    let [Subscript::Range { stride: None, .. }, rest @ ..] = &subscripts[..] else { return None };
+    rest.iter().all(|subscript| matches!(subscript, Subscript::Element(_))).then_some(array)
+}
+
 impl Lowerer<'_> {
     /// Evaluates `value`. `None` if that has assigned it to `target` too.
     pub fn array_for(&mut self, target: &typed::Expr, value: &typed::Expr, reallocates: bool) -> Option<Array> {
+        // What has a fixed shape may stay in registers, and a call would hide which column it writes.
+        let is_flexible = matches!(value.kind, ExprKind::Intrinsic(..) | ExprKind::ArrayConstructor(..))
+            && value.constant_extents().is_none()
+            && !self.options.cluster;
+        let whole = array_of_line(target).filter(|_| is_flexible).unwrap_or(target);
         let is_packed = self
             .program
-            .declaration_of(target)
+            .declaration_of(whole)
             .is_some_and(|decl| decl.is_allocatable || matches!(decl.dims, typed::Dimensions::Explicit(_)));
         let takes_array = target.rank() > 0
             && value.rank() > 0
             && is_packed
-            && target.base().is_none_or(|base| base.rank() == 0)
+            && whole.base().is_none_or(|base| base.rank() == 0)
             && (target.ty.is_numeric() || target.ty.is_logical())
-            && matches!(value.kind, ExprKind::Call(_) | ExprKind::Intrinsic(..));
+            && (is_flexible || matches!(value.kind, ExprKind::Call(_) | ExprKind::Intrinsic(..)));
         if !takes_array || !self.is_out_of_reach(target, value) {
             return Some(self.array(value));
         }

@@ -33,5 +33,7 @@ pub const GRADUAL_AT: i64 = 24;
 
 entry_points! {
     Ordered fn float_state() -> i64;
+    /// Only the field at `FLAGS_AT`, which is quicker.
+    Ordered fn raised_exceptions() -> i64;
     Ordered fn set_float_state(state: i64);
 }

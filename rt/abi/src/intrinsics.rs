@@ -28,6 +28,12 @@ entry_points! {
     WritesArguments fn text_repeat(to: *mut u8, from: *const u8, bytes: i64, copies: i64);
     ReadsArguments fn selected_char_kind(name: *const u8, length: i64) -> i32;
 
+    /// Copies those of `count` elements whose default logical in `mask` is true, and says how many those are. An
+    /// element has 4 or 8 `bytes`.
+    WritesArguments fn pack(to: *mut u8, from: *const u8, mask: *const i32, count: i64, bytes: i64) -> i64;
+    /// The reverse. The other elements of `to` keep their values.
+    WritesArguments fn unpack(to: *mut u8, from: *const u8, mask: *const i32, count: i64, bytes: i64);
+
     /// Applies `COMPLEX_FUNCTIONS[function]` to a `COMPLEX(16)` number, in place.
     WritesArguments fn complex_quad(function: i32, number: *mut u8);
 

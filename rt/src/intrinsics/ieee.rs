@@ -26,11 +26,17 @@ const ROUNDINGS: [(i64, c_int); 4] = match IS_X86 {
 };
 const FLUSH_TO_ZERO: u64 = if IS_X86 { 1 << 15 } else { 1 << 56 };
 
+implements!(ieee::raised_exceptions, farro_raised_exceptions);
+#[unsafe(no_mangle)]
+extern "C" fn farro_raised_exceptions() -> i64 {
+    from_native(fetestexcept(to_native(FIELD)))
+}
+
 implements!(ieee::float_state, farro_float_state);
 #[unsafe(no_mangle)]
 extern "C" fn farro_float_state() -> i64 {
     let rounding = ROUNDINGS.iter().find(|(_, native)| *native == fegetround()).map_or(0, |(mode, _)| *mode);
-    from_native(fetestexcept(to_native(FIELD))) << FLAGS_AT
+    farro_raised_exceptions() << FLAGS_AT
         | from_native(fegetexcept()) << HALTING_AT
         | rounding << ROUNDING_AT
         | i64::from(float_state::get() & FLUSH_TO_ZERO == 0) << GRADUAL_AT

@@ -34,6 +34,7 @@ macro_rules! entries {
 mod complex;
 mod files;
 mod ieee;
+mod packing;
 mod process;
 mod random;
 pub mod text;

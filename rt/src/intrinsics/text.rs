@@ -209,6 +209,8 @@ fn repeat(to: &mut [u8], from: &[u8]) {
     match from {
         _ if to.is_empty() => {}
         &[byte] => to.fill(byte),
+        &[a, b] => to.as_chunks_mut().0.fill([a, b]),
+        &[a, b, c, d] => to.as_chunks_mut().0.fill([a, b, c, d]),
         _ if to.len() <= 2 * SHORT => {
             for at in 0..to.len() {
                 to[at] = if at < from.len() { from[at] } else { to[at - from.len()] };

@@ -107,7 +107,11 @@ fn rounded(l: &mut Lowerer, x: Expr, mode: Expr) -> Expr {
 }
 
 fn field(l: &mut Lowerer, at: i64) -> Expr {
-    l.ask(float_state::ENTRY, Vec::new()).binary(Op::ShrLogical, at) & FIELD
+    match at {
+        // Ranks pool their flags.
+        FLAGS_AT if !l.options.cluster => l.ask(raised_exceptions::ENTRY, Vec::new()),
+        _ => l.ask(float_state::ENTRY, Vec::new()).binary(Op::ShrLogical, at) & FIELD,
+    }
 }
 
 /// Gives the bits of the state that are set in `mask` the values that they have in `new`.

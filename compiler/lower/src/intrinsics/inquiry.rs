@@ -5,7 +5,7 @@ use super::numeric::is_zero;
 use super::pointers;
 use crate::Lowerer;
 use crate::array::Array;
-use crate::builder::non_negative;
+use crate::builder::{non_negative, unclamped};
 use crate::descriptor::{Field, Holder};
 use crate::section::UNKNOWN_EXTENT;
 use crate::value::Element;
@@ -47,7 +47,9 @@ fn size(l: &mut Lowerer, arg: &typed::Expr) -> Expr {
 fn bound(intrinsic: Intrinsic, (lower, extent): (Expr, Expr)) -> Expr {
     match intrinsic {
         Intrinsic::Lbound => is_zero(&extent).select(1.into(), lower),
-        Intrinsic::Ubound if lower.as_int() != Some(1) => is_zero(&extent).select(0.into(), lower + extent - 1),
+        Intrinsic::Ubound if lower.as_int() != Some(1) => {
+            is_zero(&extent).select(0.into(), lower + unclamped(extent) - 1)
+        }
         _ => extent,
     }
 }

@@ -7,6 +7,7 @@ use crate::builder::non_negative;
 use crate::destination::Destination;
 use crate::section::Section;
 use crate::value::{Element, Place, scalar_type};
+use farro_abi::intrinsics as abi;
 use farro_ir::high::{Expr, LoopKind, Ref};
 use farro_ir::{Cond, Op, Scalar};
 use farro_sema::typed::{self, Type};
@@ -107,6 +108,24 @@ fn weights(l: &mut Lowerer, args: Args, extents: &[Expr]) -> Vec<Expr> {
     weights
 }
 
+/// What the runtime's PACK and UNPACK take besides the result, if both arrays suit them. A few elements do not.
+fn plain_operands(l: &Lowerer, source: &Array, mask: &Array) -> Option<Vec<Expr>> {
+    const FEWEST: i64 = 32;
+    let start = |array: &Array| Some(array.section().filter(|section| section.is_packed)?.start().address());
+    let bytes = match source.element.ty {
+        ty @ (Type::Integer(_) | Type::Real(_) | Type::Logical(_)) => scalar_type(ty).bytes(),
+        ty @ Type::Complex(_) => 2 * scalar_type(ty).bytes(),
+        _ => return None,
+    };
+    let suits = matches!(bytes, 4 | 8)
+        && mask.rank() > 0
+        && mask.element.ty == Type::Logical(4)
+        && mask.size().as_int().is_none_or(|size| size >= FEWEST)
+        && !l.options.cluster
+        && !l.options.check_bounds;
+    suits.then_some(vec![start(source)?, start(mask)?, mask.size(), bytes.into()])
+}
+
 pub fn pack(l: &mut Lowerer, args: Args) -> Array {
     let array = l.array(&args[0]);
     let mask = args.mask(l, 1, &array).expect("PACK has a mask");
@@ -120,7 +139,10 @@ pub fn pack(l: &mut Lowerer, args: Args) -> Array {
         l.initialize(place, value);
         l.set(count, Expr::from(count) + taken);
     };
-    if array.section().is_some() && array.element.ty.is_numeric() {
+    if let Some(operands) = plain_operands(l, &array, &mask) {
+        let taken = l.ask(abi::pack::ENTRY, [vec![result.start().address()], operands].concat());
+        l.set(count, taken);
+    } else if array.section().is_some() && array.element.ty.is_numeric() {
         // Writing every element, and moving on only after a wanted one, leaves no branch to mispredict.
         l.for_each_index(&array.extents, |l, indices| {
             let is_wanted = mask.at(l, indices).truth();
@@ -142,8 +164,12 @@ pub fn unpack(l: &mut Lowerer, args: Args, destination: Option<&Destination>) ->
     let field = l.hoist(field);
     l.conform([&mask.extents[..], &field.extents].into_iter());
     let result = l.result_array(destination, vector.element.clone(), &mask.extents);
+    if let Some(operands) = plain_operands(l, &vector, &mask) {
+        l.initialize_array(&result, &field);
+        l.run(abi::unpack::ENTRY, [vec![result.start().address()], operands].concat());
+        return result.into();
+    }
     let next = l.var_with(0);
-
     l.for_each_index(&mask.extents, |l, indices| {
         let (is_wanted, place) = (mask.at(l, indices).truth(), result.at(l, indices));
         let from_vector = |l: &mut Lowerer| {

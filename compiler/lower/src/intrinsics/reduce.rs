@@ -7,7 +7,7 @@ use super::strings::keep_extreme;
 use crate::Lowerer;
 use crate::arithmetic::{math, number};
 use crate::array::Array;
-use crate::builder::zero;
+use crate::builder::{unclamped, zero};
 use crate::destination::Destination;
 use crate::value::{Element, Value, scalar_type};
 use farro_ir::high::{Expr, LoopKind, StmtKind};
@@ -108,7 +108,8 @@ pub fn whole(l: &mut Lowerer, intrinsic: Intrinsic, selection: &Selection, ty: T
     }
 }
 
-/// Reduces along an outer axis by keeping all the totals in memory, so that the array is read as it lies.
+/// Reduces along an outer axis by keeping all the totals in memory, so that the array is read as it lies. An axis
+/// that turns out to be short is reduced line by line.
 pub fn in_memory_order(
     l: &mut Lowerer,
     intrinsic: Intrinsic,
@@ -118,11 +119,24 @@ pub fn in_memory_order(
     destination: Option<&Destination>,
 ) -> Array {
     let totals = l.result_array(destination, Element::of(ty), &without(&selection.array.extents, axis));
-    l.initialize_array(&totals, &Array::single(start(intrinsic, ty), ty));
-    selection.for_each(l, |l, value, indices| {
-        let total = totals.at(l, &without(indices, axis));
-        let next = step(l, intrinsic, total.clone().load(), value);
-        l.store(total, next);
+    let length = &selection.array.extents[axis];
+    let is_short = length.clone().compare(Cond::Lt, SHORT_LINE) & (length.as_int().is_none() && !l.options.cluster);
+    let in_registers = |l: &mut Lowerer| {
+        // The clamp tells the optimizer that these loops are short.
+        let mut extents = selection.array.extents.clone();
+        extents[axis] = unclamped(length.clone()).binary(Op::Min, SHORT_LINE - 1);
+        let lines = selection.viewed(extents, <[Expr]>::to_vec).by_lines(l, axis, Element::of(ty), move |l, line| {
+            line.fold(l, start(intrinsic, ty), |l, total, value| step(l, intrinsic, total, value))
+        });
+        l.initialize_array(&totals, &lines);
+    };
+    l.branch(is_short, in_registers, |l| {
+        l.initialize_array(&totals, &Array::single(start(intrinsic, ty), ty));
+        selection.for_each(l, |l, value, indices| {
+            let total = totals.at(l, &without(indices, axis));
+            let next = step(l, intrinsic, total.clone().load(), value);
+            l.store(total, next);
+        });
     });
     if !is_extreme(intrinsic) {
         return totals.into();
@@ -137,7 +151,7 @@ fn start(intrinsic: Intrinsic, ty: Type) -> Value {
     use Intrinsic::*;
     let scalar = scalar_type(ty);
     let value = match intrinsic {
-        All | Any | Parity => (intrinsic == All).into(),
+        All | Any => (intrinsic == All).into(),
         Product => number(scalar, 1),
         Iall => number(scalar, -1),
         // `Max` and `Min` ignore a NaN, so this one survives only if every element is one too.
@@ -161,19 +175,20 @@ fn step(l: &mut Lowerer, intrinsic: Intrinsic, total: Value, value: Value) -> Va
     let op = match intrinsic {
         Sum => return l.binary(BinaryOp::Add, total, value),
         Product => return l.binary(BinaryOp::Multiply, total, value),
-        Count => {
+        Count | Parity => {
             let total = total.scalar();
-            return (total.clone() + value.truth().cast(Op::ZeroExtend, total.ty())).into();
+            let one = value.truth().cast(Op::ZeroExtend, total.ty());
+            return total.binary(if intrinsic == Count { Op::Add } else { Op::Xor }, one).into();
         }
         All | Iall => Op::And,
         Any | Iany => Op::Or,
-        Parity | Iparity => Op::Xor,
+        Iparity => Op::Xor,
         Maxval => Op::Max,
         Minval => Op::Min,
         _ => unreachable!("{intrinsic} is not a simple reduction"),
     };
     match intrinsic {
-        All | Any | Parity => total.truth().binary(op, value.truth()).into(),
+        All | Any => total.truth().binary(op, value.truth()).into(),
         _ => total.scalar().binary(op, value.scalar()).into(),
     }
 }

@@ -33,14 +33,14 @@ pub fn circular(l: &mut Lowerer, args: Args, destination: Option<&Destination>) 
         shift => modulo(l, shift, period.clone()).into(),
     });
     let shifts = readable_often(l, shifts);
-    if let Some(axis) = dim
-        .as_int()
-        .map(|dim| dim as usize - 1)
-        .filter(|_| destination.is_some() && shifts.rank() == 0 && args[1].as_int().is_none() && !l.options.cluster)
+    // Each line along the first axis may have a shift of its own.
+    let is_rotation = |&axis: &usize| (shifts.rank() == 0 || axis == 0) && args[1].as_int().is_none();
+    if let Some(axis) = dim.as_int().map(|dim| dim as usize - 1).filter(is_rotation)
+        && destination.is_some()
+        && !l.options.cluster
     {
-        let shift = shifts.at(l, &[]).index();
         let result = l.result_array(destination, array.element.clone(), &array.extents);
-        return rotate_into(l, result, &array, axis, shift);
+        return rotate_into(l, result, &array, axis, &shifts);
     }
     by_axis(l, dim.clone(), array.rank(), |l, axis| {
         l.when(dim.clone().compare(Cond::Eq, axis as i64 + 1), |l| l.check_across(&shifts, &array, axis));
@@ -66,15 +66,16 @@ pub fn circular(l: &mut Lowerer, args: Args, destination: Option<&Destination>) 
     })
 }
 
-/// With nothing to fuse into, a rotation is two plain copies. `shift` is within one length either way.
-fn rotate_into(l: &mut Lowerer, result: Section, array: &Array, axis: usize, shift: Expr) -> Array {
+/// With nothing to fuse into, a rotation is two plain copies. The `shifts` are within one length either way.
+fn rotate_into(l: &mut Lowerer, result: Section, array: &Array, axis: usize, shifts: &Array) -> Array {
     let length = array.extents[axis].clone();
-    let shift = is_negative(&shift).select(shift.clone() + length.clone(), shift);
-    let shift = l.pin(non_negative(shift).binary(Op::Min, length.clone()));
-    let rest = l.pin(length - shift.clone());
     // Each line along the first axis is finished while it is in the cache.
     let (inner, outer) = array.extents.split_at(axis + 1);
     l.for_each_index(outer, |l, outer| {
+        let shift = shifts.at(l, outer).index();
+        let shift = is_negative(&shift).select(shift.clone() + length.clone(), shift);
+        let shift = l.pin(non_negative(shift).binary(Op::Min, length.clone()));
+        let rest = l.pin(length - shift.clone());
         for (count, to, from) in [(rest.clone(), 0.into(), shift.clone()), (shift, rest, Expr::from(0))] {
             l.for_each_index(&replaced(inner, axis, count), |l, inner| {
                 let [to, from] =
