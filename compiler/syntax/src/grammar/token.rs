@@ -301,17 +301,23 @@ pub fn label<'a>() -> impl Piece<'a, Label> {
 
 /// One or more, with commas between.
 pub fn list<'a, T: 'a>(item: impl Piece<'a, T>) -> Rule<'a, Vec<T>> {
-    item.boxed().separated_by(lit(",")).at_least(1).collect().boxed()
+    item.boxed().separated_by(lit(",")).at_least(1).collect().map(fitted).boxed()
+}
+
+/// Most lists have one or two items, and room for four would be most of the tree's memory.
+fn fitted<T>(mut items: Vec<T>) -> Vec<T> {
+    items.shrink_to_fit();
+    items
 }
 
 /// Zero or more, with commas between.
 pub fn optional_list<'a, T: 'a>(item: impl Piece<'a, T>) -> Rule<'a, Vec<T>> {
-    item.boxed().separated_by(lit(",")).collect().boxed()
+    item.boxed().separated_by(lit(",")).collect().map(fitted).boxed()
 }
 
 /// One or more, with optional commas between.
 pub fn loose_list<'a, T: 'a>(item: impl Piece<'a, T>) -> Rule<'a, Vec<T>> {
-    item.boxed().separated_by(maybe(",")).at_least(1).collect().boxed()
+    item.boxed().separated_by(maybe(",")).at_least(1).collect().map(fitted).boxed()
 }
 
 pub fn parenthesized<'a, T: 'a>(inner: impl Piece<'a, T>) -> Rule<'a, T> {
