@@ -1,5 +1,6 @@
 //! Estimates of running time, in cycles: constants to compare plans by, and expressions for the running program.
 
+use crate::neighbours::Neighbours;
 use crate::observed::Observed;
 use crate::poly::Poly;
 use crate::region::{Region, ScopeId};
@@ -24,6 +25,8 @@ const VECTOR_MATH_SHARE: f64 = 0.5;
 const IDLE_LANES: f64 = 1.7;
 /// A scalar loop that ends on a test of its data mispredicts that once, which takes as long as so many branches.
 const MISPREDICTION: f64 = 10.0;
+/// So many accesses to neighbouring elements become packed ones and shuffles, whatever their constant stride.
+const FEWEST_TRANSPOSED: usize = 3;
 /// For a procedure, about which nothing is known.
 const ASSUMED_CALLEE: f64 = 200.0;
 
@@ -33,12 +36,13 @@ pub struct Pricer<'a> {
     pub has_vector_math: &'a dyn Fn(MathFn, Scalar) -> bool,
     /// Set when the statements run on lanes. Prices are then for `Costs::lanes` iterations.
     pub shapes: Option<&'a Shapes>,
+    pub neighbours: Option<&'a Neighbours>,
     pub observed: &'a Observed,
 }
 
 impl Pricer<'_> {
     pub fn scalar(costs: &Costs) -> Pricer<'_> {
-        Pricer { costs, has_vector_math: &|_, _| false, shapes: None, observed: Observed::NOTHING }
+        Pricer { costs, has_vector_math: &|_, _| false, shapes: None, neighbours: None, observed: Observed::NOTHING }
     }
 }
 
@@ -80,7 +84,7 @@ impl Pricer<'_> {
                     let is_one_element = self.shapes.is_some_and(|shapes| shapes.of_address(place) == Shape::Uniform);
                     self.costs.lanes * if is_one_element { 3.0 * self.costs.latency } else { self.costs.latency }
                 }
-                StmtKind::Store(place, value) => self.access(place, value.ty(), index, self.costs.store),
+                StmtKind::Store(place, value) => self.access(place, value.ty(), index, true),
                 StmtKind::Copy { .. } | StmtKind::Fill { .. } => 4.0 * self.costs.call,
                 StmtKind::Call(_) => ASSUMED_CALLEE,
                 StmtKind::If { condition, .. } | StmtKind::Switch { value: condition, .. }
@@ -139,7 +143,7 @@ impl Pricer<'_> {
         let mut total = 0.0;
         expr.walk(&mut |expr| {
             total += match expr {
-                Expr::Load(ty, place) => self.access(place, *ty, index, costs.load),
+                Expr::Load(ty, place) => self.access(place, *ty, index, false),
                 Expr::Op(op, ty, args) => {
                     let by_constant = args.last().is_some_and(|arg| arg.as_const().is_some());
                     let (scalar, lanewise) = match op {
@@ -174,7 +178,8 @@ impl Pricer<'_> {
         total
     }
 
-    fn access(&self, place: &Ref, ty: Scalar, index: Var, cost: f64) -> f64 {
+    fn access(&self, place: &Ref, ty: Scalar, index: Var, writes: bool) -> f64 {
+        let cost = if writes { self.costs.store } else { self.costs.load };
         let moves = place.operands().any(|operand| operand.any(|expr| *expr == index.into()));
         let miss = if moves_far(place, index) { LINE_MISS } else { 0.0 };
         let Some(shapes) = self.shapes else { return cost + miss };
@@ -188,10 +193,14 @@ impl Pricer<'_> {
                 cost + (step.abs() / ty.bytes()) as f64 * self.costs.operation
             }
             _ if shape == Shape::Varying => self.costs.lanes * (cost + 2.5 * self.costs.operation + miss),
-            // Dear for stores above all, which each need their lane extracted.
-            _ => {
-                self.costs.lanes
-                    * (if cost > self.costs.load { 2.5 * cost } else { 1.5 * cost } + 0.5 * self.costs.operation + miss)
+            step => {
+                // Dear for stores above all, which each need their lane extracted.
+                let lane = if writes { 2.5 * cost } else { 1.5 * cost } + 0.5 * self.costs.operation + miss;
+                let neighbours = self.neighbours.filter(|_| step.is_some() && !shapes.is_private(place.object));
+                match neighbours.map_or(1, |it| it.count(place, ty, writes)) {
+                    ..FEWEST_TRANSPOSED => self.costs.lanes * lane,
+                    sharers => self.costs.lanes * (cost + miss) / sharers as f64 + 3.0 * self.costs.operation,
+                }
             }
         }
     }

@@ -14,6 +14,7 @@ pub mod footprint;
 pub mod jumps;
 pub mod liveness;
 pub mod natural_loops;
+pub mod neighbours;
 pub mod observed;
 pub mod ownership;
 pub mod parallel;

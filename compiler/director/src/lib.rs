@@ -65,6 +65,7 @@ const KERNEL_PASSES: &[&Pass<Proc>] = &[
     &loops::jam::PASS,
     &loops::colours::PASS,
     &loops::lookahead::PASS,
+    &loops::long_rows::PASS,
     &vector::last_stores::PASS,
     &vector::refill::PASS,
     &vector::invariants::PASS,

@@ -1,14 +1,19 @@
-//! Turns wide accesses with a small constant stride, such as the parts of complex numbers, into packed accesses and
-//! shuffles. Those that reach neighbouring elements share the packed ones.
+//! Turns wide accesses with a constant stride, such as the parts of complex numbers or the components of points, into
+//! packed accesses and shuffles. Those that reach neighbouring elements share the packed ones.
 
 use super::Legalizer;
-use farro_ir::low::{ANY_LANE, Access, Inst, InstKind, Spread, Value, Values};
+use super::shuffles::Sources;
+use farro_ir::low::{Access, Inst, InstKind, Spread, Value, Values};
 use farro_ir::{Cond, Const, Isa, Scalar, Type};
 use itertools::Itertools;
 use std::collections::VecDeque;
 
 /// How many instructions apart the members of a group may be.
 const REACH: usize = 300;
+/// Where the stride is longer than a vector and a half, each lane has a packed access to itself. So many must share it.
+const FEWEST_MEMBERS: usize = 3;
+/// Every lane must be in reach of an offset.
+const LONGEST_STEP: i64 = 1 << 22;
 
 /// What the members of a group have in common.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -18,9 +23,6 @@ struct Pattern {
     mask: Option<Value>,
     ty: Type,
 }
-
-/// A vector and one of its lanes.
-type Source = Option<(Value, u8)>;
 
 /// A group's mask, the bytes of an element, and for each lane of a packed access the lane of the mask that decides it.
 pub(super) type SpreadMask = (Option<Value>, i64, Vec<Option<u8>>);
@@ -35,24 +37,39 @@ fn is_store(inst: &Inst) -> bool {
     matches!(inst.kind, InstKind::Store(_))
 }
 
+/// Over how many neighbouring elements a group may spread.
+fn width(step: i64, ty: Type) -> i64 {
+    if 2 * step.abs() <= 3 * i64::from(ty.lanes) { step.abs() } else { ty.lanes.into() }
+}
+
 impl Legalizer<'_> {
-    /// Takes `first`, with the rest of its group from `later`. Gives it back if it has no small stride.
+    /// Takes `first`, with the rest of its group from `later`. Gives it back if an access for each lane costs less.
     pub(super) fn interleave(&mut self, first: Inst, later: &mut VecDeque<Inst>) -> Option<Inst> {
-        let Some((pattern, step)) = self.pattern(&first).and_then(|(it, _)| Some((it, self.small_step(it)?))) else {
+        let Some((pattern, step)) = self.pattern(&first).and_then(|(it, _)| Some((it, self.step(it)?))) else {
             return Some(first);
         };
-        let places = self.members(&first, pattern, step, later);
+        let mut places = self.members(&first, pattern, step, later);
+        // Groups that could each take stores from the other would go on passing them.
+        if self.delayed.contains(&first.args) {
+            places.truncate((0..).zip(&places).take_while(|(at, place)| at == *place).count());
+        }
+        let (count, lanes, has_masks) = (places.len() + 1, pattern.ty.lanes, self.function.isa == Isa::Avx512);
+        let short = if has_masks { 6 + 2 * (lanes / 16) } else { 3 + lanes / 8 };
+        let is_whole = count as i64 == width(step, pattern.ty);
+        if step.abs() > short.into() && (count < FEWEST_MEMBERS || is_store(&first) && !has_masks && !is_whole) {
+            return Some(first);
+        }
         let mut group: Vec<Inst> = places.iter().rev().filter_map(|&place| later.remove(place)).collect();
         group.push(first);
         group.reverse();
-        let is_whole = group.len() as i64 == step.abs();
         let passed = places.last().map_or(0, |last| last + 1 - places.len());
         if !is_store(&group[0]) {
             self.load_group(&group, pattern, step);
         } else if passed > 0 {
             // Stores wait for the last of them, and are found again there.
+            self.delayed.extend(group.iter().map(|store| store.args.clone()));
             group.into_iter().rev().for_each(|store| later.insert(passed, store));
-        } else if is_whole || pattern.mask.is_some() || self.function.isa == Isa::Avx512 {
+        } else if is_whole || pattern.mask.is_some() || has_masks {
             self.store_group(&group, pattern, step);
         } else {
             // AVX2's masked stores are slower than a store for each lane.
@@ -69,22 +86,17 @@ impl Legalizer<'_> {
         (!self.function.objects[access.object].volatile).then_some((pattern, *access))
     }
 
-    /// The stride in elements, if shuffles cost less than an access for each lane.
-    fn small_step(&mut self, Pattern { stride, ty, .. }: Pattern) -> Option<i64> {
-        let longest = match self.function.isa {
-            _ if ty.scalar.bytes() < 4 => return None,
-            Isa::Base => return None,
-            Isa::Avx2 => 3 + i64::from(ty.lanes / 8),
-            Isa::Avx512 => 6 + 2 * i64::from(ty.lanes / 16),
-        };
+    /// The stride in elements, if it is constant and the machine can shuffle them.
+    fn step(&mut self, Pattern { stride, ty, .. }: Pattern) -> Option<i64> {
         let (stride, size) = (self.definitions.int(self.replaced.resolve(stride))?, ty.scalar.bytes());
-        (stride % size == 0 && (2..=longest).contains(&(stride / size).abs())).then_some(stride / size)
+        let can_shuffle = self.function.isa != Isa::Base && size >= 4 && stride % size == 0;
+        (can_shuffle && (2..LONGEST_STEP).contains(&(stride / size).abs())).then_some(stride / size)
     }
 
     /// The places in `later` of the accesses that can be made together with `first`.
     fn members(&self, first: &Inst, pattern: Pattern, step: i64, later: &VecDeque<Inst>) -> Vec<usize> {
         let Some(own) = first.access() else { return Vec::new() };
-        let size = pattern.ty.scalar.bytes();
+        let (size, width) = (pattern.ty.scalar.bytes(), width(step, pattern.ty));
         // How many elements after `first` an access lies, if its lanes are laid out alike.
         let distance = |inst: &Inst| {
             let (other, access) = self.pattern(inst)?;
@@ -93,7 +105,7 @@ impl Legalizer<'_> {
         };
         let (mut places, mut taken, mut spoiled) = (Vec::new(), vec![0], Vec::new());
         for (place, inst) in later.iter().enumerate().take(REACH) {
-            if taken.len() as i64 == step.abs() || matches!(inst.kind, InstKind::Call { .. }) {
+            if taken.len() as i64 == width || matches!(inst.kind, InstKind::Call { .. }) {
                 break;
             }
             let Some(access) = inst.access() else { continue };
@@ -105,7 +117,7 @@ impl Legalizer<'_> {
             match distance(inst) {
                 Some(at)
                     if is_alike
-                        && taken.iter().all(|other| (1..step.abs()).contains(&(at - other).abs()))
+                        && taken.iter().all(|other| (1..width).contains(&(at - other).abs()))
                         && (is_store(first) || !meets(&spoiled, at)) =>
                 {
                     places.push(place);
@@ -121,7 +133,7 @@ impl Legalizer<'_> {
     }
 
     fn load_group(&mut self, group: &[Inst], pattern: Pattern, step: i64) {
-        let mut sources: Vec<Vec<Source>> = vec![vec![None; pattern.ty.lanes.into()]; group.len()];
+        let mut sources: Vec<Sources> = vec![vec![None; pattern.ty.lanes.into()]; group.len()];
         for piece in pieces(group, pattern.ty, step) {
             let (access, operands) = self.packed(&group[0], pattern, &piece, pattern.mask.is_some());
             let vector = self.push(InstKind::Load(access), &operands, &[pattern.ty])[0];
@@ -129,19 +141,19 @@ impl Legalizer<'_> {
                 sources[member][usize::from(lane)] = Some((vector, place));
             }
         }
-        for (load, sources) in group.iter().zip(sources) {
-            let value = self.shuffle(pattern.ty, sources);
+        for (load, value) in group.iter().zip(self.shuffle_all(pattern.ty, sources)) {
             self.replaced.insert(load.results[0], value);
         }
     }
 
     fn store_group(&mut self, group: &[Inst], pattern: Pattern, step: i64) {
         let values = group.iter().map(|store| self.replaced.resolve(store.args[store.args.len() - 1])).collect_vec();
-        for piece in pieces(group, pattern.ty, step) {
+        let pieces = pieces(group, pattern.ty, step);
+        let sources = |piece: &Piece| piece.owners.iter().map(|it| it.map(|(at, lane)| (values[at], lane))).collect();
+        for (piece, value) in pieces.iter().zip(self.shuffle_all(pattern.ty, pieces.iter().map(sources).collect())) {
             let is_masked = pattern.mask.is_some() || piece.owners.contains(&None);
-            let (access, mut operands) = self.packed(&group[0], pattern, &piece, is_masked);
-            let sources = piece.owners.iter().map(|owner| owner.map(|(member, lane)| (values[member], lane)));
-            operands.push(self.shuffle(pattern.ty, sources.collect()));
+            let (access, mut operands) = self.packed(&group[0], pattern, piece, is_masked);
+            operands.push(value);
             self.push(InstKind::Store(access), &operands, &[]);
         }
     }
@@ -174,29 +186,6 @@ impl Legalizer<'_> {
         self.spread_masks.insert(wanted, spread);
         spread
     }
-
-    /// A vector with these lanes, from any number of others, two at a time.
-    fn shuffle(&mut self, ty: Type, mut sources: Vec<Source>) -> Value {
-        loop {
-            let vectors = sources.iter().flatten().map(|&(vector, _)| vector).unique().collect_vec();
-            let pair = [vectors[0], vectors[vectors.len().min(2) - 1]];
-            let mut order = [ANY_LANE; 16];
-            for (taken, source) in order.iter_mut().zip(&sources) {
-                if let Some((vector, lane)) = source
-                    && let Some(side) = pair.iter().position(|it| it == vector)
-                {
-                    *taken = lane + side as u8 * ty.lanes;
-                }
-            }
-            let joined = self.push(InstKind::Shuffle(order), &pair, &[ty])[0];
-            if vectors.len() <= 2 {
-                return joined;
-            }
-            for (place, source) in (0..).zip(&mut sources).filter(|(place, _)| order[usize::from(*place)] != ANY_LANE) {
-                *source = Some((joined, place));
-            }
-        }
-    }
 }
 
 /// Covers the group's elements with whole vectors. The last moves back, so that none passes the last element.
@@ -204,13 +193,14 @@ fn pieces(group: &[Inst], ty: Type, step: i64) -> Vec<Piece> {
     let (size, lanes) = (ty.scalar.bytes(), i64::from(ty.lanes));
     let offsets = group.iter().filter_map(Inst::access).map(|access| i64::from(access.offset));
     let elements = offsets.enumerate().cartesian_product(0..ty.lanes);
-    let elements =
-        elements.map(|((member, at), lane)| (at + i64::from(lane) * step * size, member, lane)).collect_vec();
-    let (start, last) = elements.iter().map(|&(at, ..)| at).minmax().into_option().expect("a group has a member");
-    let starts = (start..=last).step_by((lanes * size) as usize).map(|at| at.min(last - (lanes - 1) * size));
-    let mut pieces = starts.map(|at| Piece { offset: at as i32, owners: vec![None; ty.lanes.into()] }).collect_vec();
+    let elements = elements.map(|((member, at), lane)| (at + i64::from(lane) * step * size, member, lane));
+    let (elements, mut pieces) = (elements.sorted().collect_vec(), Vec::<Piece>::new());
+    let last_start = elements[elements.len() - 1].0 - (lanes - 1) * size;
     for (at, member, lane) in elements {
-        let piece = &mut pieces[((at - start) / (lanes * size)) as usize];
+        if pieces.last().is_none_or(|piece| at >= i64::from(piece.offset) + lanes * size) {
+            pieces.push(Piece { offset: at.min(last_start) as i32, owners: vec![None; ty.lanes.into()] });
+        }
+        let piece = pieces.last_mut().expect("one was just added");
         piece.owners[((at - i64::from(piece.offset)) / size) as usize] = Some((member, lane));
     }
     pieces

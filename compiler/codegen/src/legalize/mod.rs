@@ -7,6 +7,7 @@ mod abi;
 mod interleaved;
 mod memory;
 mod scalar;
+mod shuffles;
 mod small;
 mod vector;
 
@@ -17,7 +18,7 @@ use farro_ir::low::{Access, Cfg, Function, Inst, InstKind, Substitution, Termina
 use farro_ir::{Cond, Const, Effect, Isa, Object, ObjectId, Op, Scalar, Storage, Symbol, Type};
 use farro_source::Span;
 use farro_targets::Machine;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::VecDeque;
 
 /// A function that its back end can take as it is. Every block in its layout is reachable.
@@ -40,6 +41,7 @@ pub fn legalize(function: &Function, machine: &Machine) -> Legal {
         out: Vec::new(),
         idle_lane_slot: None,
         spread_masks: FxHashMap::default(),
+        delayed: FxHashSet::default(),
     };
     let result_address = legalizer.signature();
     for &id in &cfg.order {
@@ -75,6 +77,8 @@ struct Legalizer<'a> {
     idle_lane_slot: Option<ObjectId>,
     /// Those made in this block.
     spread_masks: FxHashMap<interleaved::SpreadMask, Value>,
+    /// The operands of the stores that have been moved to the last of their group.
+    delayed: FxHashSet<Values>,
 }
 
 impl Legalizer<'_> {

@@ -4,7 +4,7 @@ use crate::suite::{Case, Expected, Random, Suite};
 use farro_ir::low::{Access, InstKind, Spread, Value};
 use farro_ir::{Const, Op, Scalar, Type};
 
-const ELEMENTS: i64 = 128;
+const ELEMENTS: i64 = 256;
 /// The element that lane offsets count from.
 const MIDDLE: i64 = ELEMENTS / 2;
 
@@ -132,12 +132,14 @@ fn add_group(suite: &mut Suite, ty: Type, step: i64, masked: bool, steps: &[(boo
 
 fn add_groups(suite: &mut Suite, ty: Type) {
     let mut random = Random(3);
-    for step in [-3, -2, 2, 3, 4, 5].into_iter().filter(|step| step * i64::from(ty.lanes) <= MIDDLE) {
+    for step in [-7, -3, -2, 2, 3, 4, 5, 8, 9, 13].into_iter().filter(|step| step * i64::from(ty.lanes) <= MIDDLE) {
         let whole: Vec<_> =
             [false, true].into_iter().flat_map(|is_store| (0..i64::abs(step)).map(move |at| (is_store, at))).collect();
         for masked in [false, true] {
             add_group(suite, ty, step, masked, &whole);
-            for _ in 0..4 {
+            let scattered = [0, 9, 1, 8, 2, 7, 10, 3].map(|at| (true, at % step));
+            add_group(suite, ty, step, masked, &scattered);
+            for _ in 0..3 {
                 let steps = [(); 7].map(|()| (random.pick(&[false, true]), random.pick(&[-1, 0, 1, 2])));
                 add_group(suite, ty, step, masked, &steps);
             }

@@ -2,6 +2,7 @@
 
 use super::explain;
 use farro_analysis::cost::{Pricer, assumed_length};
+use farro_analysis::neighbours::Neighbours;
 use farro_analysis::observed::Observed;
 use farro_analysis::parallel::{ArrayReduction, Parallel};
 use farro_analysis::poly::Poly;
@@ -107,9 +108,11 @@ pub fn consider(
 
     let costs = &settings.machine.costs;
     let has_vector_math = |function, ty| arithmetic::has_vector_math(function, ty, settings);
+    let neighbours = Neighbours::of(&lp.body);
     let [scalar, vector] = [None, Some(&shapes)].map(|shapes| {
-        Pricer { costs, has_vector_math: &has_vector_math, shapes, observed }.block(&lp.body, lp.index, &|_| None)
-            + costs.operation
+        let pricer =
+            Pricer { costs, has_vector_math: &has_vector_math, shapes, neighbours: Some(&neighbours), observed };
+        pricer.block(&lp.body, lp.index, &|_| None) + costs.operation
     });
     // Refilling keeps most of the lanes busy that the price takes to be idle.
     let vector = if random_walk(lp, region.objects).is_some() { 0.6 * vector } else { vector };

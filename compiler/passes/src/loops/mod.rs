@@ -10,6 +10,7 @@ pub mod edges;
 pub mod fuse;
 pub mod interchange;
 pub mod jam;
+pub mod long_rows;
 pub mod lookahead;
 pub mod panels;
 pub mod precompute;

@@ -54,9 +54,10 @@ fn is_guard(stmt: &Stmt) -> bool {
     then.first().is_some_and(Stmt::is_rarity_hint) || otherwise.is_empty() && then.iter().filter(has_lanes).count() == 1
 }
 
-/// Cranelift's multiply-add overwrites a factor, so a running sum costs it a copy and a second jump.
-fn adds_product(stmt: &Stmt) -> bool {
-    matches!(&stmt.kind, StmtKind::Assign(var, Expr::Op(Op::Fma, _, args)) if reads(&args[2], *var))
+/// Cranelift gives a running sum a copy and a second jump.
+fn is_running_sum(stmt: &Stmt) -> bool {
+    let StmtKind::Assign(var, value @ Expr::Op(Op::Fma | Op::Add, ..)) = &stmt.kind else { return false };
+    var.ty.is_float() && reads(value, *var)
 }
 
 /// Cranelift does these in whole vector registers, with shuffles before and after.
@@ -108,7 +109,7 @@ impl Census {
             match &stmt.kind {
                 StmtKind::Loop(lp) if needs_kernel(lp) => walk(&lp.body, &mut |_| census.on_lanes += 1),
                 StmtKind::Loop(lp) => {
-                    census.has_weak_spot |= lp.body.iter().any(adds_product) || any_stmt(&lp.body, &has_detour)
+                    census.has_weak_spot |= lp.body.iter().any(is_running_sum) || any_stmt(&lp.body, &has_detour)
                 }
                 StmtKind::Call(call) => {
                     census.has_transfers |= call.effect == Effect::Ordered;

@@ -5,7 +5,8 @@ use super::{Selector, by_lane};
 use crate::wide::machine::{Arg, Reg};
 use farro_ir::Type;
 use farro_ir::low::{ANY_LANE, Value};
-use iced_x86::Mnemonic::*;
+use iced_x86::Mnemonic::{self, *};
+use std::ops::Range;
 
 impl Selector<'_> {
     pub(super) fn shuffle(&mut self, ty: Type, order: &[u8], a: Value, b: Value) -> Reg {
@@ -17,6 +18,10 @@ impl Selector<'_> {
             }
             let source = self.source(a);
             return self.permute(ty, order, source);
+        }
+        if let Some((mnemonic, bits)) = self.fixed_shuffle(ty, order) {
+            let inputs = [Arg::Use(self.reg(a)), self.source(b), Arg::Imm(bits)];
+            return self.make(mnemonic, ty, &inputs);
         }
         if self.has_avx512 {
             let (first, inputs) = (self.reg(a), [Arg::Use(self.indices(ty, order, 2 * ty.lanes)), self.source(b)]);
@@ -58,6 +63,26 @@ impl Selector<'_> {
                 &[whole, whole, Arg::Imm(if self.bytes(ty) == 64 { 0b11_11_01_01 } else { 0b11 })],
             ),
             _ => self.make(Vshuff64x2, ty, &[whole, whole, Arg::Imm(0b11_10_11_10)]),
+        })
+    }
+
+    /// An instruction that needs no vector of indices and overwrites neither source, with its immediate.
+    fn fixed_shuffle(&self, ty: Type, order: &[u8]) -> Option<(Mnemonic, i64)> {
+        // Each block of the result takes, by a field of `bits`, one of the blocks of the sources that `choices` lists.
+        let choose = |block: u8, bits: usize, choices: &dyn Fn(u8) -> Range<u8>| {
+            let field = |(at, lanes): (u8, &[u8])| {
+                let fits = |from: u8| (from * block..).zip(lanes).all(|(own, &it)| it == own || it == ANY_LANE);
+                Some((choices(at).position(fits)? as i64) << (bits * usize::from(at)))
+            };
+            (0..).zip(order.chunks(block.into())).map(field).sum::<Option<i64>>()
+        };
+        let (lanes, in_xmm) = (ty.lanes, (16 / ty.scalar.bytes()) as u8);
+        let pair = |at: u8| at % 2 * lanes + at / 2 * 2;
+        let in_pairs = || choose(1, 1, &|at| pair(at)..pair(at) + 2).filter(|_| in_xmm == 2).map(|it| (Vshufpd, it));
+        in_pairs().or_else(|| match lanes / in_xmm {
+            2 if !self.has_avx512 => Some((Vperm2f128, choose(in_xmm, 4, &|_| 0..4)?)),
+            4 => Some((by_lane(ty, [Vshuff32x4, Vshuff64x2]), choose(in_xmm, 2, &|at| at / 2 * 4..at / 2 * 4 + 4)?)),
+            _ => None,
         })
     }
 
