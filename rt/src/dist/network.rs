@@ -9,6 +9,10 @@ use mpi::request::multiple_scope;
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::*;
 use std::cell::Cell;
+use std::mem::ManuallyDrop;
+use std::net::TcpStream;
+use std::os::fd::{FromRawFd, RawFd};
+use std::os::unix::fs::FileTypeExt;
 use std::rc::Rc;
 
 /// MPI counts in 32 bits, so longer data goes in several messages.
@@ -76,6 +80,19 @@ fn needs_no_network() -> bool {
     here.is_some() && here == all && ["OMPI_MCA_pml", "OMPI_MCA_btl", "OMPI_MCA_mtl"].iter().all(is_open)
 }
 
+fn open_sockets() -> Vec<RawFd> {
+    let is_socket = |entry: &std::fs::DirEntry| entry.path().metadata().is_ok_and(|it| it.file_type().is_socket());
+    let entries = std::fs::read_dir("/proc/self/fd").into_iter().flatten().flatten();
+    entries.filter(is_socket).filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
+}
+
+/// Open MPI leaves Nagle's algorithm on for its link to the launcher, and so waits 40 ms for an acknowledgement as it ends.
+fn send_at_once(socket: RawFd) {
+    // SAFETY: MPI keeps the socket open, and it is not closed here.
+    let socket = ManuallyDrop::new(unsafe { TcpStream::from_raw_fd(socket) });
+    _ = socket.set_nodelay(true);
+}
+
 impl Network {
     pub fn join() -> Network {
         Network::launched().unwrap_or(Network { rank: 0, ranks: 1, universe: None })
@@ -91,7 +108,9 @@ impl Network {
             // SAFETY: the program has not started, so there is no other thread.
             unsafe { std::env::set_var(name, value) };
         }
+        let inherited = open_sockets();
         let (universe, _) = mpi::initialize_with_threading(mpi::Threading::Funneled)?;
+        open_sockets().into_iter().filter(|it| !inherited.contains(it)).for_each(send_at_once);
         let world = universe.world();
         let (rank, ranks) = (world.rank() as usize, world.size() as usize);
         crate::profile::join_cluster(rank, ranks);
