@@ -3,19 +3,26 @@
 use crate::Lowerer;
 use crate::array::{Array, linear_index};
 use crate::builder::non_negative;
+use crate::control::Range;
 use crate::destination::Destination;
 use crate::section::Section;
 use crate::tape::Tape;
 use crate::value::{Element, Place};
 use farro_ir::Cond;
 use farro_ir::high::{Expr, LoopKind, Var};
-use farro_sema::typed::{self, ArrayItem, ExprKind, Subscript, Type, TypeSpec};
+use farro_sema::typed::{self, ArrayItem, ExprKind, Intrinsic, Subscript, Type, TypeSpec, VarId};
 
 /// Where a constructor's elements go.
 enum Sink {
     Fixed(Section),
     /// With the variable that takes the length of the strings, if only they tell it.
     Growing(Tape, Element, Option<Var>),
+}
+
+/// An item of a constructor, whose size has been found.
+enum Piece<'i> {
+    Values(Array),
+    Loop(Range, VarId, &'i [ArrayItem]),
 }
 
 /// How many elements `items` give, if that is constant.
@@ -45,6 +52,9 @@ fn is_plain(expr: &typed::Expr) -> bool {
                 is_plain(operand)
             }
             ExprKind::Binary(_, left, right) | ExprKind::Compare(_, left, right) => is_plain(left) && is_plain(right),
+            ExprKind::Intrinsic(Intrinsic::Abs | Intrinsic::Max | Intrinsic::Min | Intrinsic::Merge, args) => {
+                args.iter().flatten().all(is_plain)
+            }
             _ => false,
         }
 }
@@ -68,6 +78,11 @@ impl Lowerer<'_> {
                 l.with_value(variable, range.at(indices[0].clone()).into(), |l| l.value(&value))
             });
         }
+        let has_length = length.is_some();
+        let is_sized = |item: &ArrayItem| match item {
+            ArrayItem::Value(_) => true,
+            ArrayItem::Loop(_, inner) => has_length && constant_count(inner).is_some(),
+        };
         let must_agree = self.options.check_bounds && spec.is_none() && ty.is_character();
         let section = match (constant_count(items), length) {
             (_, length) if must_agree => self.grown(items, ty, length, true),
@@ -76,31 +91,41 @@ impl Lowerer<'_> {
                 self.append_items(&Sink::Fixed(section.clone()), items, 0.into());
                 section
             }
-            (_, length) if items.iter().all(|item| matches!(item, ArrayItem::Value(_))) => {
-                self.joined(items, ty, length, destination.as_ref())
-            }
+            (_, length) if items.iter().all(is_sized) => self.joined(items, ty, length, destination.as_ref()),
             (_, length) => self.grown(items, ty, length, false),
         };
         self.defer_release(section.clone());
         section.into()
     }
 
-    /// A constructor with no implied DO, whose size is known once its items are evaluated.
-    fn joined(
+    /// A constructor whose size is known once its values and the bounds of its outer loops are evaluated.
+    fn joined<'i>(
         &mut self,
-        items: &[ArrayItem],
+        items: &'i [ArrayItem],
         ty: Type,
         length: Option<Expr>,
         destination: Option<&Destination>,
     ) -> Section {
-        let values =
-            items.iter().filter_map(|item| if let ArrayItem::Value(value) = item { Some(value) } else { None });
-        let arrays: Vec<_> = values.map(|value| self.array(value)).collect();
-        let length = length.or(arrays.first().map(|first| first.element.length.clone())).unwrap_or(0.into());
-        let count = arrays.iter().fold(Expr::from(0), |count, array| self.pin(count + array.size()));
-        let section = self.result_array(destination, Element::text(ty, length), &[count]);
+        let evaluate = |item: &'i ArrayItem| match item {
+            ArrayItem::Value(value) => Piece::Values(self.array(value)),
+            ArrayItem::Loop(control, inner) => Piece::Loop(self.range(control), control.variable, inner),
+        };
+        let pieces: Vec<_> = items.iter().map(evaluate).collect();
+        let first_length = match pieces.first() {
+            Some(Piece::Values(first)) => first.element.length.clone(),
+            _ => 0.into(),
+        };
+        let size = |piece: &Piece| match piece {
+            Piece::Values(array) => array.size(),
+            Piece::Loop(range, _, inner) => non_negative(range.count.clone()) * constant_count(inner).unwrap_or(0),
+        };
+        let count = pieces.iter().fold(Expr::from(0), |count, piece| self.pin(count + size(piece)));
+        let section = self.result_array(destination, Element::text(ty, length.unwrap_or(first_length)), &[count]);
         let sink = Sink::Fixed(section.clone());
-        arrays.iter().fold(0.into(), |position, array| self.append(&sink, array, position));
+        pieces.into_iter().fold(0.into(), |position, piece| match piece {
+            Piece::Values(array) => self.append(&sink, &array, position),
+            Piece::Loop(range, variable, inner) => self.append_loop(&sink, range, variable, inner, position),
+        });
         section
     }
 
@@ -124,23 +149,27 @@ impl Lowerer<'_> {
                     l.append(sink, &array, position)
                 }),
                 ArrayItem::Loop(control, inner) => {
-                    let (range, each) = (self.range(control), constant_count(inner));
-                    let running = each.is_none().then(|| self.var_with(position.clone()));
-                    self.counted(LoopKind::Array, range.count.clone(), |l, index| {
-                        let start = match running {
-                            Some(running) => l.var_with(running).into(),
-                            None => position.clone() + index.clone() * each.unwrap_or(0),
-                        };
-                        let value = l.pin(range.at(index)).into();
-                        let end = l.with_value(control.variable, value, |l| l.append_items(sink, inner, start));
-                        running.into_iter().for_each(|running| l.set(running, end.clone()));
-                    });
-                    running
-                        .map_or_else(|| self.pin(position + non_negative(range.count) * each.unwrap_or(0)), Expr::from)
+                    let range = self.range(control);
+                    self.append_loop(sink, range, control.variable, inner, position)
                 }
             };
         }
         position
+    }
+
+    fn append_loop(&mut self, sink: &Sink, range: Range, variable: VarId, inner: &[ArrayItem], position: Expr) -> Expr {
+        let each = constant_count(inner);
+        let running = each.is_none().then(|| self.var_with(position.clone()));
+        self.counted(LoopKind::Array, range.count.clone(), |l, index| {
+            let start = match running {
+                Some(running) => l.var_with(running).into(),
+                None => position.clone() + index.clone() * each.unwrap_or(0),
+            };
+            let value = l.pin(range.at(index)).into();
+            let end = l.with_value(variable, value, |l| l.append_items(sink, inner, start));
+            running.into_iter().for_each(|running| l.set(running, end.clone()));
+        });
+        running.map_or_else(|| self.pin(position + non_negative(range.count) * each.unwrap_or(0)), Expr::from)
     }
 
     fn append(&mut self, sink: &Sink, array: &Array, position: Expr) -> Expr {

@@ -37,7 +37,8 @@ entry_points! {
     Anything fn omp_cancel(kind: i32, is_requested: i32) -> i32;
     Anything fn omp_barrier();
     Anything fn omp_flush();
-    Ordered fn omp_is_thread(number: i64) -> i32;
+    Ordered fn omp_own_number() -> i64;
+    Ordered fn omp_team_size() -> i64;
     /// Begins to share `count` iterations. A `chunk` of 0 is the schedule's default.
     Ordered fn omp_share(count: i64, schedule: i32, chunk: i64, is_ordered: i32);
     /// Writes the start and end of this thread's next chunk, or returns 0 if it has none.

@@ -12,6 +12,9 @@ const STATICS_FROM: usize = 4 << 20;
 /// Where the last block that asked for huge pages ends.
 static LAST_END: AtomicUsize = AtomicUsize::new(usize::MAX);
 
+/// Hashes of the ranges whose request has been taken back since then. A procedure may ask on every call.
+static TAKEN_BACK: [AtomicUsize; 61] = [const { AtomicUsize::new(0) }; _];
+
 fn heap_end() -> usize {
     // SAFETY: an increment of zero only reads the end of the heap.
     unsafe { libc::sbrk(0) }.addr()
@@ -23,6 +26,7 @@ pub fn advise_block(block: *mut u8, bytes: usize) {
         // A page that `malloc` has written a header to stays small, so cover the heap's unused top ahead of time.
         advise(block.addr()..heap_end().max(block.addr() + bytes), libc::MADV_HUGEPAGE);
         LAST_END.store(block.addr() + bytes, Ordering::Relaxed);
+        TAKEN_BACK.iter().for_each(|slot| slot.store(0, Ordering::Relaxed));
     }
 }
 
@@ -54,7 +58,10 @@ extern "C" fn farro_small_pages(start: i64, bytes: i64) {
         (_, HUGE_PAGE..) => start..start.saturating_add(bytes),
         _ => return,
     };
-    if !addresses.is_empty() {
+    let hash = addresses.start ^ addresses.end.rotate_left(32);
+    let slot = &TAKEN_BACK[hash % TAKEN_BACK.len()];
+    if !addresses.is_empty() && slot.load(Ordering::Relaxed) != hash {
+        slot.store(hash, Ordering::Relaxed);
         advise(addresses, libc::MADV_NOHUGEPAGE);
     }
 }

@@ -23,7 +23,7 @@ program calls_in_regions
   use omp_lib
   use steps
   implicit none
-  integer :: shared, seen, round, i, total, marks(1000), count, drawn
+  integer :: shared, seen, round, i, total, marks(1000), count, drawn, owners(10), last
   integer(1) :: small
   integer(8) :: large
   shared = 0
@@ -52,6 +52,11 @@ program calls_in_regions
     end do
     !$omp end do nowait
   end do
+  ! Chunks go round the team in order.
+  !$omp do schedule(static, 3) lastprivate(last)
+  do last = 20, 1, -2
+    owners(last / 2) = omp_get_thread_num()
+  end do
   total = calls
   do i = 1, 20
     !$omp atomic capture
@@ -66,4 +71,5 @@ program calls_in_regions
   end do
   !$omp end parallel
   print *, seen, total, sum(marks), count, small, large
+  print '(*(i2))', owners, last
 end program

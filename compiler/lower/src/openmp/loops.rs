@@ -10,6 +10,9 @@ use farro_ir::high::{self, Expr, LoopKind, Ref};
 use farro_ir::{Cond, Op, Scalar};
 use farro_sema::typed::{self, Nest, Share, StmtKind};
 
+/// Keeps the stride of a team's chunks from overflowing.
+const LONGEST_CHUNK: i64 = 1 << 48;
+
 /// The loops of a nest, outermost first, each with its variable.
 #[derive(Clone)]
 pub struct Space {
@@ -52,14 +55,33 @@ impl Lowerer<'_> {
     pub(super) fn share(&mut self, share: &Share) {
         let space = self.space(&share.nest, share.nest.collapsed.max(share.doacross_depth));
         let size = self.pin(space.size());
-        let chunk = share.chunk.as_ref().map_or(0.into(), |chunk| self.index(chunk));
-        self.run(abi::omp_share::ENTRY, vec![size.clone(), word(share.schedule), chunk, word(share.is_ordered.into())]);
+        let chunk = share.chunk.as_ref().map_or(0.into(), |chunk| self.pinned_index(chunk));
+        self.run(
+            abi::omp_share::ENTRY,
+            vec![size.clone(), word(share.schedule), chunk.clone(), word(share.is_ordered.into())],
+        );
         if share.doacross_depth > 0 {
-            self.run(abi::omp_begin_doacross::ENTRY, vec![size, product(&space.counts[space.shared..])]);
+            self.run(abi::omp_begin_doacross::ENTRY, vec![size.clone(), product(&space.counts[space.shared..])]);
             self.frame.doacross = Some(space.clone());
         }
-        self.before(Destination::Cancel(abi::CANCEL_SHARE), |l| {
-            l.for_each_chunk(|l, start, end| l.iterations(&share.nest, &space, start, end))
+        let run = |l: &mut Self, start, end| l.iterations(&share.nest, &space, start, end);
+        self.before(Destination::Cancel(abi::CANCEL_SHARE), |l| match share.schedule {
+            abi::STATIC if share.chunk.is_some() && !share.is_ordered => l.for_each_dealt_chunk(size, chunk, run),
+            _ => l.for_each_chunk(run),
+        });
+    }
+
+    /// Like `for_each_chunk`, for chunks that go round the team. They may be too short to repay a call each.
+    fn for_each_dealt_chunk(&mut self, size: Expr, chunk: Expr, body: impl FnOnce(&mut Self, Expr, Expr)) {
+        let chunk = self.pin(chunk.binary(Op::Max, 1).binary(Op::Min, LONGEST_CHUNK));
+        let [own, threads] = [abi::omp_own_number::ENTRY, abi::omp_team_size::ENTRY].map(|it| self.ask(it, Vec::new()));
+        let (first, stride) = (self.pin(own * chunk.clone()), self.pin(threads * chunk.clone()));
+        let count = (size.clone() - first.clone() + stride.clone() - 1) / stride.clone();
+        self.counted(LoopKind::Generated, count, |l, round| {
+            let start = l.pin(first + round * stride);
+            let end = start.clone() + chunk.clone();
+            let end = l.pin(if chunk.as_int() == Some(1) { end } else { end.binary(Op::Min, size) });
+            body(l, start, end);
         });
     }
 

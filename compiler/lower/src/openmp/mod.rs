@@ -204,7 +204,7 @@ impl Lowerer<'_> {
     }
 
     fn is_thread(&mut self, number: Expr) -> Expr {
-        self.ask(abi::omp_is_thread::ENTRY, vec![number]).compare(Cond::Ne, word(0))
+        self.ask(abi::omp_own_number::ENTRY, Vec::new()).compare(Cond::Eq, number)
     }
 
     fn between(&mut self, before: &Entry, body: &[Stmt], after: &Entry, args: Vec<Expr>) {
@@ -347,6 +347,10 @@ impl Lowerer<'_> {
             _ => self.static_bytes(id),
         };
         let initial = self.initial_copy(id, &symbol);
+        // The copy counts as owned by its part of the original, so it overlaps just the copies of what that overlaps.
+        let part = Storage::Static { symbol: symbol.clone(), offset, bytes: self.static_bytes(id) };
+        let owner = self.object_for(variable, part);
+        self.frame.proc.objects[owner].target = true;
         let (original, initial) = (self.global(symbol, bytes, false), self.global(initial, 8, true));
         self.frame.proc.objects[original.object].target = true;
         let (mut lookup, address) = self.block(|l| {
@@ -355,7 +359,7 @@ impl Lowerer<'_> {
             l.pin(copy + offset as i64)
         });
         self.frame.prologue.append(&mut lookup);
-        let object = self.object_for(variable, Storage::Pointee);
+        let object = self.object_for(variable, Storage::Owned { owner, field: None });
         Ref::new(object, address)
     }
 }

@@ -198,8 +198,12 @@ entries! {
         std::sync::atomic::fence(SeqCst);
     }
 
-    fn omp_is_thread(number: i64) -> i32 {
-        (current().number == number).into()
+    fn omp_own_number() -> i64 {
+        current().number
+    }
+
+    fn omp_team_size() -> i64 {
+        current().team.size
     }
 
     fn omp_take_turn() {
