@@ -26,7 +26,7 @@ contains
         repeats = 2 * repeats
       end do
       best = huge(best)
-      do batch = 1, 5
+      do batch = 1, 3
         best = min(best, seconds(row, repeats))
       end do
       print '(a, f16.2)', label, 1d9 * best / repeats
@@ -35,12 +35,10 @@ contains
 
   real(8) function seconds(row, repeats)
     external row
-    integer :: repeats, r
+    integer :: repeats
     integer(8) :: first, last, rate
     call system_clock(first, rate)
-    do r = 1, repeats
-      call row(r)
-    end do
+    call run_row(row, repeats)
     call system_clock(last)
     seconds = real(last - first, 8) / rate
   end function

@@ -381,7 +381,7 @@ fn as_lone_arm(stmt: &Stmt) -> Option<(&Expr, &[Stmt])> {
 }
 
 /// An arm that only sets up memory, as a reallocation on assignment does, is rare or else slow anyway.
-fn is_rare(arm: &[Stmt], other: &[Stmt]) -> bool {
+pub(crate) fn is_rare(arm: &[Stmt], other: &[Stmt]) -> bool {
     let does_more = |stmt: &Stmt| is_cycle(stmt) || matches!(stmt.kind, StmtKind::Goto(_) | StmtKind::Label(_));
     arm.first().is_some_and(Stmt::is_rarity_hint)
         || other.is_empty() && arm.iter().any(|stmt| stmt.calls(allocate::ENTRY.symbol)) && !any_stmt(arm, &does_more)

@@ -2,15 +2,17 @@
 
 use super::{assign, os_name};
 use crate::{io, program};
-use std::ffi::{CStr, OsStr, OsString};
+use std::ffi::{CStr, OsStr};
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::ExitStatusExt;
 use std::process::Command;
+use std::ptr::NonNull;
 
 /// Assigns `value` to `text`, and gives its whole length or -1.
-fn deliver(value: Option<OsString>, text: &mut [u8]) -> i64 {
-    assign(text, value.as_deref().unwrap_or_default().as_bytes());
+fn deliver(value: Option<impl AsRef<OsStr>>, text: &mut [u8]) -> i64 {
+    let value = value.as_ref().map(AsRef::as_ref);
+    assign(text, value.unwrap_or_default().as_bytes());
     value.map_or(-1, |value| value.len() as i64)
 }
 
@@ -107,7 +109,15 @@ entries! {
     }
 
     fn environment_variable(name: Text, trim: i32, text: Buffer) -> i64 {
-        deliver(std::env::var_os(if trim != 0 { os_name(name) } else { OsStr::from_bytes(name) }), text)
+        let name = if trim != 0 { os_name(name).as_bytes() } else { name };
+        let mut ended = [0; 64];
+        if name.len() >= ended.len() || name.contains(&0) {
+            return deliver(std::env::var_os(OsStr::from_bytes(name)), text);
+        }
+        ended[..name.len()].copy_from_slice(name);
+        // SAFETY: the name ends in a zero, and the value is copied before this thread can change the environment.
+        let value = unsafe { NonNull::new(libc::getenv(ended.as_ptr().cast())).map(|value| CStr::from_ptr(value.as_ptr())) };
+        deliver(value.map(|value| OsStr::from_bytes(value.to_bytes())), text)
     }
 
     fn system(command: Text) -> i32 {

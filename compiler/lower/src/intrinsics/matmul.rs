@@ -52,8 +52,15 @@ pub fn matmul(l: &mut Lowerer, args: Args, destination: Option<&Destination>) ->
     });
     let products = Selection::all(products);
     let has_few_rows = rows.iter().all(|rows: &Expr| rows.as_int().is_some_and(|rows| rows < 4));
-    if is_by_rows || has_few_rows || is_short(&inner[0]) {
-        return products.by_lines(l, row_rank, Element::of(ty), move |l, line| reduce::whole(l, combine, line, ty));
+    if !(is_by_rows || has_few_rows || is_short(&inner[0])) {
+        return reduce::in_memory_order(l, combine, &products, row_rank, ty, destination);
     }
-    reduce::in_memory_order(l, combine, &products, row_rank, ty, destination)
+    let lines = products.by_lines(l, row_rank, Element::of(ty), move |l, line| reduce::whole(l, combine, line, ty));
+    if lines.rank() < 2 || inner[0].as_int().is_some() || has_few_rows || l.options.cluster {
+        return lines;
+    }
+    // A blocked product needs its totals in memory anyway.
+    let totals = l.result_array(destination, Element::of(ty), &lines.extents);
+    reduce::unless_short(l, combine, &products, row_rank, &totals, |l| l.initialize_array(&totals, &lines));
+    totals.into()
 }

@@ -9,6 +9,7 @@ use crate::arithmetic::{math, number};
 use crate::array::Array;
 use crate::builder::{unclamped, zero};
 use crate::destination::Destination;
+use crate::section::Section;
 use crate::value::{Element, Value, scalar_type};
 use farro_ir::high::{Expr, LoopKind, StmtKind};
 use farro_ir::{Cond, Const, MathFn, Op, Scalar};
@@ -108,8 +109,7 @@ pub fn whole(l: &mut Lowerer, intrinsic: Intrinsic, selection: &Selection, ty: T
     }
 }
 
-/// Reduces along an outer axis by keeping all the totals in memory, so that the array is read as it lies. An axis
-/// that turns out to be short is reduced line by line.
+/// Reduces along an outer axis by keeping all the totals in memory, so that the array is read as it lies.
 pub fn in_memory_order(
     l: &mut Lowerer,
     intrinsic: Intrinsic,
@@ -119,18 +119,7 @@ pub fn in_memory_order(
     destination: Option<&Destination>,
 ) -> Array {
     let totals = l.result_array(destination, Element::of(ty), &without(&selection.array.extents, axis));
-    let length = &selection.array.extents[axis];
-    let is_short = length.clone().compare(Cond::Lt, SHORT_LINE) & (length.as_int().is_none() && !l.options.cluster);
-    let in_registers = |l: &mut Lowerer| {
-        // The clamp tells the optimizer that these loops are short.
-        let mut extents = selection.array.extents.clone();
-        extents[axis] = unclamped(length.clone()).binary(Op::Min, SHORT_LINE - 1);
-        let lines = selection.viewed(extents, <[Expr]>::to_vec).by_lines(l, axis, Element::of(ty), move |l, line| {
-            line.fold(l, start(intrinsic, ty), |l, total, value| step(l, intrinsic, total, value))
-        });
-        l.initialize_array(&totals, &lines);
-    };
-    l.branch(is_short, in_registers, |l| {
+    unless_short(l, intrinsic, selection, axis, &totals, |l| {
         l.initialize_array(&totals, &Array::single(start(intrinsic, ty), ty));
         selection.for_each(l, |l, value, indices| {
             let total = totals.at(l, &without(indices, axis));
@@ -145,6 +134,29 @@ pub fn in_memory_order(
     l.elementwise(vec![totals.into()], Element::of(ty), move |_, mut total| {
         finish(intrinsic, total.remove(0), is_empty.clone())
     })
+}
+
+/// Fills `totals` line by line if `axis` turns out to be short, and otherwise leaves that to `long_way`.
+pub fn unless_short(
+    l: &mut Lowerer,
+    intrinsic: Intrinsic,
+    selection: &Selection,
+    axis: usize,
+    totals: &Section,
+    long_way: impl FnOnce(&mut Lowerer),
+) {
+    let (length, ty) = (&selection.array.extents[axis], totals.element().ty);
+    let is_short = length.clone().compare(Cond::Lt, SHORT_LINE) & (length.as_int().is_none() && !l.options.cluster);
+    let in_registers = |l: &mut Lowerer| {
+        // The clamp tells the optimizer that these loops are short.
+        let mut extents = selection.array.extents.clone();
+        extents[axis] = unclamped(length.clone()).binary(Op::Min, SHORT_LINE - 1);
+        let lines = selection.viewed(extents, <[Expr]>::to_vec).by_lines(l, axis, Element::of(ty), move |l, line| {
+            line.fold(l, start(intrinsic, ty), |l, total, value| step(l, intrinsic, total, value))
+        });
+        l.initialize_array(totals, &lines);
+    };
+    l.branch(is_short, in_registers, long_way);
 }
 
 fn start(intrinsic: Intrinsic, ty: Type) -> Value {

@@ -1,5 +1,6 @@
 //! Gives the nests that have vector loops a copy for each family of wide instructions, picked when the program runs.
 
+use crate::flatten::is_rare;
 use crate::loops::reads;
 use crate::normalize::tree::any_stmt;
 use crate::outline::{Interface, Reads, is_enclosed, outline};
@@ -90,6 +91,7 @@ fn multiply(proc: &mut Proc, context: &mut Context) {
 struct Census {
     statements: usize,
     on_lanes: usize,
+    rare: usize,
     /// Whether a scalar loop does what Cranelift is poor at.
     has_weak_spot: bool,
     has_regions: bool,
@@ -111,6 +113,9 @@ impl Census {
                 StmtKind::Loop(lp) => {
                     census.has_weak_spot |= lp.body.iter().any(is_running_sum) || any_stmt(&lp.body, &has_detour)
                 }
+                StmtKind::If { then, otherwise, .. } if is_rare(then, otherwise) => {
+                    walk(then, &mut |_| census.rare += 1)
+                }
                 StmtKind::Call(call) => {
                     census.has_transfers |= call.effect == Effect::Ordered;
                     census.has_regions |= stmt.calls(team_run::ENTRY.symbol);
@@ -124,7 +129,8 @@ impl Census {
     fn suits_a_kernel(&self) -> bool {
         !self.has_transfers
             && !self.has_long_values
-            && self.statements - self.on_lanes <= SCALAR_SHARE * self.on_lanes + SCALAR_ALLOWANCE
+            && self.statements.saturating_sub(self.on_lanes + self.rare)
+                <= SCALAR_SHARE * self.on_lanes + SCALAR_ALLOWANCE
     }
 }
 
