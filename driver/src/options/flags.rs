@@ -221,7 +221,7 @@ const COMPATIBILITY: &[Flag] = &[
     // These describe what farro does anyway. A coarray is refused at its line.
     flag("-fcoarray=none -fcoarray=single -fexcess-precision=<style> -fno-common -fno-rounding-math \
           -fno-signaling-nans -fworking-directory -fno-working-directory", "", Ignore),
-    flag("-fopenacc -fcoarray=<mode> -m32 -mx32 -pg --coverage -fsanitize=<list> -ftrapv \
+    flag("-fopenacc -fcoarray=<mode> -m32 -mx32 -p -pg --coverage -fsanitize=<list> -ftrapv \
           -fprofile-arcs -ftest-coverage -fpack-derived -fshort-enums \
           -fdefault-real-10 -fdec -fdec-structure -fdec-format-defaults -fdec-char-conversions -fdec-blank-format-item \
           -fdec-intrinsic-ints -funsigned -fno-pad-source -mfpmath=387 -include[file]", "", Unsupported),
@@ -229,7 +229,7 @@ const COMPATIBILITY: &[Flag] = &[
     flag("-nostdinc -fallow-<extension> -fcray-pointer -fdollar-ok -frange-check -fwrapv \
           -fprotect-parens -fno-protect-parens -fsign-zero -fpad-source -fdec-static -fdec-math -ffloat-store -fexternal-blas \
           -fno-openmp -fopenmp-simd -fno-implicit-none -fbacktrace -fno-backtrace -fPIC -fpic -fPIE -fpie -fno-pie \
-          -fno-PIE -fno-pic -fno-PIC -static-libgfortran -static-libquadmath -fcommon -traditional-cpp", "", Ignore),
+          -fno-PIE -fno-pic -fno-PIC -static-libgfortran -static-libquadmath -fcommon -traditional -traditional-cpp", "", Ignore),
     // These only tune or warn.
     flag("-W<warning> -pedantic -pedantic-errors -pipe -m<tuning> --param[setting] --param=<setting> \
           -fdiagnostics-<style> -fno-diagnostics-<style> -fmessage-length=<n> -ffpe-summary=<list> -fopt-info<kind> \

@@ -220,8 +220,14 @@ impl Checker<'_> {
     pub fn obstacle_to_defining(&self, expr: &Expr, as_pointer: bool) -> Option<Diagnostic> {
         let Some(id) = expr.root_variable() else {
             let is_variable = self.is_pointer(expr) && !as_pointer;
-            return (!is_variable)
-                .then(|| Diagnostic::error(expr.span, "expected a variable, which can be given a value"));
+            let error = Diagnostic::error(expr.span, "expected a variable, which can be given a value");
+            return (!is_variable).then(|| match &expr.kind {
+                ExprKind::Call(call) => error.with_help(format!(
+                    "`{}` is not declared as an array, so this is a call of a function",
+                    self.program[call.interface].name
+                )),
+                _ => error,
+            });
         };
         let variable = &self.program[id];
         let mut parts = std::iter::successors(Some(expr), |part| part.base()).skip(as_pointer.into());

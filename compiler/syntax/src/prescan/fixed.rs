@@ -8,6 +8,9 @@ use farro_source::Diagnostic;
 
 /// The columns before the code.
 const MARGIN: usize = 6;
+/// Words that start statements, and that are unlikely to be a mark followed by a name.
+const KEYWORDS: &str = "call character common continue dimension double format function goto implicit integer logical \
+                        parameter print program read real return stop subroutine write";
 
 impl Scanner<'_, '_> {
     pub(super) fn fixed_line(&mut self, line: &Line) {
@@ -44,6 +47,7 @@ impl Scanner<'_, '_> {
         } else if let Some(at) = label.next() {
             self.files.error(line.span(at..label_end), "a continuation line cannot have a label");
         } else {
+            self.doubt_mark(line, code_start - 1);
             self.continue_statement(line, code_start - 1);
         }
         for (at, &byte) in text[..code_end].iter().enumerate().skip(code_start) {
@@ -52,12 +56,41 @@ impl Scanner<'_, '_> {
             }
             self.builder.push(byte, line, at);
         }
+        self.doubt_overhang(line, code_end);
         // A short line counts as padded with blanks, which only a literal or an HPF directive notices.
         for _ in code_end..full_end.unwrap_or(0) {
             if !self.builder.in_literal() && self.prefix != super::HPF_PREFIX {
                 break;
             }
             self.builder.push(b' ', line, code_end);
+        }
+    }
+
+    /// Warns if the continuation mark at `mark` is the first letter of a keyword.
+    fn doubt_mark(&mut self, line: &Line, mark: usize) {
+        let length = line.text[mark..].iter().take_while(|byte| byte.is_ascii_alphanumeric() || **byte == b'_').count();
+        let word = &line.text[mark..mark + length];
+        if !self.builder.in_literal()
+            && KEYWORDS.split(' ').any(|keyword| word.eq_ignore_ascii_case(keyword.as_bytes()))
+        {
+            let warning =
+                Diagnostic::warning(line.span(mark..mark + 1), "this letter in column 6 marks a continuation");
+            self.files.diagnostics.push(warning.with_help("a statement starts in column 7"));
+        }
+    }
+
+    /// Warns if what is ignored from `end` on looks like code, and not like a card's number or a comment.
+    fn doubt_overhang(&mut self, line: &Line, end: usize) {
+        let rest = line.text[end..].split(|&byte| byte == b'!').next().unwrap_or_default();
+        let touches_code =
+            rest.first().is_some_and(|&byte| !is_blank(byte)) || end > 0 && !is_blank(line.text[end - 1]);
+        if let Some(limit) = self.files.options.fixed_line_length
+            && touches_code
+            && rest.iter().any(|byte| b"()=+*,'\"".contains(byte))
+        {
+            let message = format!("this is ignored, since it lies past column {limit}");
+            let warning = Diagnostic::warning(line.span(end..end + rest.len()), message);
+            self.files.diagnostics.push(warning.with_help("continue the line, or use -ffixed-line-length-none"));
         }
     }
 }
