@@ -17,7 +17,7 @@ call show(grid, size(grid))
 print *, p, word
 end
 subroutine show(a, n)
-integer :: n, a(n)
+integer :: n, a(n), k(2), m; integer, parameter :: limits(2) = [8, 9]; equivalence (k(2), m); k = [3, 7]
 print *, sum(a)
 end
 ";
@@ -33,8 +33,26 @@ fn gdb_shows(sandbox: &Sandbox, script: &str, commands: &[&str], parts: &[&str])
 }
 
 fn gdb_shows_variables(sandbox: &Sandbox, script: &str, start: &str) -> Result<()> {
-    let commands = ["break a.f90:13", start, "print n", "print a", "up", "print grid(2, 3)", "print word", "print p"];
-    let parts = ["$1 = 6", "$2 = (1, 2, 3, 4, 5, 6)", "a.f90:8", "$3 = 6", "$4 = 'hello'", "$5 = ( x = 1.5, y = 2.5 )"];
+    let commands = [
+        "break a.f90:13",
+        start,
+        "print n",
+        "print a",
+        "print m + limits(2)",
+        "up",
+        "print grid(2, 3)",
+        "print word",
+        "print p",
+    ];
+    let parts = [
+        "$1 = 6",
+        "$2 = (1, 2, 3, 4, 5, 6)",
+        "$3 = 16",
+        "a.f90:8",
+        "$4 = 6",
+        "$5 = 'hello'",
+        "$6 = ( x = 1.5, y = 2.5 )",
+    ];
     gdb_shows(sandbox, script, &commands, &parts)
 }
 

@@ -8,7 +8,7 @@ use farro_abi::descriptor::{DIMENSION_BYTES, DIMENSIONS, SPAN};
 use farro_ir::debug::{Axis, Contents, DataType, Encoding, Quantity, Scope, TypeIndex, Variable};
 use farro_ir::high::{Expr, Ref};
 use farro_ir::{ObjectId, Storage};
-use farro_sema::typed::{Body, Declaration, Dimensions, ProcId, ProcedureKind, Program, Type, TypeId, VarId};
+use farro_sema::typed::{self, Body, Declaration, Dimensions, ProcId, ProcedureKind, Program, Type, TypeId, VarId};
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
@@ -39,8 +39,17 @@ impl<'a> Lowerer<'a> {
             structures: FxHashMap::default(),
         };
         let dummies = procedure.dummies.iter().flatten();
-        for &id in dummies.clone().chain(&body.variables).chain(&body.captured).unique() {
+        // The index of an implied DO or the dummy of a statement function must not hide a variable of its name.
+        let (program, all) =
+            (self.program, dummies.clone().chain(&body.constants).chain(&body.variables).chain(&body.captured));
+        for &id in all.unique_by(|&&id| &program[id].name) {
             let is_static = self.static_location(id).is_some();
+            // These are otherwise given memory only where they are first used.
+            if !is_static
+                && matches!(self.program[id].storage, typed::Storage::InBlock { .. } | typed::Storage::Constant(_))
+            {
+                self.variable(id);
+            }
             if let Some(bound) = self.frame.variables.get(&id).filter(|_| !is_static) {
                 description.add_bound(id, &bound.binding, dummies.clone().contains(&id));
             }
@@ -169,7 +178,7 @@ impl Description<'_> {
         }
         let element = self.element_type(decl.ty, length)?;
         let bounds = if let Dimensions::Explicit(bounds) = &decl.dims { &bounds[..] } else { &[] };
-        let constant = |bound: &farro_sema::typed::Expr| bound.as_int().map(Quantity::Constant);
+        let constant = |bound: &typed::Expr| bound.as_int().map(Quantity::Constant);
         let axes = bounds.iter().map(|bounds| {
             Some(Axis {
                 lower: constant(&bounds.lower)?,

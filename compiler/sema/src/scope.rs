@@ -76,6 +76,7 @@ pub(crate) struct Scope<'a> {
     pub is_private_by_default: bool,
     pub access: FxHashMap<String, ast::Access>,
     pub variables: Vec<VarId>,
+    pub constants: Vec<VarId>,
     pub types: Vec<TypeId>,
     /// The generic names and operators that this scope's own statements define.
     pub generic_statements: Vec<(String, Span)>,

@@ -96,6 +96,7 @@ impl<'a> Checker<'a> {
             entries,
             host,
             variables,
+            constants: self.scopes[scope].constants.clone(),
             captured,
             escapes: false,
             uses_float_state,

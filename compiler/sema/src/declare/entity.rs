@@ -249,6 +249,7 @@ impl<'a> Checker<'a> {
         let value = self.constant_for(value, &decl)?;
         self.program[id].decl = decl;
         self.program[id].storage = Storage::Constant(value);
+        self.current_mut().constants.push(id);
         Ok(())
     }
 

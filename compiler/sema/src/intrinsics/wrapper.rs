@@ -34,6 +34,7 @@ impl Checker<'_> {
         let stmts = vec![Stmt { kind: StmtKind::Assign { target, value, reallocate: false }, span }];
         let (entries, captured) = (Vec::new(), Vec::new());
         self.wrapper_bodies.push(Body {
+            constants: Vec::new(),
             procedure,
             entries,
             host: None,

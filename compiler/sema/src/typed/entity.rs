@@ -229,6 +229,8 @@ pub struct Body {
     /// and lengths mention only earlier ones. It ends with the scalars made for FORALL, DO CONCURRENT, implied DO
     /// and statement functions. Variables of BLOCK constructs and associate names are listed by their statements.
     pub variables: Vec<VarId>,
+    /// The named constants declared here.
+    pub constants: Vec<VarId>,
     /// The host's variables that this internal procedure needs, also through the internal procedures it calls or
     /// passes on. Those with static storage are left out.
     pub captured: Vec<VarId>,
