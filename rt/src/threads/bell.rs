@@ -6,6 +6,24 @@ use std::time::{Duration, Instant};
 /// A few microseconds of polling, which covers the gap between two loops.
 const POLLS: u32 = 256;
 
+/// The part of [`Bell::wait_until`] before it sleeps. Returns whether `ready` came to hold.
+pub fn poll(patience: Duration, ready: impl Fn() -> bool) -> bool {
+    for _ in 0..POLLS {
+        if ready() {
+            return true;
+        }
+        std::hint::spin_loop();
+    }
+    let start = Instant::now();
+    while start.elapsed() < patience {
+        std::thread::yield_now();
+        if ready() {
+            return true;
+        }
+    }
+    false
+}
+
 /// Where threads sleep until another changes what they wait for.
 #[derive(Default)]
 pub struct Bell {
@@ -19,20 +37,9 @@ impl Bell {
     /// Yielding is what keeps a crowded machine fast: the thread that we wait for may need this very CPU, and a
     /// thread that has only yielded costs nothing to wake.
     pub fn wait_until(&self, patience: Duration, ready: impl Fn() -> bool) {
-        for _ in 0..POLLS {
-            if ready() {
-                return;
-            }
-            std::hint::spin_loop();
+        if !poll(patience, &ready) {
+            self.sleep_until(ready);
         }
-        let start = Instant::now();
-        while start.elapsed() < patience {
-            std::thread::yield_now();
-            if ready() {
-                return;
-            }
-        }
-        self.sleep_until(ready);
     }
 
     pub fn sleep_until(&self, ready: impl Fn() -> bool) {

@@ -1,12 +1,16 @@
 //! Locks that live in the program's own integers, and the exchange that ATOMIC is made of.
 
 use super::PATIENCE;
-use crate::threads::bell::Bell;
+use crate::threads::bell::poll;
 use std::cell::Cell;
-use std::sync::LazyLock;
-use std::sync::atomic::{AtomicI8, AtomicI16, AtomicI32, AtomicI64, AtomicU32, Ordering::Relaxed, Ordering::SeqCst};
+use std::sync::atomic::{
+    AtomicI8, AtomicI16, AtomicI32, AtomicI64, AtomicU32,
+    Ordering::{Relaxed, Release, SeqCst},
+};
+use std::time::Duration;
 
-static RELEASED: LazyLock<Bell> = LazyLock::new(Bell::default);
+/// A thread that has waited long looks again this often. Nobody wakes it, so that a release is one plain store.
+const NAP: Duration = Duration::from_micros(100);
 
 /// Never 0.
 fn this_thread() -> u32 {
@@ -29,7 +33,7 @@ pub struct Lock(AtomicU32);
 
 impl Lock {
     pub fn clear(&self) {
-        self.0.store(0, SeqCst);
+        self.0.store(0, Release);
     }
 
     pub fn try_take(&self) -> bool {
@@ -39,13 +43,17 @@ impl Lock {
     pub fn take(&self) {
         while !self.try_take() {
             stand_back();
-            RELEASED.wait_until(*PATIENCE, || self.0.load(SeqCst) == 0);
+            let is_free = || self.0.load(SeqCst) == 0;
+            if !poll(*PATIENCE, is_free) {
+                while !is_free() {
+                    std::thread::sleep(NAP);
+                }
+            }
         }
     }
 
     pub fn release(&self) {
         self.clear();
-        RELEASED.ring();
     }
 }
 
