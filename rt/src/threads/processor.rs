@@ -1,9 +1,10 @@
 //! What the processor can run: the start-up check and the choice of vector kernels.
 
+// The model of the threads replaces `std`'s atomics, and is not running yet when a constructor does.
+use core::sync::atomic::{AtomicI32, Ordering};
 use farro_abi::implements;
 use farro_abi::threads::{LEVEL_AVX2, LEVEL_AVX512};
 use std::sync::LazyLock;
-use std::sync::atomic::{AtomicI32, Ordering};
 
 /// The highest level of the x86-64 psABI that this processor and its operating system support.
 #[cfg(target_arch = "x86_64")]

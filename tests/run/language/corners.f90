@@ -92,4 +92,6 @@ program corners
     total = total + sum(scratch) * table(i)
   end do
   print '(i3)', total
+  table = [2, 3, 1, 4]
+  print '(2i2)', shape(reshape([1, 2, 3], table(zero + 2:zero + 3)))
 end program

@@ -38,6 +38,20 @@ fn items_length(items: &[ArrayItem]) -> Option<i64> {
     })
 }
 
+/// How many values lie from `first` to `last`, if both are one variable and a constant, as in `i - 1:i + 1`.
+fn window(first: &Expr, last: &Expr) -> Option<i64> {
+    let split = |bound: &Expr| match &bound.kind {
+        ExprKind::Binary(BinaryOp::Add, base, by) if let ExprKind::Variable(id) = base.kind => Some((id, by.as_int()?)),
+        ExprKind::Binary(BinaryOp::Subtract, base, by) if let ExprKind::Variable(id) = base.kind => {
+            Some((id, by.as_int()?.checked_neg()?))
+        }
+        &ExprKind::Variable(id) => Some((id, 0)),
+        _ => None,
+    };
+    let ((variable, first), (same, last)) = (split(first)?, split(last)?);
+    trip_count(first, last, 1).filter(|_| variable == same)
+}
+
 /// `shape` without the dimension `dim`.
 fn without(shape: &[Option<i64>], dim: &Expr) -> Extents {
     match dim.as_int() {
@@ -58,6 +72,11 @@ impl Checker<'_> {
                 let extent = |(dim, subscript): (usize, &Subscript)| match subscript {
                     Subscript::Element(_) => None,
                     Subscript::Vector(indices) => Some(indices.shape[0]),
+                    Subscript::Range { lower: Some(lower), upper: Some(upper), stride: None }
+                        if let Some(extent) = window(lower, upper) =>
+                    {
+                        Some(Some(extent))
+                    }
                     Subscript::Range { .. } => {
                         let range = decl.and_then(|decl| crate::fold::constant_range(decl, dim, subscript));
                         Some(range.and_then(|(first, last, stride)| trip_count(first, last, stride)))
@@ -153,11 +172,7 @@ impl Checker<'_> {
             | ExprKind::Parentheses(operand)
             | ExprKind::Convert(operand)
             | ExprKind::Let(_, operand) => operand.length,
-            ExprKind::Substring { start, end: Some(end), .. }
-                if matches!(start.kind, ExprKind::Variable(_)) && start.kind == end.kind =>
-            {
-                Some(1)
-            }
+            ExprKind::Substring { start, end: Some(end), .. } if let Some(length) = window(start, end) => Some(length),
             ExprKind::Substring { base, start, end } => {
                 trip_count(start.as_int()?, end.as_ref().map_or(base.length, |end| end.as_int())?, 1)
             }

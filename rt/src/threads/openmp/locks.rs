@@ -41,8 +41,11 @@ impl Lock {
     }
 
     pub fn take(&self) {
+        let mut is_contested = false;
         while !self.try_take() {
-            stand_back();
+            if std::mem::replace(&mut is_contested, true) {
+                stand_back();
+            }
             let is_free = || self.0.load(SeqCst) == 0;
             if !poll(*PATIENCE, is_free) {
                 while !is_free() {
