@@ -48,6 +48,62 @@ unsafe extern "C" fn farro_move_bytes(to: *mut u8, from: *mut u8, bytes: i64) {
     unsafe { libc::memmove(to.cast(), from.cast(), bytes as usize) };
 }
 
+implements!(values::copy_and_pad, farro_copy_and_pad);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn farro_copy_and_pad(to: *mut u8, from: *const u8, bytes: i64, rest: *mut u8, blanks: i64) {
+    /// Keeps the saving of registers out of the quick way.
+    #[inline(never)]
+    unsafe extern "C" fn by_library(to: *mut u8, from: *const u8, bytes: i64, rest: *mut u8, blanks: i64) {
+        // SAFETY: as below.
+        unsafe {
+            to.copy_from(from, bytes.max(0) as usize);
+            if blanks > 0 {
+                rest.write_bytes(b' ', blanks as usize);
+            }
+        }
+    }
+    // SAFETY: compiled code passes so many bytes at each address.
+    unsafe {
+        if bytes > FEW_BYTES {
+            return by_library(to, from, bytes, rest, blanks);
+        }
+        move_few(to, from, bytes);
+        match blanks {
+            ..=0 => {}
+            ..=FEW_BYTES => move_few(rest, [b' '; FEW_BYTES as usize].as_ptr(), blanks),
+            _ => rest.write_bytes(b' ', blanks as usize),
+        }
+    }
+}
+
+const FEW_BYTES: i64 = 16;
+
+/// As `memmove`, for at most `FEW_BYTES`. Two words that may overlap cover them.
+#[inline(always)]
+unsafe fn move_few(to: *mut u8, from: *const u8, bytes: i64) {
+    unsafe fn ends<Word>(to: *mut u8, from: *const u8, bytes: i64) {
+        let last = bytes as usize - size_of::<Word>();
+        // SAFETY: both words lie within the bytes.
+        unsafe {
+            let words = (from.cast::<Word>().read_unaligned(), from.add(last).cast::<Word>().read_unaligned());
+            to.cast::<Word>().write_unaligned(words.0);
+            to.add(last).cast::<Word>().write_unaligned(words.1);
+        }
+    }
+    // SAFETY: the caller has so many bytes at each address.
+    unsafe {
+        if bytes >= 8 {
+            ends::<u64>(to, from, bytes)
+        } else if bytes >= 4 {
+            ends::<u32>(to, from, bytes)
+        } else if bytes >= 2 {
+            ends::<u16>(to, from, bytes)
+        } else if bytes == 1 {
+            to.write(from.read())
+        }
+    }
+}
+
 implements!(values::grow, farro_grow);
 #[unsafe(no_mangle)]
 unsafe extern "C" fn farro_grow(buffer: *mut Buffer, bytes: i64) {

@@ -157,15 +157,20 @@ impl Flattener {
     pub(crate) fn block(&mut self, block: &[Stmt]) {
         let mut rest = block;
         while let [stmt, later @ ..] = rest {
-            rest = later;
-            match later.first().and_then(|next| as_one_branch(stmt, next, &self.irregular)) {
-                Some((condition, then, otherwise)) => {
-                    self.code.span = stmt.span;
+            self.code.span = stmt.span;
+            rest = match later {
+                [next, after @ ..]
+                    if let Some((condition, then, otherwise)) = as_one_branch(stmt, next, &self.irregular) =>
+                {
                     self.branch(condition, then, otherwise);
-                    rest = &later[1..];
+                    after
                 }
-                None => self.stmt(stmt),
-            }
+                [next, after @ ..] if self.padded_copy(stmt, next).is_some() => after,
+                _ => {
+                    self.stmt(stmt);
+                    later
+                }
+            };
         }
     }
 
@@ -186,7 +191,6 @@ impl Flattener {
     }
 
     fn stmt(&mut self, stmt: &Stmt) {
-        self.code.span = stmt.span;
         if stmt.is_rarity_hint() || self.short_block(stmt).is_some() {
             return;
         }

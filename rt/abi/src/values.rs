@@ -9,6 +9,8 @@ entry_points! {
     ReadsArguments fn trimmed_wide_length(text: *const u32, length: i64) -> i64;
     /// As `memmove`. Being opaque, it tells the optimizer that allocations held in the bytes change their owner.
     WritesArguments fn move_bytes(to: *mut u8, from: *mut u8, bytes: i64);
+    /// As `memmove`, and then blanks `blanks` bytes at `rest`, if that is positive.
+    WritesArguments fn copy_and_pad(to: *mut u8, from: *const u8, bytes: i64, rest: *mut u8, blanks: i64);
     /// Makes a buffer longer than `bytes`, keeping its contents. Ends the program when there is no memory.
     WritesArguments fn grow(buffer: *mut Buffer, bytes: i64);
 }

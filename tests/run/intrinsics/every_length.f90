@@ -33,6 +33,10 @@ contains
     call note(3, [(ichar(v(i:i)), i = 1, n)])
     v = repeat(t(1:min(n, 2)), n / 4) // repeat(t(1:min(n, 4)), n / 8)
     call note(4, [(ichar(v(i:i)), i = 1, n)])
+    v = t
+    v(2:) = v(:n / 2)
+    v(:n - 1) = v(3:)
+    call note(4, [(ichar(v(i:i)), i = 1, n)])
   end subroutine
 
   subroutine bytes(n, p, q, limit, flag)

@@ -1,7 +1,8 @@
 //! Copies, fills and compares a few bytes in line. It happens here because a call in low IR no longer names objects.
 
-use super::Flattener;
-use farro_abi::values::{compare_text, move_bytes};
+use super::{Flattener, as_lone_arm};
+use farro_abi::values::{compare_text, copy_and_pad, move_bytes};
+use farro_analysis::region::cannot_trap;
 use farro_ir::high::{Call, Callee, Expr, Ref, Stmt, StmtKind};
 use farro_ir::low::{Access, InstKind, Value};
 use farro_ir::{Cond, Const, Op, Scalar, Symbol};
@@ -62,6 +63,23 @@ impl Flattener {
         let values = pieces(0, bytes).map(|(at, ty)| (at, self.expr(&Ref::clone(from).field(at).load(ty)))).collect();
         self.store_all(to, values);
         self.call(Call::FENCE, &[], &[]);
+        Some(())
+    }
+
+    /// Emits both statements as one call, if they assign a string whose length is not known and pad it.
+    pub(super) fn padded_copy(&mut self, copy: &Stmt, padding: &Stmt) -> Option<()> {
+        let StmtKind::Copy { to, from, bytes: kept } = &copy.kind else { return None };
+        let (condition, [Stmt { kind: StmtKind::Fill { to: rest, byte, bytes }, .. }]) = as_lone_arm(padding)? else {
+            return None;
+        };
+        // The copy must not change what the padding is computed from.
+        let is_settled = |expr: &Expr| {
+            !expr.any(|node| matches!(node, Expr::Load(..))) && cannot_trap(expr, &self.code.function.objects)
+        };
+        let is_padding = byte.as_int() == Some(b' '.into()) && *condition == bytes.clone().compare(Cond::Gt, 0);
+        (is_padding && kept.as_int().is_none() && rest.operands().chain([bytes]).all(is_settled)).then_some(())?;
+        let args = [self.address(to), self.address(from), self.expr(kept), self.address(rest), self.expr(bytes)];
+        self.call(copy_and_pad::ENTRY.symbol, &args, &[]);
         Some(())
     }
 
