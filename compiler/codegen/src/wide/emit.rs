@@ -21,6 +21,8 @@ use object::elf;
 use smallvec::SmallVec;
 
 const FRAME_ALIGN: i32 = 64;
+/// A larger one may hold an array that kernels work on.
+const LARGEST_PLAIN_FRAME: i32 = 768;
 const PAGE: i32 = 4096;
 
 const RSP: Operand = Operand::Register(Register::RSP);
@@ -28,6 +30,15 @@ const RBP: Operand = Operand::Register(Register::RBP);
 const R11: Operand = Operand::Register(Register::R11);
 
 type Operands = SmallVec<[Operand; 4]>;
+
+/// The bytes below the saved registers.
+#[derive(Clone, Copy)]
+enum Frame {
+    /// The processor can then match each pop with its push, which makes a call quicker.
+    Plain(i32),
+    /// To `FRAME_ALIGN`.
+    Aligned(i32),
+}
 
 struct Emitter<'a> {
     kernel: &'a Kernel,
@@ -37,7 +48,7 @@ struct Emitter<'a> {
     targets: Vec<usize>,
     saved: Vec<Physical>,
     spills: i32,
-    has_frame: bool,
+    frame: Frame,
     relocations: Vec<(Position, u32, Symbol)>,
     lines: Vec<(Position, Span)>,
     unwind: Vec<(Position, CallFrameInstruction)>,
@@ -47,20 +58,28 @@ pub fn emit(kernel: &Kernel, allocation: &Allocation, index: usize) -> Result<Co
     let spills = kernel.stack_bytes.next_multiple_of(FRAME_ALIGN as u32) as i32;
     let frame_bytes = spills + allocation.spill_bytes as i32;
     let has_calls = kernel.blocks.iter().flat_map(|block| &block.insts).any(|inst| matches!(inst.kind, Kind::Call(_)));
+    let saved: Vec<Physical> = (CALLEE_SAVED & allocation.used).iter().collect();
+    let frame = match frame_bytes {
+        0 if !has_calls => Frame::Plain(0),
+        ..=LARGEST_PLAIN_FRAME if !keeps_wide_vectors(kernel, allocation) => {
+            Frame::Plain(((frame_bytes + 15) & -16) + 8 * (saved.len() as i32 % 2))
+        }
+        _ => Frame::Aligned(frame_bytes),
+    };
     let mut emitter = Emitter {
         kernel,
         allocation,
         assembler: Assembler::new(kernel.blocks.len(), kernel.pool.clone()),
         targets: jump_targets(kernel, allocation),
-        saved: (CALLEE_SAVED & allocation.used).iter().collect(),
+        saved,
         spills,
-        has_frame: frame_bytes > 0 || has_calls,
+        frame,
         relocations: Vec::new(),
         lines: Vec::new(),
         unwind: Vec::new(),
     };
     kernel.narrower.iter().try_for_each(|narrower| emitter.give_way(narrower))?;
-    emitter.prologue(frame_bytes)?;
+    emitter.prologue()?;
     let order = emitter.order();
     for (place, &(block, is_aligned)) in order.iter().enumerate() {
         if is_aligned {
@@ -69,6 +88,16 @@ pub fn emit(kernel: &Kernel, allocation: &Allocation, index: usize) -> Result<Co
         emitter.block(block, order.get(place + 1).map(|&(next, _)| next))?;
     }
     Ok(emitter.finish(index))
+}
+
+/// Whether vectors of over 16 bytes go to or from the frame.
+fn keeps_wide_vectors(kernel: &Kernel, allocation: &Allocation) -> bool {
+    let is_slot = |place| matches!(place, Location::Slot(_));
+    let is_spill =
+        |step: &Step| matches!(*step, Step::Move(it) if it.bytes > 16 && (is_slot(it.to) || is_slot(it.from)));
+    let is_local = |arg: &Arg| matches!(arg, Arg::Mem(mem) if mem.base == Base::Stack && mem.bytes > 16);
+    allocation.steps.iter().flatten().any(is_spill)
+        || kernel.blocks.iter().flat_map(|block| &block.insts).flat_map(|inst| &inst.args).any(is_local)
 }
 
 fn jump_targets(kernel: &Kernel, allocation: &Allocation) -> Vec<usize> {
@@ -165,7 +194,7 @@ impl Emitter<'_> {
         self.relocated_field(elf::R_X86_64_REX_GOTPCRELX, symbol);
     }
 
-    fn prologue(&mut self, frame_bytes: i32) -> Result<(), Error> {
+    fn prologue(&mut self) -> Result<(), Error> {
         self.assembler.plain(Push, &[RBP])?;
         self.describe(CallFrameInstruction::CfaOffset(16));
         self.describe(CallFrameInstruction::Offset(X86_64::RBP, -16));
@@ -176,9 +205,11 @@ impl Emitter<'_> {
             // DWARF numbers the callee-saved registers as the machine does.
             self.describe(CallFrameInstruction::Offset(gimli::Register(saved.number().into()), -24 - 8 * place));
         }
-        if !self.has_frame {
-            return Ok(());
-        }
+        let frame_bytes = match self.frame {
+            Frame::Plain(0) => return Ok(()),
+            Frame::Plain(bytes) => return self.assembler.plain(Sub, &[RSP, Operand::Immediate(bytes.into())]),
+            Frame::Aligned(bytes) => bytes,
+        };
         // Each page is touched in turn, so that the frame cannot leap over the stack's guard page.
         let probed = (frame_bytes + FRAME_ALIGN) / PAGE * PAGE;
         if probed > 0 {
@@ -201,9 +232,13 @@ impl Emitter<'_> {
 
     fn epilogue(&mut self) -> Result<(), Error> {
         self.leave_wide_code()?;
-        if self.has_frame {
-            let saved = Memory::at(Register::RBP, -8 * self.saved.len() as i32, 0);
-            self.assembler.plain(Lea, &[RSP, Operand::Memory(saved)])?;
+        match self.frame {
+            Frame::Plain(0) => {}
+            Frame::Plain(bytes) => self.assembler.plain(Add, &[RSP, Operand::Immediate(bytes.into())])?,
+            Frame::Aligned(_) => {
+                let saved = Memory::at(Register::RBP, -8 * self.saved.len() as i32, 0);
+                self.assembler.plain(Lea, &[RSP, Operand::Memory(saved)])?;
+            }
         }
         for &saved in self.saved.iter().rev() {
             self.assembler.plain(Pop, &[Operand::Register(register(saved, 8))])?;

@@ -45,11 +45,22 @@ fn size(l: &mut Lowerer, arg: &typed::Expr) -> Expr {
 }
 
 fn bound(intrinsic: Intrinsic, (lower, extent): (Expr, Expr)) -> Expr {
-    match intrinsic {
-        Intrinsic::Lbound => is_zero(&extent).select(1.into(), lower),
-        Intrinsic::Ubound if lower.as_int() != Some(1) => {
-            is_zero(&extent).select(0.into(), lower + unclamped(extent) - 1)
+    let upper = match &unclamped(extent.clone()) {
+        // A descriptor's extent is made from its bounds.
+        Expr::Op(Op::Add, _, sum)
+            if sum[1].as_int() == Some(1)
+                && let Expr::Op(Op::Sub, _, ends) = &sum[0]
+                && ends[1] == lower =>
+        {
+            ends[0].clone()
         }
+        extent => lower.clone() + extent.clone() - 1,
+    };
+    let is_empty =
+        if matches!(upper, Expr::Load(..)) { upper.clone().compare(Cond::Lt, lower.clone()) } else { is_zero(&extent) };
+    match intrinsic {
+        Intrinsic::Lbound => is_empty.select(1.into(), lower),
+        Intrinsic::Ubound if lower.as_int() != Some(1) => is_empty.select(0.into(), upper),
         _ => extent,
     }
 }

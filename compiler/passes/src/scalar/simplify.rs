@@ -202,13 +202,6 @@ fn integer(editor: &mut Editor, op: Op, a: Value, b: Value) -> Option<Value> {
         (Op::Sub, _, Def::Binary(Op::Sub, x, y)) if x == a => y,
         (Op::Add, Def::Binary(Op::Sub, x, y), _) if y == b => x,
         (Op::Add, _, Def::Binary(Op::Sub, x, y)) if y == a => x,
-        // A lower bound plus an extent.
-        (Op::Add, ..)
-            if let Def::Binary(Op::Sub, x, y) = editor.def(right)
-                && y == a =>
-        {
-            editor.binary_int(Op::Add, x, right_addend)
-        }
         (Op::Add, _, Def::Unary(Op::Neg, y)) => editor.binary(Op::Sub, a, y),
         (Op::Add, Def::Unary(Op::Neg, x), _) => editor.binary(Op::Sub, b, x),
         (Op::Sub, _, Def::Unary(Op::Neg, y)) => editor.binary(Op::Add, a, y),
@@ -295,6 +288,15 @@ fn decide(cond: Cond, a: Range, b: Range) -> Option<bool> {
     }
 }
 
+fn are_opposite(editor: &Editor, a: Value, b: Value) -> bool {
+    match (editor.def(a), editor.def(b)) {
+        (Def::Binary(Op::Cmp(first), x, y), Def::Binary(Op::Cmp(second), v, w)) => {
+            editor.ty(x).scalar.is_int() && (first.negated(), x, y) == (second, v, w)
+        }
+        _ => false,
+    }
+}
+
 fn select(editor: &mut Editor, condition: Value, a: Value, b: Value) -> Option<Value> {
     let ty = editor.ty(a);
     let flag = |value| editor.as_const(value).and_then(Const::as_bool);
@@ -322,6 +324,9 @@ fn select(editor: &mut Editor, condition: Value, a: Value, b: Value) -> Option<V
         _ => match (editor.def(a), editor.def(b)) {
             (Def::Ternary(Op::Select, inner, x, _), _) if inner == condition => editor.select(condition, x, b),
             (_, Def::Ternary(Op::Select, inner, _, y)) if inner == condition => editor.select(condition, a, y),
+            (_, Def::Ternary(Op::Select, inner, x, _)) if are_opposite(editor, inner, condition) => {
+                editor.select(inner, x, a)
+            }
             (Def::Binary(Op::Add, x, one), _) if x == b && editor.as_int(one) == Some(1) && !ty.is_vector() => {
                 let step = editor.cast(Op::ZeroExtend, condition, ty.scalar);
                 editor.binary(Op::Add, b, step)

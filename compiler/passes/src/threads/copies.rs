@@ -11,15 +11,19 @@ use farro_abi::memory;
 use farro_abi::threads::{Window, window_close, window_reach};
 use farro_analysis::parallel::ArrayReduction;
 use farro_analysis::reductions;
-use farro_ir::high::{Block, Expr, Loop, Ref, StmtKind};
+use farro_ir::high::{Block, Expr, Lanes, Loop, Partials, Ref, StmtKind};
 use farro_ir::{Cond, Const, Op, Scalar};
 use std::mem::offset_of;
+
+const FEWEST_ON_LANES: i64 = 32;
 
 /// The part of an array that a copy stands for.
 pub struct Known<'a> {
     pub array: &'a ArrayReduction,
     pub start: Expr,
     pub bytes: Expr,
+    /// Whether loops have been planned already, so that those over the copy must ask for lanes themselves.
+    pub is_late: bool,
 }
 
 fn identity(array: &ArrayReduction) -> Const {
@@ -42,7 +46,7 @@ impl<'a> Known<'a> {
         let extent = array.extent.as_ref()?;
         let [start, bytes] =
             [extent.least.clone(), &extent.most - &extent.least + 1].map(|it| writer.fix(it.to_expr()));
-        Some(Known { array, start, bytes })
+        Some(Known { array, start, bytes, is_late: false })
     }
 
     fn for_each_element(&self, writer: &mut Writer, body: impl FnOnce(&mut Writer, &dyn Fn(Ref) -> Ref)) {
@@ -50,6 +54,15 @@ impl<'a> Known<'a> {
         writer.repeat(self.bytes.clone() / size, |writer, index| {
             body(writer, &|whole| whole.at(index.clone(), size.into()))
         });
+        // Idle lanes add only zeros, which raises no exception.
+        if let Some(StmtKind::Loop(lp)) = writer.block.last_mut().map(|stmt| &mut stmt.kind)
+            && self.is_late
+            && self.array.op == Op::Add
+            && matches!(size, 4 | 8)
+            && lp.count.as_int().is_none_or(|count| count >= FEWEST_ON_LANES)
+        {
+            lp.lanes = Some(Box::new(Lanes { group: None, partials: Partials::default() }));
+        }
     }
 
     /// Fills `copy` with the value that changes nothing.
@@ -123,7 +136,7 @@ pub(super) fn use_window(array: &ArrayReduction, lp: &mut Loop, most_bytes: &Exp
         let parts = [offset_of!(Window, copy), offset_of!(Window, copy_start), offset_of!(Window, copy_bytes)];
         let [copy, start, bytes] = parts.map(|offset| writer.fix(field(offset)));
         let copy = Ref::new(array.object, copy);
-        Known { array, start, bytes }.merge(copy.clone(), writer);
+        Known { array, start, bytes, is_late: false }.merge(copy.clone(), writer);
         call_runtime(writer, memory::free::ENTRY, vec![copy.address()]);
         writer.push(StmtKind::Release(window));
     })

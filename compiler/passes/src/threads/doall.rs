@@ -243,7 +243,7 @@ fn lay_out_results<'a>(doall: &Doall<'a>, writer: &mut Writer) -> Results<'a> {
         let Some(known) = Known::of(array, writer) else { continue };
         let at = writer.fix(align(end));
         end = align(at.clone() + known.bytes.clone());
-        arrays.push((known, at));
+        arrays.push((Known { is_late: true, ..known }, at));
     }
     Results { object: writer.proc.new_local(None), bytes_a_piece: writer.fix(end), arrays }
 }

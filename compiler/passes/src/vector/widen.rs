@@ -55,6 +55,8 @@ pub(super) struct Widener<'a> {
     pub(super) listed: FxHashSet<Var>,
     /// Set inside an iteration that has checks.
     pub(super) failures: Option<Failures>,
+    /// Whether masks serve the whole loop, and not only what is less than a group.
+    is_always_masked: bool,
 }
 
 pub(crate) fn widen(out: &mut Flattener, lp: &Loop, plan: &Lanes) {
@@ -75,6 +77,7 @@ pub(crate) fn widen(out: &mut Flattener, lp: &Loop, plan: &Lanes) {
         waiting: Default::default(),
         registers: Default::default(),
         failures: None,
+        is_always_masked: layout.is_always_masked(),
         listed: Default::default(),
     };
     let count = widener.out.expr(&lp.count);
@@ -262,8 +265,10 @@ impl Widener<'_> {
         let mut left = self.out.binary(Op::Sub, end, at);
         let ty = self.lane_integer();
         if ty != Scalar::I64 {
-            let most = self.out.int(self.parts as i64 * i64::from(self.lanes));
-            left = self.out.binary(Op::Min, left, most);
+            if self.is_always_masked {
+                let most = self.out.int(self.group);
+                left = self.out.binary(Op::Min, left, most);
+            }
             left = self.out.code.op(Op::Narrow, ty, &[left]);
         }
         let lane = Wide { shape: Shape::INDEX, ..Wide::uniform(self.out.code.constant(Const::int(ty, 0), 1)) };
