@@ -66,6 +66,7 @@ const KERNEL_PASSES: &[&Pass<Proc>] = &[
     &loops::colours::PASS,
     &loops::lookahead::PASS,
     &loops::long_rows::PASS,
+    &loops::overlap_tests::PASS,
     &vector::last_stores::PASS,
     &vector::refill::PASS,
     &vector::invariants::PASS,

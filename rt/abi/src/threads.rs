@@ -69,6 +69,11 @@ pub const RULE_PRIVATE: i32 = 1;
 /// or that turns 0 and 1 never conflict.
 pub const RULE_APART: i32 = 2;
 
+/// The rows of a pipeline lie in memory from last to first.
+pub const ROWS_MIRRORED: i64 = 1;
+/// No cell of a pipeline needs the one above it.
+pub const ROWS_INDEPENDENT: i64 = 2;
+
 /// The most tasks in one graph.
 pub const MOST_TASKS: usize = 32;
 
@@ -152,7 +157,8 @@ entry_points! {
     Ordered fn float_flags() -> i64;
     Ordered fn restore_float_flags(flags: i64);
     /// Calls `cell` once for each row and column, after the cell before it in its row and the one above it.
-    Anything fn team_pipeline(cell: Cell, context: *mut u8, rows: i64, columns: i64);
+    /// `manner` has the `ROWS_` bits that apply.
+    Anything fn team_pipeline(cell: Cell, context: *mut u8, rows: i64, columns: i64, manner: i64);
     /// How many threads a region entered now would get. It may steer schedules, never arithmetic.
     ReadsArguments fn team_size() -> i64;
     /// The widest vector kernels to run: 0, `LEVEL_AVX2` or `LEVEL_AVX512`.

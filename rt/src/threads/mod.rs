@@ -67,11 +67,11 @@ unsafe fn run_governed(code: usize, job: Job, pieces: i64) {
 
 implements!(threads::team_pipeline, farro_team_pipeline);
 #[unsafe(no_mangle)]
-unsafe extern "C" fn farro_team_pipeline(cell: Cell, context: *mut u8, rows: i64, columns: i64) {
+unsafe extern "C" fn farro_team_pipeline(cell: Cell, context: *mut u8, rows: i64, columns: i64, manner: i64) {
     // SAFETY: the compiler made `cell` safe to call with `context` in any order that the entry point allows.
     let run_cell = |row, column| unsafe { cell(context, row, column) };
     govern(Site { code: cell as usize, size: rows * columns }, |crew| match crew {
-        Crew::Team => pipeline::run(&TEAM, rows, columns, &run_cell),
+        Crew::Team => pipeline::run(&TEAM, rows, columns, manner, &run_cell),
         Crew::Alone => pipeline::run_alone(rows, columns, &run_cell),
     });
 }

@@ -1,12 +1,16 @@
 //! Wavefronts: a cell runs after the one before it in its row and the one above it.
 //!
-//! Threads claim rows in order, so the row that one waits for always belongs to a thread that has started.
+//! Threads claim rows in order, so the row that one waits for always belongs to a thread that has started. They
+//! take their first turns so that each gets the same memory in a backward sweep as in a forward one: fetching it from
+//! another core's cache can cost more than the sweep.
 
-use super::bell::Bell;
+use super::bell::{self, Bell};
 use super::share::Job;
 use super::team::{JOIN_PATIENCE, Team};
 use crossbeam::utils::CachePadded;
+use farro_abi::threads::{ROWS_INDEPENDENT, ROWS_MIRRORED};
 use std::sync::atomic::{AtomicI64, AtomicUsize, Ordering, fence};
+use std::time::Duration;
 
 /// A thread leaves after this many rows in a row that did not overlap the row above. It is taking turns with its
 /// neighbour on one CPU, which is slower than leaving all the rows to one of them.
@@ -25,8 +29,14 @@ struct Pipeline<'a> {
 }
 
 /// Calls `cell`, from several threads, for each row and column.
-pub fn run(team: &'static Team, rows: i64, columns: i64, cell: &dyn Fn(i64, i64)) {
+pub fn run(team: &'static Team, rows: i64, columns: i64, manner: i64, cell: &dyn Fn(i64, i64)) {
     let width = (team.simultaneous_threads() as i64).min(rows).min(columns);
+    let row_of = |member: i64| if manner & ROWS_MIRRORED == 0 { member } else { rows - 1 - member };
+    if manner & ROWS_INDEPENDENT != 0 {
+        let run_row: &dyn Fn(i64) = &|member| (0..columns).for_each(|column| cell(row_of(member), column));
+        // SAFETY: the rows are independent.
+        return unsafe { team.run(Job::of(&run_row), rows) };
+    }
     if width < 2 {
         return run_alone(rows, columns, cell);
     }
@@ -39,12 +49,13 @@ pub fn run(team: &'static Team, rows: i64, columns: i64, cell: &dyn Fn(i64, i64)
         progress: (0..width).map(|_| CachePadded::default()).collect(),
         advanced: CachePadded::default(),
     };
-    unsafe extern "C" fn take_part(pipeline: *mut u8, _piece: i64) {
-        // SAFETY: the context is the pipeline below, which outlives the region.
-        unsafe { &*pipeline.cast::<Pipeline>() }.run_rows();
-    }
+    let take_part: &dyn Fn(i64) = &|member| {
+        // If the thread whose turn comes first is asleep, another takes its row.
+        bell::poll(Duration::ZERO, || pipeline.next_row.load(Ordering::Relaxed) >= row_of(member) % width);
+        pipeline.run_rows();
+    };
     // SAFETY: threads share the pipeline through its atomics, which put the cells in order.
-    unsafe { team.run(Job { task: take_part, context: (&raw const pipeline).cast_mut().cast() }, width) };
+    unsafe { team.run(Job::of(&take_part), width) };
 }
 
 pub fn run_alone(rows: i64, columns: i64, cell: &dyn Fn(i64, i64)) {

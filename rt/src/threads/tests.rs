@@ -100,7 +100,7 @@ fn pipeline_cells_follow_their_neighbours() {
         for (rows, columns) in [(0, 3), (3, 0), (1, 9), (9, 1), (2, 2), (300, 7), (40, 200)] {
             let runs = counters(rows * columns);
             let count = |row: i64, column: i64| &runs[(row * columns + column) as usize];
-            pipeline::run(team, rows, columns, &|row, column| {
+            pipeline::run(team, rows, columns, rows % 2 * farro_abi::threads::ROWS_MIRRORED, &|row, column| {
                 assert!(row == 0 || count(row - 1, column).load(Relaxed) == 1);
                 assert!(column == 0 || count(row, column - 1).load(Relaxed) == 1);
                 if (row + column) % 97 == 0 {

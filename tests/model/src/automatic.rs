@@ -9,7 +9,7 @@ unsafe extern "C" {
     fn farro_team_run_in_turn(task: Task, context: *mut u8, pieces: i64);
     fn farro_team_run_graph(task: Task, context: *mut u8, pieces: i64, nodes: *const TaskNode);
     fn farro_team_run_neighbours(loops: *const Neighbour, count: i64);
-    fn farro_team_pipeline(cell: Cell, context: *mut u8, rows: i64, columns: i64);
+    fn farro_team_pipeline(cell: Cell, context: *mut u8, rows: i64, columns: i64, manner: i64);
     safe fn farro_await_turn();
 }
 
@@ -94,7 +94,7 @@ fn wavefront() {
     }
     let marks = Marks::default();
     // SAFETY: any thread may run a cell.
-    unsafe { farro_team_pipeline(cell, context(&marks), ROWS, 3) };
+    unsafe { farro_team_pipeline(cell, context(&marks), ROWS, 3, 0) };
     assert!(marks.are_all(ROWS, 3));
 }
 

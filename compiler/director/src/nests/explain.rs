@@ -16,6 +16,8 @@ const IRREGULAR_JUMPS: &str = "it holds jumps that form no loop or conditional";
 const NO_COUNT: &str = "the number of iterations is not known when it starts";
 pub const WAVEFRONT: &str =
     "its dependences all point forward, so threads follow each other through the nest as a wavefront";
+pub const BESIDE_WAVEFRONT: &str =
+    "its iterations are independent; each thread takes the same strip of it as of the wavefront beside it";
 const SWEEP: &str =
     "its iterations are independent; on large arrays its rows run in tiles with those of the other sweeps";
 

@@ -162,6 +162,16 @@ impl Planner<'_> {
         match (stmt.kind, candidate) {
             (
                 StmtKind::Loop(lp),
+                Some(Candidate { wavefront: Some(wavefront), .. } | Candidate { strips: Some(wavefront), .. }),
+            ) if is_free && (!wavefront.is_independent || !taken.stages && self.cuts.is_none()) => {
+                let reason = if wavefront.is_independent { explain::BESIDE_WAVEFRONT } else { explain::WAVEFRONT };
+                report(vec![Remark::new(span, Verdict::Threaded, reason)]);
+                return pipeline::run_as_wavefront(lp, wavefront, writer, context, |body, writer, context| {
+                    self.block(body, Taken { threads: true, ..taken }, writer.proc, context);
+                });
+            }
+            (
+                StmtKind::Loop(lp),
                 Some(Candidate { parallel: Ok(parallel), lanes, threads, fallback, is_batch, .. }),
             ) => {
                 let lanes = if taken.lanes { Err(explain::OUTER_LOOP_HAS_LANES) } else { lanes };
@@ -195,12 +205,6 @@ impl Planner<'_> {
                     writer,
                     context,
                 );
-            }
-            (StmtKind::Loop(lp), Some(Candidate { wavefront: Some(wavefront), .. })) if is_free => {
-                report(vec![Remark::new(span, Verdict::Threaded, explain::WAVEFRONT)]);
-                return pipeline::run_as_wavefront(lp, wavefront, writer, context, |body, writer, context| {
-                    self.block(body, Taken { threads: true, ..taken }, writer.proc, context);
-                });
             }
             (kind, candidate) => {
                 stmt.kind = kind;

@@ -30,6 +30,8 @@ pub struct Candidate {
     /// The work in cycles.
     pub threads: Result<Expr, &'static str>,
     pub wavefront: Option<Wavefront>,
+    /// Set for a parallel nest that is cut like a wavefront beside it.
+    pub strips: Option<Wavefront>,
     pub guarded: Option<Guarded>,
     /// The loops inside, surveyed again for the version that runs if this one's tests fail. It may be empty.
     pub fallback: FxHashMap<Var, Candidate>,
@@ -73,7 +75,7 @@ pub(super) struct Surveyor<'a> {
     pub proc: &'a Proc,
     pub settings: &'a Settings,
     pub is_informed: bool,
-    frame: Frame<'a>,
+    pub frame: Frame<'a>,
     /// How many loops lie around the statement at hand.
     depth: usize,
     /// A fallback has none of its own, or code would double with each level.
@@ -101,6 +103,11 @@ impl Surveyor<'_> {
                 }
                 self.candidates.insert(lp.index, candidate);
             }
+        }
+        let has_wavefront = block.iter().any(|stmt| self.candidate(stmt).is_some_and(|it| it.wavefront.is_some()));
+        for (stmt, lp) in block.iter().filter_map(|it| Some((it, as_loop(it).filter(|_| has_wavefront)?))) {
+            let strips = self.beside_wavefront(stmt, block).filter(|_| self.depth > 0);
+            self.candidates.entry(lp.index).and_modify(|candidate| candidate.strips = strips);
         }
     }
 
@@ -140,6 +147,7 @@ impl Surveyor<'_> {
             lanes: Err(""),
             threads: Err(""),
             wavefront: None,
+            strips: None,
             guarded: None,
             fallback: Default::default(),
             is_batch: false,

@@ -5,9 +5,13 @@ use farro_analysis::parallel::{self, Parallel};
 use farro_analysis::region::Region;
 use farro_ir::high::{Expr, Partials, Stmt, StmtKind, Var};
 use farro_passes::loops::{as_loop, has_inner_loop};
-use farro_passes::normalize::tree::assigned_vars;
+use farro_passes::normalize::tree::{assigned_vars, loop_depth};
 use farro_passes::threads::pipeline::Wavefront;
 use itertools::Itertools;
+
+fn is_plain(parallel: &Parallel) -> bool {
+    parallel.scratch.is_empty() && parallel.array_reductions.is_empty() && parallel.picks.is_empty()
+}
 
 impl Surveyor<'_> {
     /// The plan for the loop that `nest` and `region` consist of, which carries dependences.
@@ -22,7 +26,6 @@ impl Surveyor<'_> {
             .ok()?
             .filter(|count| self.settings.threads && region.is_known_at_entry(count))?;
         let verdicts: Vec<_> = rows.iter().map(|row| Some(&self.candidate(row)?.parallel)).collect::<Option<_>>()?;
-        let is_plain = |it: &Parallel| it.scratch.is_empty() && it.array_reductions.is_empty() && it.picks.is_empty();
         // Several loops that are all parallel do better with threads of their own.
         let are_planes =
             rows.iter().all(|row| as_loop(row).is_some_and(has_inner_loop)) && verdicts.iter().any(|it| it.is_err());
@@ -50,6 +53,36 @@ impl Surveyor<'_> {
         let is_small =
             work.as_int().is_some_and(|work| (work as f64) < 4.0 * self.settings.machine.costs.parallel_region);
         let partials = Partials { reductions: variables.reductions, picks: Vec::new() };
-        (!is_small).then(|| Wavefront { skew, width: width.to_expr(), work, partials })
+        let (row, width) = (as_loop(rows[0])?.index, width.to_expr());
+        let written = region.accesses.iter().filter(|it| it.writes).filter_map(|it| it.place.as_ref());
+        let steps = written.flat_map(|place| &place.indices).filter_map(|index| index.linear_in(row)?.0.as_constant());
+        let is_mirrored = steps.map(i64::signum).sum::<i64>() < 0;
+        (!is_small).then_some(Wavefront { skew, width, work, partials, is_mirrored, is_independent: false })
+    }
+
+    /// The plan for `stmt` if it is a parallel nest, and `block` has a wavefront over the same rows. Cut alike, the two
+    /// leave each thread the same memory.
+    pub(super) fn beside_wavefront(&self, stmt: &Stmt, block: &[Stmt]) -> Option<Wavefront> {
+        let is_free = |stmt: &Stmt| {
+            let parallel = self.candidate(stmt).and_then(|it| it.parallel.as_ref().ok());
+            parallel.is_some_and(|it| {
+                it.independence.is_true() && it.assumptions.is_true() && it.lockstep.is_none() && !it.may_stop
+            })
+        };
+        let (lp, candidate) = (as_loop(stmt)?, self.candidate(stmt)?);
+        let has_only_threads = candidate.threads.is_ok() && candidate.lanes.is_err();
+        let is_plain = candidate.parallel.as_ref().is_ok_and(is_plain);
+        let row = lp.body.iter().find(|inner| as_loop(inner).is_some())?;
+        (has_only_threads && is_plain && is_free(stmt) && is_free(row)).then_some(())?;
+        let settled = block.iter().filter_map(|other| {
+            let (wavefront, outer) = (self.candidate(other)?.wavefront.as_ref()?, as_loop(other)?);
+            (wavefront.has_settled_strips(outer) && loop_depth(&outer.body) == loop_depth(&lp.body))
+                .then_some(wavefront)
+        });
+        let (widths, nest) = (settled.map(|it| &it.width).collect_vec(), std::slice::from_ref(stmt));
+        let region = (!widths.is_empty()).then(|| Region::of(nest, &self.proc.objects))?;
+        let own = self.wavefront(nest, &region, &self.frame.around(lp, true))?;
+        (own.has_settled_strips(lp) && widths.contains(&&own.width))
+            .then_some(Wavefront { is_independent: true, ..own })
     }
 }

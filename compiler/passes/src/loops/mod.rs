@@ -12,6 +12,7 @@ pub mod interchange;
 pub mod jam;
 pub mod long_rows;
 pub mod lookahead;
+pub mod overlap_tests;
 pub mod panels;
 pub mod precompute;
 pub mod privatize;

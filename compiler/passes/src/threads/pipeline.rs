@@ -8,7 +8,7 @@ use crate::Context;
 use crate::loops::jam::ROW_MULTIPLE;
 use crate::loops::{Writer, as_loop, divide_up, has_inner_loop, restrict};
 use crate::outline::{Interface, outline};
-use farro_abi::threads::{team_pipeline, team_size};
+use farro_abi::threads::{ROWS_INDEPENDENT, ROWS_MIRRORED, team_pipeline, team_size};
 use farro_ir::high::{Block, Call, Expr, Loop, Partials, Ref, StmtKind};
 use farro_ir::{Cond, Op, Scalar, Symbol};
 
@@ -31,6 +31,17 @@ pub struct Wavefront {
     /// In cycles.
     pub work: Expr,
     pub partials: Partials,
+    /// The later strips lie earlier in memory.
+    pub is_mirrored: bool,
+    /// No strip waits for another: the nest is parallel, and is cut like a wavefront beside it.
+    pub is_independent: bool,
+}
+
+impl Wavefront {
+    /// Whether each thread has one strip of `outer`, which stays in its place.
+    pub fn has_settled_strips(&self, outer: &Loop) -> bool {
+        self.skew == 0 && self.partials.vars().next().is_none() && outer.body.iter().filter_map(as_loop).count() == 1
+    }
 }
 
 /// Appends `outer` as a pipeline. `finish` transforms the statements that stay in the cells.
@@ -41,10 +52,10 @@ pub fn run_as_wavefront(
     context: &mut Context,
     finish: impl FnOnce(&mut Block, &mut Writer, &mut Context),
 ) {
-    let Wavefront { skew, width, work, partials } = wavefront;
+    let is_settled = wavefront.has_settled_strips(&outer);
+    let Wavefront { skew, width, work, partials, is_mirrored, is_independent } = wavefront;
     let [length, width, work] = [outer.count.clone(), width, work].map(|value| writer.fix(value));
-    let rows: Vec<&Loop> = outer.body.iter().filter_map(as_loop).collect();
-    let (is_deep, has_several_rows) = (has_inner_loop(rows[0]), rows.len() > 1);
+    let is_deep = outer.body.iter().find_map(as_loop).is_some_and(has_inner_loop);
     let threshold = context.settings.machine.costs.parallel_region as i64;
     let leaning_width = writer.fix(width.clone() + (length.clone() - 1) * skew);
     let [strips, depth] = [Expr::from(1), length.clone().binary(Op::Max, 1)].map(|value| writer.variable(value));
@@ -61,7 +72,7 @@ pub fn run_as_wavefront(
             writer.push(StmtKind::Call(Call::runtime(team_size::ENTRY, Vec::new(), Some(threads))));
             // Leaning strips differ in length, which more of them even out. Narrow ones keep in cache what one loop
             // leaves for the next.
-            Expr::from(threads) * if skew > 0 || has_several_rows { 4 } else { 1 }
+            Expr::from(threads) * if is_settled { 1 } else { 4 }
         };
         let cells = writer.fix(work / (threshold / CELLS_AT_THRESHOLD));
         let most = (width.clone() / narrowest).binary(Op::Min, length.clone() / FEWEST_CELLS_A_STRIP);
@@ -112,7 +123,9 @@ pub fn run_as_wavefront(
     });
     let interface = Interface { kind: "cell", params: &[strip, cell], outputs: &[] };
     let task = outline(writer.proc, body, interface, writer.span, context);
-    let args = vec![Expr::Function(task.name.clone()), task.context(), strips.into(), divide_up(length, depth.into())];
+    let manner = i64::from(is_mirrored) * ROWS_MIRRORED + i64::from(is_independent) * ROWS_INDEPENDENT;
+    let cells = divide_up(length, depth.into());
+    let args = vec![Expr::Function(task.name.clone()), task.context(), strips.into(), cells, manner.into()];
     let on_team = task.call(Symbol::new(team_pipeline::ENTRY.symbol), args).at(writer.span);
     let directly = task.call(task.name.clone(), vec![task.context(), 0.into(), 0.into()]).at(writer.span);
     writer.block.extend(task.before);
