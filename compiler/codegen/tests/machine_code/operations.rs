@@ -211,9 +211,19 @@ fn add_case(suite: &mut Suite, signature: &Signature, lanes: u8, operands: Opera
     suite.finish(case, expected);
 }
 
+/// What scalar code may do on 128 bits of reals, in a function with wider vectors.
+fn is_bundle(&Signature { op, result, .. }: &Signature) -> bool {
+    use Op::*;
+    matches!(op, Add | Sub | Mul | Div | Fma | Neg | Abs | Sqrt | Splat | Insert(_) | Reverse)
+        && [Scalar::F32.by(4), Scalar::F64.by(2)].contains(&result)
+}
+
 pub fn add(suite: &mut Suite) {
-    for lanes in suite.target.lane_counts() {
-        for signature in signatures(suite.target, lanes) {
+    let counts = suite.target.lane_counts();
+    for lanes in counts.into_iter().chain([2, 4].into_iter().filter(|lanes| !counts.contains(lanes))) {
+        for signature in
+            signatures(suite.target, lanes).into_iter().filter(|it| counts.contains(&lanes) || is_bundle(it))
+        {
             let mut forms = vec![Operands::InMemory, Operands::InRegisters];
             if signature.params.len() > 1 && !matches!(signature.op, Op::Insert(_)) {
                 let last = signature.params.len() - 1;

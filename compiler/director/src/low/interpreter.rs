@@ -1,7 +1,7 @@
-//! Runs scalar low IR, so that tests can compare what a function does before and after a pass.
+//! Runs low IR that is scalar but for bundles, so that tests can compare what a function does before and after a pass.
 
 use farro_ir::low::{Edge, Function, Inst, InstKind, Terminator, Value};
-use farro_ir::{Const, Effect, Scalar, Storage, fold};
+use farro_ir::{Const, Effect, Op, Scalar, Storage, Type, fold};
 use std::collections::{BTreeMap, HashMap};
 
 /// Each object lies at a multiple of this.
@@ -28,7 +28,8 @@ fn address_of(object: farro_ir::ObjectId) -> i64 {
 
 /// Parameters that an object names get its address, and the others get `numbers` in turn.
 pub fn run(function: &Function, numbers: &[i64]) -> Outcome {
-    let mut machine = Machine { function, values: HashMap::new(), outcome: Outcome::default() };
+    let mut machine =
+        Machine { function, values: HashMap::new(), vectors: HashMap::new(), outcome: Outcome::default() };
     let mut numbers = numbers.iter().copied().cycle();
     let mut block = &function.blocks[function.entry()];
     for (position, &param) in (0..).zip(&block.params) {
@@ -57,6 +58,7 @@ pub fn run(function: &Function, numbers: &[i64]) -> Outcome {
 struct Machine<'a> {
     function: &'a Function,
     values: HashMap<Value, Const>,
+    vectors: HashMap<Value, Vec<Const>>,
     outcome: Outcome,
 }
 
@@ -75,7 +77,34 @@ impl Machine<'_> {
         Const::from_bits(ty, bytes.fold(0, |bits, byte| bits << 8 | u128::from(byte)))
     }
 
+    fn execute_on_lanes(&mut self, inst: &Inst, ty: Type) {
+        let lane_of = |machine: &Self, value, lane: usize| match machine.vectors.get(&value) {
+            Some(lanes) => lanes[lane],
+            None => machine.values[&value],
+        };
+        let mut lanes = Vec::new();
+        for lane in 0..usize::from(ty.lanes) {
+            let args: Vec<Const> = inst.args.iter().map(|&arg| lane_of(self, arg, lane)).collect();
+            let address = |offset: i32| args[0].signed() as i64 + i64::from(offset) + lane as i64 * ty.scalar.bytes();
+            match inst.kind {
+                InstKind::Store(access) => self.store(address(access.offset), args[1]),
+                InstKind::Load(access) => lanes.push(self.load(address(access.offset), ty.scalar)),
+                InstKind::Const(constant) => lanes.push(constant),
+                InstKind::Op(Op::Splat) => lanes.push(args[0]),
+                InstKind::Op(Op::Insert(at)) => lanes.push(args[usize::from(usize::from(at) == lane)]),
+                InstKind::Op(Op::Reverse) => lanes.insert(0, args[0]),
+                InstKind::Op(op) => lanes.extend(fold(op, ty.scalar, &args)),
+                _ => panic!("the interpreter cannot run {inst:?}"),
+            }
+        }
+        self.vectors.extend(inst.results.first().map(|&result| (result, lanes)));
+    }
+
     fn execute(&mut self, inst: &Inst) {
+        let mut types = inst.results.iter().chain(&inst.args).map(|&value| self.function.values[value]);
+        if let Some(ty) = types.find(|ty| ty.is_vector()) {
+            return self.execute_on_lanes(inst, ty);
+        }
         let args = self.read(&inst.args);
         let ty = inst.results.first().map_or(Scalar::I64, |&result| self.function.values[result].scalar);
         let address = |offset: i32| args[0].signed() as i64 + i64::from(offset);

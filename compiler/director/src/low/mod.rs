@@ -40,6 +40,7 @@ const LOOPS: Table = &[
 ];
 
 const EXPAND: Table = &[&division::PASS, &math::PASS];
+const BUNDLES: Table = &[&bundles::PASS];
 
 /// `number` would undo much of this.
 const SCHEDULE: Table = &[
@@ -90,6 +91,9 @@ pub fn optimize(function: &mut Function, options: &Options) {
     }
     if run(LOOPS) | run(EXPAND) {
         run(TIDY);
+    }
+    if run(BUNDLES) {
+        run(&[&dead_code::PASS, &loop_form::PASS, &hoist::PASS]);
     }
     run(SCHEDULE);
 }

@@ -13,7 +13,7 @@ const OPTIONS: fn() -> Options =
     || Options { threads: false, verify: true, ..Options::new(farro_targets::Machine::for_level(3)) };
 
 fn pass_named(name: &str) -> &'static Pass<Function> {
-    let tables = [TIDY, LOCALS, UNROLL, LOOPS, EXPAND, SCHEDULE].into_iter().chain(BRANCHES);
+    let tables = [TIDY, LOCALS, UNROLL, LOOPS, EXPAND, BUNDLES, SCHEDULE].into_iter().chain(BRANCHES);
     tables.flatten().find(|pass| pass.name == name).unwrap_or_else(|| panic!("no pass is named {name}"))
 }
 

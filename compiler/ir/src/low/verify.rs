@@ -69,6 +69,7 @@ fn fits_registers(function: &Function, ty: Type) -> bool {
     match ty.scalar {
         _ if ty.lanes == 1 => true,
         Scalar::Bool | Scalar::I8 if ty.lanes == Type::BYTE_LANES => function.isa == crate::Isa::Avx512,
+        Scalar::F32 | Scalar::F64 if ty.scalar.bytes() * i64::from(ty.lanes) == 16 => true,
         Scalar::I64 | Scalar::F64 => i64::from(ty.lanes) == wide_lanes,
         Scalar::Bool | Scalar::I8 | Scalar::I16 | Scalar::I32 | Scalar::F32 => {
             [wide_lanes, 2 * wide_lanes].contains(&ty.lanes.into())

@@ -1,5 +1,6 @@
 //! Optimization of low IR, for scalar and vector code alike. No pass here changes the bits of a float.
 
+pub mod bundles;
 pub mod carry;
 pub mod cheapen;
 pub mod clean;

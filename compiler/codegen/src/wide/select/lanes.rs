@@ -130,7 +130,7 @@ impl Selector<'_> {
     }
 
     pub(super) fn splat(&mut self, ty: Type, scalar: Value) -> Reg {
-        let for_floats = by_lane(ty, [Vbroadcastss, Vbroadcastsd]);
+        let for_floats = by_lane(ty, [Vbroadcastss, if ty.lanes == 2 { Vmovddup } else { Vbroadcastsd }]);
         if let Some(mem) = self.memory(scalar) {
             return self.make(for_floats, ty, &[Arg::Mem(mem)]);
         }

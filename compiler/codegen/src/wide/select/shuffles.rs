@@ -88,6 +88,9 @@ impl Selector<'_> {
 
     /// Each lane takes the one of `source` that `order` names, counting round and round.
     pub(super) fn permute(&mut self, ty: Type, order: &[u8], source: Arg) -> Reg {
+        if ty.lanes == 2 {
+            return self.make(Vpermilpd, ty, &[source, Arg::Imm(i64::from(order[0] % 2 + order[1] % 2 * 2))]);
+        }
         if ty.lanes == 4 {
             let bits = order.iter().rev().fold(0, |bits, from| bits << 2 | i64::from(from % 4));
             return self.make(by_lane(ty, [Vpermilps, Vpermpd]), ty, &[source, Arg::Imm(bits)]);
