@@ -113,6 +113,10 @@ program clauses
     t = j
     a(:, j) = a(:, j) + t
   end do
+  do j = 1, command_argument_count()   !~ firstprivate(t) lastprivate(t)
+    t = -j
+    a(:, j) = a(:, j) + t
+  end do
   print *, t
   do j = 1, n   !~ private(t)
     call set(t, j)

@@ -178,6 +178,10 @@ impl<'a> Proof<'a> {
                 {
                     return None;
                 }
+                // After no iterations, gfortran hands back a copy that it has not filled.
+                true if self.lp().count.as_int().is_none_or(|it| it < 1) => {
+                    ["firstprivate(", "lastprivate("].into_iter().try_for_each(|clause| self.copy(clause, object))?
+                }
                 true => self.copy("lastprivate(", object)?,
                 false if is_index => (self.site.can_copy(name, variable)
                     && !self.source.bounds.contains(&self.source.index))

@@ -54,7 +54,7 @@ program calls_in_regions
   end do
   ! Chunks go round the team in order.
   !$omp do schedule(static, 3) lastprivate(last)
-  do last = 20, 1, -2
+  do last = 21, 3, -2
     owners(last / 2) = omp_get_thread_num()
   end do
   total = calls

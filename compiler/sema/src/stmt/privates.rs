@@ -97,14 +97,23 @@ fn implied_do_variables<'a>(items: &'a [ast::Expr], names: &mut Vec<&'a ast::Nam
 
 /// The variables of the loops in `block`, outermost first.
 pub(super) fn loop_variables(block: &[ast::Stmt]) -> Vec<&ast::Name> {
-    let (mut names, mut declared) = (Vec::new(), Vec::new());
+    let (mut names, mut declared, mut handed_back) = (Vec::new(), Vec::new(), Vec::new());
     each_statement(block, &mut |stmt| match &stmt.kind {
         ast::StmtKind::Do(it) if let ast::DoKind::Counted(control) = &it.kind => names.push(&control.variable),
         ast::StmtKind::Io(io) => implied_do_variables(&io.items, &mut names),
         ast::StmtKind::Block { decls, .. } => declared.extend(decls),
+        ast::StmtKind::OpenMp(directive)
+            if matches!(directive.constructs[0], ast::Construct::Do | ast::Construct::Sections) =>
+        {
+            let clauses = directive.clauses.iter().filter(|it| it.name.text == "lastprivate");
+            handed_back.extend(clauses.flat_map(|clause| &clause.items));
+        }
         _ => {}
     });
     let declares = |decl: &&ast::Decl, name: &ast::Name| matches!(&decl.kind, ast::DeclKind::Variables { entities, .. } if entities.iter().any(|it| it.name.text == name.text));
+    // What a construct hands back to the team must be shared.
+    let is_name = |item: &&ClauseItem, name: &ast::Name| matches!(item, ClauseItem::Expr(ast::Expr { kind: ast::ExprKind::Name(it), .. }) if it.text == name.text);
+    names.retain(|name| !handed_back.iter().any(|item| is_name(item, name)));
     names.retain(|name| !declared.iter().any(|decl| declares(decl, name)));
     names
 }
