@@ -32,6 +32,11 @@ fn build() -> Result<()> {
     sources.sort();
     fs::write(out.join("runtime_sources.rs"), format!("&[\n{}]", sources.concat()))?;
 
+    // Clippy links nothing.
+    println!("cargo::rerun-if-env-changed=CLIPPY_ARGS");
+    if env::var_os("CLIPPY_ARGS").is_some() {
+        return fs::write(out.join("libfarro_rt.a"), []);
+    }
     let recipe = recipe::Recipe {
         runtime: &runtime,
         abi: &abi,
