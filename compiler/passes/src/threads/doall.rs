@@ -5,9 +5,9 @@
 
 use super::copies::{self, Known};
 use super::watch::Watch;
-use super::{run_pieces, shares};
+use super::{restrict_to_piece, run_pieces, shares};
 use crate::Context;
-use crate::loops::{Writer, as_loop, divide_up, has_inner_loop, restrict};
+use crate::loops::{Writer, as_loop, divide_up, has_inner_loop};
 use crate::outline::{Interface, Outlined, outline};
 use farro_abi::memory::ALIGNMENT;
 use farro_abi::threads::{team_run, team_run_guessing, team_run_in_turn, team_run_watched};
@@ -217,7 +217,7 @@ fn cut(
     let body = writer.nested(|writer| {
         let views = doall.watch.zip(cells).map(|(watch, cells)| watch.instrument(&mut lp, cells, writer));
         let first = writer.fix(Expr::from(piece) * size);
-        restrict(&mut lp, &first, (count - first.clone()).binary(Op::Min, size));
+        restrict_to_piece(&mut lp, &first, (count - first.clone()).binary(Op::Min, size));
         run_piece(lp, piece, doall, &results, window_bytes, writer);
         views.into_iter().for_each(|views| writer.push(StmtKind::Release(views)));
     });

@@ -22,7 +22,8 @@ pub(crate) mod slice;
 use crate::loops::Writer;
 use crate::outline::Outlined;
 use farro_abi::Entry;
-use farro_ir::high::{Call, Expr, StmtKind};
+use farro_ir::Op;
+use farro_ir::high::{Call, Expr, Loop, StmtKind};
 use farro_ir::{Cond, Symbol};
 
 /// Runs `pieces` pieces of `task`, which takes the piece's number. They go to the team through `entry` if there are
@@ -45,4 +46,9 @@ pub(crate) fn call_runtime(writer: &mut Writer, entry: &Entry, args: Vec<Expr>) 
     let result = entry.result.map(|result| writer.proc.temp(result.scalar.into()));
     writer.push(StmtKind::Call(Call::runtime(entry, args, result)));
     result.map_or(false.into(), Expr::from)
+}
+
+/// Later passes must see that a piece starts inside its loop, to find that `j = k + 1, n` still never meets column `k`.
+fn restrict_to_piece(lp: &mut Loop, first: &Expr, count: Expr) {
+    crate::loops::restrict(lp, &first.clone().binary(Op::Max, 0), count);
 }

@@ -5,8 +5,8 @@
 //! the variables that they assign live in memory *cells*. All other statements run at once, after a flush if they need
 //! anything that a stage may still have to do.
 
-use super::shares;
-use crate::loops::{Writer, as_loop, restrict};
+use super::{restrict_to_piece, shares};
+use crate::loops::{Writer, as_loop};
 use crate::normalize::tree::{any_stmt, loop_depth};
 use crate::outline::{Interface, Outlined, Reads, load_value, outline, store_value};
 use crate::{Context, cluster};
@@ -358,7 +358,7 @@ impl Stager<'_> {
             .then(|| self.keep_rows_apart(&mut lp, &count, partials, &inputs, &mut touches, writer));
 
         let (index, [first, length]) = (lp.index, [(); 2].map(|()| writer.proc.temp(Scalar::I64)));
-        restrict(&mut lp, &first.into(), length.into());
+        restrict_to_piece(&mut lp, &first.into(), length.into());
         let body = writer.nested(|writer| {
             self.load(&inputs, writer);
             writer.push(StmtKind::Loop(lp));

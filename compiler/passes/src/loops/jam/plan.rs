@@ -24,7 +24,7 @@ const COPIES: [i64; 4] = [6, 4, 3, 2];
 /// Each row that the copies walk along takes a general register. So many more rows may spill.
 const SPILLED_STREAMS: usize = 2;
 /// Each doubling of vector code must save this share of its accesses.
-const LEAST_SAVING: f64 = 0.15;
+const LEAST_SAVING: f64 = 0.12;
 const MOST_SKEW: i64 = 2;
 
 pub struct Plan {
