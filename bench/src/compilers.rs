@@ -44,6 +44,9 @@ pub struct Compilers {
     /// [default: the newest flang on the PATH]
     #[arg(long, global = true)]
     flang: Option<PathBuf>,
+    /// Build with farro -fopenmp, on the source with its directives
+    #[arg(long, global = true)]
+    directives: bool,
     /// The processor that the rivals compile for
     #[arg(long, global = true, default_value = "native")]
     march: String,
@@ -98,6 +101,10 @@ impl Compilers {
         let mut command = Command::new(self.path(contestant));
         let native = ["-O3".to_owned(), format!("-march={}", self.march)];
         match contestant {
+            Contestant::Farro if self.directives => {
+                source.clone_from(&workload.source);
+                command.arg("-fopenmp")
+            }
             Contestant::Farro => &mut command,
             Contestant::FarroSerial => command.arg("-fno-parallel"),
             Contestant::Gfortran | Contestant::Flang => command.args(native),
