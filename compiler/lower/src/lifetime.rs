@@ -10,10 +10,11 @@ use crate::dispatch::Slot;
 use crate::section::Section;
 use crate::signature::{Dummy, HiddenLength, Passing};
 use crate::value::{Element, Place, Value};
-use farro_abi::values;
-use farro_ir::high::{Arg, Call, Callee, Expr, Proc, Ref, StmtKind};
-use farro_ir::{Cond, Effect, Linkage, Symbol};
-use farro_sema::typed::{Dimensions, ProcId, Type, TypeId};
+use crate::variable::Binding;
+use farro_abi::{memory, values};
+use farro_ir::high::{Arg, Call, Callee, Expr, LoopKind, Proc, Ref, StmtKind};
+use farro_ir::{Cond, Effect, Linkage, Scalar, Symbol};
+use farro_sema::typed::{self, Dimensions, ProcId, Storage, Type, TypeId, VarId};
 use rustc_hash::FxHashSet;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -126,8 +127,30 @@ impl Lowerer<'_> {
         }
     }
 
+    /// The main program's variables outlive it. This leaves the addresses that one holds where a leak checker finds them.
+    pub fn keep_in_sight(&mut self, id: VarId) {
+        let variable = &self.program[id];
+        if !matches!(variable.storage, Storage::Local) || variable.decl.ty.is_procedure() {
+            return;
+        }
+        let holds_addresses = |id: TypeId| {
+            self.program[id].has_allocatable || self.program[id].components.iter().any(|it| it.decl.is_pointer)
+        };
+        let is_deep = variable.decl.ty.derived().is_some_and(holds_addresses);
+        let (from, bytes) = match self.variable(id).binding {
+            Binding::Held(holder) => (holder.at, 8),
+            Binding::Direct(section) if is_deep => (section.start(), self.static_bytes(id)),
+            _ => return,
+        };
+        let keep = |l: &mut Self, word: Ref| l.run(memory::keep::ENTRY, vec![word.load(Scalar::I64)]);
+        match (bytes / 8) as i64 {
+            1 => keep(self, from),
+            words => self.counted(LoopKind::Generated, words.into(), |l, at| keep(l, from.at(at, 8.into()))),
+        }
+    }
+
     /// Finalizes `variable`, unless it is an allocatable that is not allocated.
-    pub fn finalize_variable(&mut self, variable: &farro_sema::typed::Expr) {
+    pub fn finalize_variable(&mut self, variable: &typed::Expr) {
         let exists = self.holder(variable).map_or(true.into(), |holder| holder.is_set());
         self.when(exists, |l| {
             let section = l.section(variable);
@@ -273,7 +296,7 @@ impl Lowerer<'_> {
         }
     }
 
-    fn part_of(&mut self, parent: &Ref, id: TypeId, component: &farro_sema::typed::Component) -> Section {
+    fn part_of(&mut self, parent: &Ref, id: TypeId, component: &typed::Component) -> Section {
         self.component(Place::new(parent.clone(), Type::Derived(id)).into(), component, "")
     }
 

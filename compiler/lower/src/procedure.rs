@@ -137,6 +137,9 @@ impl<'a> Lowerer<'a> {
                 l.region(&body.stmts);
                 l.frame.span = body.end;
             });
+            if life == Life::Endless && !l.options.cluster {
+                body.variables.iter().for_each(|&id| l.keep_in_sight(id));
+            }
             if let Some(description) = description {
                 l.describe_statics(body, description);
             }

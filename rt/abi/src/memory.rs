@@ -15,6 +15,8 @@ entry_points! {
     /// Hints that only a part of these bytes will be used. With a size of zero, that the array at `start` may be short.
     /// With a start of zero, that the next one to be allocated may be.
     WritesArguments fn small_pages(start: i64, bytes: i64);
+    /// Holds on to a word that may be an address, so that a leak checker does not count that memory as lost.
+    WritesArguments fn keep(word: i64);
     /// Aligned memory from this thread's scratch stack, which grows on the heap. Ends the program when there is none.
     WritesArguments fn scratch_push(bytes: i64) -> *mut u8;
     /// Releases `memory`, from `scratch_push`, and all that this thread has pushed since.

@@ -39,6 +39,15 @@ unsafe extern "C" fn farro_free(memory: *mut u8) {
     unsafe { free(memory) }
 }
 
+implements!(memory::keep, farro_keep);
+#[unsafe(no_mangle)]
+extern "C" fn farro_keep(word: i64) {
+    static KEPT: std::sync::Mutex<Vec<i64>> = std::sync::Mutex::new(Vec::new());
+    if let Ok(mut kept) = KEPT.lock() {
+        kept.push(word);
+    }
+}
+
 implements!(memory::scratch_push, farro_scratch_push);
 #[unsafe(no_mangle)]
 extern "C" fn farro_scratch_push(bytes: i64) -> *mut u8 {

@@ -182,7 +182,9 @@ impl Checker<'_> {
             || variable.decl.is_assumed_size()
             || variable.decl.ty.is_procedure() && !variable.decl.is_pointer
             || matches!(variable.storage, Storage::Constant(_) | Storage::Associate | Storage::Pointee(_));
-        let is_scalar = variable.decl.rank() == 0 && variable.decl.ty.kind().is_some() && !variable.decl.is_indirect();
+        let is_scalar = variable.decl.rank() == 0
+            && (variable.decl.ty.is_numeric() || variable.decl.ty.is_logical())
+            && !variable.decl.is_indirect();
         let outer = self.copy_within(level, id, span);
         let is_copied = match unnamed {
             _ if is_shared_anyway || self.is_made_within(level, id) => false,
