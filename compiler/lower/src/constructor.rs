@@ -21,7 +21,7 @@ enum Sink {
 
 /// An item of a constructor, whose size has been found.
 enum Piece<'i> {
-    Values(Array),
+    Values(Box<Array>),
     Loop(Range, VarId, &'i [ArrayItem]),
 }
 
@@ -107,7 +107,7 @@ impl Lowerer<'_> {
         destination: Option<&Destination>,
     ) -> Section {
         let evaluate = |item: &'i ArrayItem| match item {
-            ArrayItem::Value(value) => Piece::Values(self.array(value)),
+            ArrayItem::Value(value) => Piece::Values(self.array(value).into()),
             ArrayItem::Loop(control, inner) => Piece::Loop(self.range(control), control.variable, inner),
         };
         let pieces: Vec<_> = items.iter().map(evaluate).collect();
