@@ -34,6 +34,7 @@ const LOOPS: Table = &[
     &recurrence::PASS,
     &rebase::PASS,
     &strength::PASS,
+    &strength::ROW_STARTS,
     &dead_code::PASS,
     &exit_test::PASS,
     &hoist::PASS,

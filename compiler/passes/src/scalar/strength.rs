@@ -9,18 +9,24 @@ use super::editor::Editor;
 use super::induction::Cycle;
 use super::{CFG_AND_LOOPS, LowFacts};
 use crate::{Context, Pass};
-use farro_ir::Op;
-use farro_ir::low::{BlockId, Function, Inst, InstKind, Value};
+use farro_analysis::natural_loops::NaturalLoop;
+use farro_ir::low::{BlockId, Function, Inst, InstKind, Substitution, Value};
+use farro_ir::{Op, Scalar};
 use indexmap::IndexMap;
 use itertools::Itertools;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 pub const PASS: Pass<Function> =
     Pass { name: "strength", needs: CFG_AND_LOOPS, invalidates: &[], after: &["loop_form", "hoist"], run };
 
+/// Does the same for the starts of rows, which the first pass leaves an outer loop to compute for the loops inside it.
+pub const ROW_STARTS: Pass<Function> = Pass { name: "row_starts", after: &["strength"], run: run_on_rows, ..PASS };
+
 /// A loop with inner loops keeps its registers for them, beyond this many stepping variables.
 const MOST_STEPPING_IN_OUTER: usize = 2;
 
+/// Gives the address that an instruction uses or computes, and the offset left out of it.
+type Split<'a> = dyn Fn(&Editor, &Cycle, &Inst) -> Option<(Linear, i32)> + 'a;
 type Parts = Vec<(Value, Sum)>;
 
 /// A variable that equals the sum of some parts.
@@ -32,7 +38,37 @@ struct Stepping {
 
 fn run(function: &mut Function, facts: &LowFacts, _: &mut Context) -> bool {
     let mut editor = Editor::new(function, Some(facts.cfg()));
-    Cycle::all(facts.loops()).fold(false, |changed, cycle| reduce(&mut editor, &cycle) | changed)
+    let mut reduce = |cycle: Cycle| reduce(&mut editor, &cycle, &split, &mut Substitution::default());
+    Cycle::all(facts.loops()).fold(false, |changed, cycle| reduce(cycle) | changed)
+}
+
+fn run_on_rows(function: &mut Function, facts: &LowFacts, _: &mut Context) -> bool {
+    let (mut editor, mut rebuilt) = (Editor::new(function, Some(facts.cfg())), Substitution::default());
+    for cycle in Cycle::all(facts.loops()).filter(|cycle| !cycle.is_innermost) {
+        let inward = handed_inward(&editor, &cycle);
+        reduce(&mut editor, &cycle, &|editor, cycle, inst| row_start(editor, cycle, inst, &inward), &mut rebuilt);
+    }
+    rebuilt.apply(function);
+    !rebuilt.is_empty()
+}
+
+/// The values that the loops directly inside `cycle` use, or start from.
+fn handed_inward(editor: &Editor, cycle: &Cycle) -> FxHashSet<Value> {
+    let inner = cycle.blocks.iter().filter_map(|&block| Some(&cycle.loops[cycle.loops.headed_by(block)?]));
+    let inner = inner.filter(|it| it.is_innermost && it.parent == Some(cycle.id));
+    let blocks = &editor.function.blocks;
+    let uses = |inner: &NaturalLoop| {
+        let starts = inner.preheader.into_iter().flat_map(|block| blocks[block].terminator.uses());
+        starts.chain(inner.blocks.iter().flat_map(|&block| blocks[block].uses())).collect_vec()
+    };
+    inner.flat_map(uses).collect()
+}
+
+fn row_start(editor: &Editor, cycle: &Cycle, inst: &Inst, inward: &FxHashSet<Value>) -> Option<(Linear, i32)> {
+    let value = *inst.results.first().filter(|it| inward.contains(it) && editor.ty(**it) == Scalar::PTR.into())?;
+    let linear = matches!(inst.kind, InstKind::Op(Op::Add | Op::Sub)).then(|| Linear::of(editor, cycle, value, 0))?;
+    let steps_far = linear.parts.iter().any(|(_, stride)| stride.as_constant().is_none_or(|it| it.abs() > 8));
+    (steps_far && linear.parts.iter().all(|(part, _)| *part != value)).then_some((linear, 0))
 }
 
 /// The address of `inst` in linear form, and the offset left out of it.
@@ -53,7 +89,7 @@ fn is_scale(stride: &Sum) -> bool {
     matches!(stride.as_constant(), Some(1 | 2 | 4 | 8))
 }
 
-fn reduce(editor: &mut Editor, cycle: &Cycle) -> bool {
+fn reduce(editor: &mut Editor, cycle: &Cycle, split: &Split, rebuilt: &mut Substitution) -> bool {
     let blocks = cycle.own_blocks().filter(|&block| !editor.function.blocks[block].cold).collect_vec();
     let insts = blocks.iter().flat_map(|&block| &editor.function.blocks[block].insts);
     let addresses = insts.map(|inst| split(editor, cycle, inst)).collect_vec();
@@ -70,7 +106,11 @@ fn reduce(editor: &mut Editor, cycle: &Cycle) -> bool {
         for mut inst in std::mem::take(&mut editor.function.blocks[block].insts) {
             editor.span = inst.span;
             if let Some((linear, offset)) = addresses.next().flatten() {
-                inst.args[0] = rebuild(editor, cycle, block, &linear, stepping.get(&linear.parts).copied());
+                let address = rebuild(editor, cycle, block, &linear, stepping.get(&linear.parts).copied());
+                match inst.kind {
+                    InstKind::Op(_) => rebuilt.insert(inst.results[0], address),
+                    _ => inst.args[0] = address,
+                }
                 inst.access_mut().into_iter().for_each(|access| access.offset = offset);
             }
             editor.block = block;

@@ -35,6 +35,8 @@ pub struct Layout {
     has_math: bool,
     has_checks: bool,
     is_strided: bool,
+    /// Whether a store has a constant step of several elements.
+    stores_apart: bool,
     is_bytewise: bool,
     /// The accesses outside branches that a mask would turn into a gather or a scatter.
     scattered: usize,
@@ -53,6 +55,7 @@ impl Layout {
             has_math: false,
             has_checks: has_checks(&lp.body),
             is_strided: false,
+            stores_apart: false,
             is_bytewise: partials.vars().next().is_none() && is_bytewise(&lp.body, shapes),
             scattered: 0,
             has_shared_floats: false,
@@ -98,6 +101,7 @@ impl Layout {
     /// Up to how many iterations scalar code is quicker, since masks, stalled loads and combining lanes take their time.
     pub fn most_scalar_iterations(self, partials: &Partials) -> i64 {
         match partials.vars().count() {
+            0 if self.has_costly_masks(partials) => 4,
             // Masks make gathers and scatters of strided accesses.
             0 if self.is_strided && self.operations <= 2 * SMALL_BODY && !self.is_always_masked() => 4,
             _ if self.inner_loops > 0 => 0,
@@ -108,9 +112,12 @@ impl Layout {
         }
     }
 
-    /// Whether scalar code finishes what whole groups leave sooner than the gathers and scatters that masks would need.
+    /// Whether scalar code finishes what whole groups leave sooner than the gathers, scatters or shuffled masks that lanes would need.
     pub fn has_costly_masks(self, partials: &Partials) -> bool {
-        self.is_strided && self.is_streaming() && !self.has_checks && partials.vars().next().is_none()
+        let shuffles_masks = self.stores_apart && self.inner_loops == 0 && self.operations <= SMALL_BODY;
+        (self.is_strided && self.is_streaming() || shuffles_masks)
+            && !self.has_checks
+            && partials.vars().next().is_none()
     }
 
     /// Whether the loop does so little that memory sets its pace.
@@ -193,6 +200,8 @@ impl Survey<'_> {
             StmtKind::Assign(var, _) if self.shapes.of_var(*var) == Shape::Varying => self.hold(var.ty),
             StmtKind::Store(to, value) => {
                 self.layout.has_shared_floats |= value.ty().is_float() && self.shapes.is_shared_update(to, value);
+                let step = self.shapes.of_address(to).step().filter(|_| !self.shapes.is_private(to.object));
+                self.layout.stores_apart |= step.is_some_and(|step| step.abs() > value.ty().bytes());
                 self.access(to, value.ty());
             }
             StmtKind::Loop(inner) => {
