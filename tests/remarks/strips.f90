@@ -1,8 +1,9 @@
-! Parallel nests beside wavefronts, and rows of pointers that overlap or do not.
+! Parallel nests beside wavefronts, leaning strips, and rows of pointers that overlap or do not.
 program strips
   implicit none
   integer, allocatable :: u(:,:,:), f(:,:,:)
   integer, pointer :: old(:,:), new(:,:), whole(:,:)
+  real, allocatable :: plane(:,:)
   integer :: n, i, j, k, step, shift
 
   n = 70 + command_argument_count()
@@ -31,6 +32,20 @@ program strips
     end do
     print *, sum(u), sum(f)
   end do
+
+  allocate (plane(0:20*n+1,0:3*n+1), source=1.0)
+  do j = 1, 3 * n   !~ threaded, unrolled
+    do i = 1, 20 * n
+      plane(i,j) = abs(abs(abs(plane(i-1,j) - i) + plane(i+1,j-1) - j) - plane(i-1,j+1) * 2) - plane(i+1,j-1)
+    end do
+  end do
+  print *, sum(int(plane, 8))
+  do j = 1, 3 * n   !~ not threaded, not unrolled
+    do i = 1, 20 * n
+      plane(i,j) = abs(plane(i-1,j) - plane(20*n+1-i,j-1))
+    end do
+  end do
+  print *, sum(int(plane, 8))
 
   allocate (whole(0:2*n+2,0:3*n))
   do shift = 0, 3

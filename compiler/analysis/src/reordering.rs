@@ -1,6 +1,7 @@
 //! Whether the iterations of two loops, nested or side by side, may run in another order.
 
 use crate::dependence::Meeting;
+use crate::poly::Poly;
 use crate::region::{Access, Region, ScopeId};
 use farro_ir::high::Var;
 use itertools::Itertools;
@@ -35,10 +36,27 @@ impl Region<'_> {
             Meeting::Anytime => None,
         };
         (self.is_within(a.scope, inner) && self.is_within(b.scope, inner)).then_some(())?;
-        match (distance(outer), distance(inner)) {
+        let down = distance(outer);
+        match (down, distance(inner).or_else(|| self.leaning_distance((a, b), outer, down?, inner))) {
             (Some(0), _) | (_, Some(0)) => Some(0),
             (down, across) => Some((-across? * down?.signum() + down?.abs() - 1).div_euclid(down?.abs())),
         }
+    }
+
+    /// How many iterations of `inner` apart the two meet when they are `down` apart in `outer`, by a subscript that
+    /// follows both loops.
+    fn leaning_distance(&self, (a, b): (&Access, &Access), outer: ScopeId, down: i64, inner: ScopeId) -> Option<i64> {
+        let (a, b) = (a.place.as_ref()?, b.place.as_ref()?);
+        let (row, column) = (self.scopes[outer].counted()?.0, self.scopes[inner].counted()?.0);
+        (self.have_one_shape(a, b) && a.offset == b.offset).then_some(())?;
+        a.indices.iter().zip(&b.indices).find_map(|(x, y)| {
+            let (step, start) = x.linear_in(column)?;
+            let (same_step, later) = y.substitute(&row.into(), &(Poly::from(row) + down)).linear_in(column)?;
+            (step == same_step
+                && self.is_invariant(&start.linear_in(row).filter(|(lean, _)| lean.as_constant().is_some())?.1))
+            .then_some(())?;
+            (start - later).divide_exactly(step.as_constant().filter(|&step| step != 0)?)?.as_constant()
+        })
     }
 
     /// Two accesses in `inner` whose order may change if it is interchanged with `outer`.

@@ -6,10 +6,10 @@
 use super::shares;
 use crate::Context;
 use crate::loops::jam::ROW_MULTIPLE;
-use crate::loops::{Writer, as_loop, divide_up, has_inner_loop, restrict};
+use crate::loops::{Writer, as_loop, divide_up, has_inner_loop, restrict, substitute};
 use crate::outline::{Interface, outline};
 use farro_abi::threads::{ROWS_INDEPENDENT, ROWS_MIRRORED, team_pipeline, team_size};
-use farro_ir::high::{Block, Call, Expr, Loop, Partials, Ref, StmtKind};
+use farro_ir::high::{Block, Call, Expr, Loop, Partials, Ref, StmtKind, Var};
 use farro_ir::{Cond, Op, Scalar, Symbol};
 
 /// How many cells the least work that is worth a region makes.
@@ -22,6 +22,8 @@ const FIXED_STRIPS: i64 = 8;
 const STREAMING_STRIP: i64 = 700;
 /// A wavefront with fewer cells a strip spends too long filling and draining.
 const FEWEST_CELLS_A_STRIP: i64 = 3;
+/// The corners of a band, which are not jammed, grow with the square of its height.
+const WIDE_BANDS_FROM: i64 = 1000;
 
 pub struct Wavefront {
     /// How far the strips lean back on each iteration of the outer loop.
@@ -41,6 +43,53 @@ impl Wavefront {
     /// Whether each thread has one strip of `outer`, which stays in its place.
     pub fn has_settled_strips(&self, outer: &Loop) -> bool {
         self.skew == 0 && self.partials.vars().next().is_none() && outer.body.iter().filter_map(as_loop).count() == 1
+    }
+}
+
+/// The nest, whose inner loops run over the start and the count in `part`.
+struct Rows {
+    outer: Loop,
+    part: [Var; 2],
+    skew: i64,
+    width: Expr,
+}
+
+impl Rows {
+    /// Appends so many rows from the first on, between two leaning sides, as far as those lie inside the nest.
+    fn clipped(&self, [first, count]: [Expr; 2], [left, right]: [Expr; 2], writer: &mut Writer) {
+        let (mut outer, [start, length]) = (self.outer.clone(), self.part);
+        let lean = Expr::from(outer.index) * self.skew;
+        let bounds = writer.nested(|writer| {
+            writer.assign(start, (left - lean.clone()).binary(Op::Max, 0));
+            writer.assign(length, (right - lean).binary(Op::Min, self.width.clone()) - start);
+        });
+        outer.body.splice(0..0, bounds);
+        restrict(&mut outer, &first, count);
+        writer.push(StmtKind::Loop(outer));
+    }
+
+    /// The same, with the middle of each band of rows as a nest of its own. Its rows have one length, so they can be jammed.
+    fn in_bands(&self, [first, count]: [Expr; 2], [left, right]: [Expr; 2], writer: &mut Writer) {
+        let is_wide = self.width.clone().compare(Cond::Ge, WIDE_BANDS_FROM * self.skew);
+        let height = writer.fix(is_wide.select(ROW_MULTIPLE.into(), (ROW_MULTIPLE / 4).into()));
+        writer.repeat(divide_up(count.clone(), height.clone()), |writer, band| {
+            let above = writer.fix(band * height.clone());
+            let (top, rows) = (writer.fix(first + above.clone()), writer.fix((count - above).binary(Op::Min, height)));
+            let within = |side: Expr, least: &Expr| side.binary(Op::Max, least.clone()).binary(Op::Min, right.clone());
+            let from = writer.fix(within((top.clone() + rows.clone() - 1) * self.skew, &left));
+            let to = writer.fix(within(top.clone() * self.skew + self.width.clone(), &from));
+            let mut middle = self.outer.clone();
+            substitute(&mut middle.body, self.part[0], &(from.clone() - Expr::from(middle.index) * self.skew));
+            substitute(&mut middle.body, self.part[1], &writer.fix(to.clone() - from.clone()));
+            restrict(&mut middle, &top, rows.clone());
+            let middle = writer.proc.duplicate(&[StmtKind::Loop(middle).at(writer.span)]);
+            writer.repeat(2.into(), |writer, end| {
+                let is_left = end.compare(Cond::Eq, 0);
+                let sides = [(left, to), (from, right)].map(|(a, b)| writer.fix(is_left.clone().select(a, b)));
+                self.clipped([top, rows], sides, writer);
+                writer.branch(is_left, middle, Block::new());
+            });
+        });
     }
 }
 
@@ -93,21 +142,19 @@ pub fn run_as_wavefront(
             .push(StmtKind::Reserve { object: results, bytes: Expr::from(strips) * shares::bytes(&partials).max(64) });
     }
     let [strip, cell] = ["strip", "cell"].map(|name| writer.proc.new_var(name, Scalar::I64));
-    let bounds = writer.nested(|writer| {
-        let start = Expr::from(strip) * strip_width - Expr::from(outer.index) * skew;
-        let first = writer.fix(start.clone().binary(Op::Max, 0));
-        let count = writer.fix((start + strip_width).binary(Op::Min, width) - first.clone());
-        for stmt in &mut outer.body {
-            if let StmtKind::Loop(row) = &mut stmt.kind {
-                restrict(row, &first, count.clone());
-            }
+    let part = [(); 2].map(|()| writer.proc.temp(Scalar::I64));
+    for stmt in &mut outer.body {
+        if let StmtKind::Loop(row) = &mut stmt.kind {
+            restrict(row, &part[0].into(), part[1].into());
         }
-    });
+    }
     finish(&mut outer.body, writer, context);
-    outer.body.splice(0..0, bounds);
+    let rows = Rows { outer, part, skew, width };
     let body = writer.nested(|writer| {
         let first = writer.fix(Expr::from(cell) * depth);
-        restrict(&mut outer, &first, (length.clone() - first.clone()).binary(Op::Min, depth));
+        let count = writer.fix((length.clone() - first.clone()).binary(Op::Min, depth));
+        let left = writer.fix(Expr::from(strip) * strip_width);
+        let sides = [left.clone(), writer.fix(left + strip_width)];
         let [start, resume] = [true, false].map(|is_first| {
             writer.nested(|writer| {
                 if is_first {
@@ -118,7 +165,10 @@ pub fn run_as_wavefront(
             })
         });
         writer.branch(Expr::from(cell).compare(Cond::Eq, 0), start, resume);
-        writer.push(StmtKind::Loop(outer));
+        match skew > 0 && !is_deep {
+            true => rows.in_bands([first, count], sides, writer),
+            false => rows.clipped([first, count], sides, writer),
+        }
         shares::save(&partials, &share(strip.into()), writer);
     });
     let interface = Interface { kind: "cell", params: &[strip, cell], outputs: &[] };
