@@ -54,7 +54,7 @@ impl Mode {
             Mode::Gfortran => (format!("{gfortran} -fcheck=bounds a.f90"), vec![threads(1)]),
             Mode::Openmp => {
                 let emit = format!("{BUILD} -march=eager.toml --emit=openmp -o b.f90");
-                (format!("{emit}; {gfortran} -fopenmp b.f90"), vec![threads(3)])
+                (format!("{emit}; {gfortran} -fopenmp b.f90"), vec![format!("ulimit -s unlimited; {}", threads(3))])
             }
         }
     }
