@@ -20,7 +20,7 @@ pub enum Mode {
     Narrow,
     /// Without knowing the callers of the procedures.
     Apart,
-    /// With bounds checks.
+    /// With checks of bounds and assertions.
     Checked,
     /// On 2 and 3 ranks.
     Cluster,
@@ -46,7 +46,7 @@ impl Mode {
             Mode::Strict => (farro("-march=eager.toml -ffp-model=strict"), all_widths),
             Mode::Narrow => (farro("-march=x86-64"), vec![threads(2)]),
             Mode::Apart => (farro("-march=eager.toml -fno-whole-program -c") + "; $farro a.o", all_widths),
-            Mode::Checked => (farro("-march=eager.toml -fcheck=bounds"), all_widths),
+            Mode::Checked => (farro("-march=eager.toml -fcheck=bounds,assertions"), all_widths),
             Mode::Cluster => {
                 let ranks = [2, 3].map(|ranks| format!("OMP_NUM_THREADS=1 {MPIRUN} -np {ranks} ./a.out"));
                 (farro("-march=eager.toml --cluster"), ranks.into())

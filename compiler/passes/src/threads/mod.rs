@@ -19,7 +19,7 @@ pub(crate) mod shares;
 
 pub(crate) mod slice;
 
-use crate::loops::Writer;
+use crate::loops::{Writer, has_inner_loop, restrict};
 use crate::outline::Outlined;
 use farro_abi::Entry;
 use farro_ir::Op;
@@ -48,7 +48,8 @@ pub(crate) fn call_runtime(writer: &mut Writer, entry: &Entry, args: Vec<Expr>) 
     result.map_or(false.into(), Expr::from)
 }
 
-/// Later passes must see that a piece starts inside its loop, to find that `j = k + 1, n` still never meets column `k`.
+/// Jamming must see that a piece of a nest starts inside it, to find that `j = k + 1, n` still never meets column `k`.
 fn restrict_to_piece(lp: &mut Loop, first: &Expr, count: Expr) {
-    crate::loops::restrict(lp, &first.clone().binary(Op::Max, 0), count);
+    let first = if has_inner_loop(lp) { first.clone().binary(Op::Max, 0) } else { first.clone() };
+    restrict(lp, &first, count);
 }
