@@ -95,12 +95,12 @@ pub fn whole(l: &mut Lowerer, intrinsic: Intrinsic, selection: &Selection, ty: T
         Intrinsic::Any | Intrinsic::All if is_long => until_decided(l, intrinsic, &selection.array).into(),
         _ if ty.is_character() => extreme_text(l, selection, intrinsic == Intrinsic::Maxval),
         _ if ty.is_real() && is_extreme(intrinsic) && selection.mask.is_some() => {
-            let any_counts = l.var_with(false);
+            let count = l.var_with(0);
             let value = selection.fold(l, start(intrinsic, ty), |l, total, value| {
-                l.set(any_counts, Expr::Op(Op::Or, Scalar::Bool, vec![any_counts.into(), true.into()]));
+                l.set(count, Expr::from(count) + 1);
                 step(l, intrinsic, total, value)
             });
-            finish(intrinsic, value, !Expr::from(any_counts))
+            finish(intrinsic, value, is_zero(&count.into()))
         }
         _ => {
             let value = selection.fold(l, start(intrinsic, ty), |l, total, value| step(l, intrinsic, total, value));

@@ -1,6 +1,6 @@
 //! Gives a light array statement a plain version for a handful of elements, which is over before a kernel is entered.
 
-use super::{Writer, as_loop, has_inner_loop};
+use super::{Writer, as_loop, has_inner_loop, reads};
 use crate::normalize::tree::{any_stmt, assigned_vars, is_call, is_cycle, is_steady, size, when};
 use farro_ir::high::{Block, Expr, Loop, LoopKind, Stmt, StmtKind, Var};
 use farro_ir::{Cond, Op};
@@ -37,7 +37,13 @@ fn test(stmt: &Stmt) -> Option<Expr> {
     };
     (size(nest) <= LARGEST && !any_stmt(nest, &is_heavy)).then_some(())?;
     let counts = counts(as_loop(stmt)?, &mut assigned_vars(nest))?;
-    let picks = |stmt: &Stmt| matches!(&stmt.kind, StmtKind::If { then, otherwise, .. } if otherwise.is_empty() && assigned_vars(then).len() > 1);
+    let picks = |stmt: &Stmt| match &stmt.kind {
+        StmtKind::If { condition, then, .. } => {
+            let assigned = assigned_vars(then);
+            assigned.len() > 1 && assigned.into_iter().any(|var| reads(condition, var))
+        }
+        _ => false,
+    };
     let stores = |stmt: &Stmt| matches!(stmt.kind, StmtKind::Store(..));
     let most = match counts.len() {
         1 if any_stmt(nest, &picks) => MOST_IN_A_SEARCH,
