@@ -1,7 +1,7 @@
 //! OPEN and CLOSE. A statement that fails leaves the file as it was.
 
 use std::ffi::{CString, OsString};
-use std::fs::{File, OpenOptions};
+use std::fs::{File, Metadata, OpenOptions};
 use std::io;
 use std::os::fd::FromRawFd;
 use std::os::unix::ffi::OsStringExt;
@@ -113,16 +113,15 @@ fn connect<'a>(held: &'a mut Held, status: Status, given: &Specifiers) -> Result
     Code::BadOption.fail_if(named_scratch, "FILE parameter must not be present in OPEN statement")?;
 
     disconnect(held, false)?;
-    let (file, name, action) = if status == Status::Scratch {
+    let (metadata, file, name, action) = if status == Status::Scratch {
         let (file, name) = scratch_file().map_err(|error| Error::from(error).during("Cannot open scratch file"))?;
-        (file, name, action.unwrap_or_default())
+        (file.metadata()?, file, name, action.unwrap_or_default())
     } else {
         let name = given.path().map_or_else(|| format!("fort.{}", held.number()).into(), Path::to_path_buf);
-        let (file, action) = named_file(&name, status, action)
+        let (metadata, file, action) = named_file(&name, status, action)
             .map_err(|error| Error::from(error).during(format_args!("Cannot open file '{}'", name.display())))?;
-        (file, name, action)
+        (metadata, file, name, action)
     };
-    let metadata = file.metadata()?;
     let mut unit = Unit::new(Buffer::new(file, metadata.is_file()), name, action);
     unit.scratch = status == Status::Scratch;
     (unit.access, unit.form, unit.modes) = (access, Some(form), modes);
@@ -135,7 +134,7 @@ fn connect<'a>(held: &'a mut Held, status: Status, given: &Specifiers) -> Result
 }
 
 /// Without ACTION=, takes as much access as the file's permissions give.
-fn named_file(name: &Path, status: Status, action: Option<Action>) -> io::Result<(File, Action)> {
+fn named_file(name: &Path, status: Status, action: Option<Action>) -> io::Result<(Metadata, File, Action)> {
     let attempt = |action| {
         let creation = match status {
             Status::New => libc::O_CREAT | libc::O_EXCL,
@@ -146,7 +145,8 @@ fn named_file(name: &Path, status: Status, action: Option<Action>) -> io::Result
         let mut options = OpenOptions::new();
         let file =
             options.read(action != Action::Write).write(action != Action::Read).custom_flags(creation).open(name)?;
-        if file.metadata()?.is_dir() { Err(io::Error::from_raw_os_error(libc::EISDIR)) } else { Ok((file, action)) }
+        let metadata = file.metadata()?;
+        if metadata.is_dir() { Err(io::Error::from_raw_os_error(libc::EISDIR)) } else { Ok((metadata, file, action)) }
     };
     let denied = |error: &io::Error| matches!(error.raw_os_error(), Some(libc::EACCES | libc::EPERM | libc::EROFS));
     match attempt(action.unwrap_or_default()) {
