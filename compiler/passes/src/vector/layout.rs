@@ -78,7 +78,9 @@ impl Layout {
     /// How many iterations run together on `isa`, where that is free to choose.
     pub fn group(self, isa: Isa) -> u32 {
         let is_one_chain = self.depth >= LONG_CHAIN && 3 * self.depth >= self.operations;
-        let registers = if self.has_long_chains() || is_one_chain || self.operations <= TINY_BODY { 2 } else { 1 };
+        // A strided access takes an instruction for each lane.
+        let is_tiny = self.operations <= TINY_BODY && !self.is_strided;
+        let registers = if self.has_long_chains() || is_one_chain || is_tiny { 2 } else { 1 };
         registers * self.register_lanes(isa)
     }
 
