@@ -70,7 +70,7 @@ unsafe extern "C" fn farro_copy_and_pad(to: *mut u8, from: *const u8, bytes: i64
         move_few(to, from, bytes);
         match blanks {
             ..=0 => {}
-            ..=FEW_BYTES => move_few(rest, [b' '; FEW_BYTES as usize].as_ptr(), blanks),
+            1..=FEW_BYTES => move_few(rest, [b' '; FEW_BYTES as usize].as_ptr(), blanks),
             _ => rest.write_bytes(b' ', blanks as usize),
         }
     }
