@@ -206,11 +206,11 @@ entries! {
 
 /// Fills `to` with copies of `from`, doubling what is there at each step.
 fn repeat(to: &mut [u8], from: &[u8]) {
-    match from {
+    match *from {
         _ if to.is_empty() => {}
-        &[byte] => to.fill(byte),
-        &[a, b] => to.as_chunks_mut().0.fill([a, b]),
-        &[a, b, c, d] => to.as_chunks_mut().0.fill([a, b, c, d]),
+        [byte] => to.fill(byte),
+        [a, b] => to.as_chunks_mut().0.fill([a, b]),
+        [a, b, c, d] => to.as_chunks_mut().0.fill([a, b, c, d]),
         _ if to.len() <= 2 * SHORT => {
             for at in 0..to.len() {
                 to[at] = if at < from.len() { from[at] } else { to[at - from.len()] };
