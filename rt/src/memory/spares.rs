@@ -75,8 +75,8 @@ impl Drop for Owner {
 #[inline]
 pub fn take(bytes: usize) -> Option<*mut u8> {
     let chain = match bytes {
-        ..ALIGNED_FROM => ((bytes + HEADER + STEP - 1) / STEP).max(2),
-        ..KEPT_BELOW => SMALL_CHAINS + bytes.div_ceil(ALIGNMENT),
+        ..ALIGNED_FROM => (bytes + HEADER).div_ceil(STEP).max(2),
+        ALIGNED_FROM..KEPT_BELOW => SMALL_CHAINS + bytes.div_ceil(ALIGNMENT),
         _ => return None,
     };
     SPARES.with(|spares| spares.chains[chain].pop())
