@@ -23,6 +23,8 @@ pub const LOOP: ScopeId = 1;
 const MOST_PAIRS: usize = 60_000;
 /// The comparisons that a test before a loop may take.
 const MOST_TESTS: usize = 192;
+/// A test that a loop is shorter than such a distance would seldom pass, so lockstep serves better.
+const NEAR: i64 = 64;
 /// The largest array that is copied whole for a reduction that may use only a little of it.
 const LARGEST_WHOLE: i64 = 1 << 18;
 
@@ -321,20 +323,24 @@ impl Pairs<'_> {
             return Ok(());
         }
         *self.budget = self.budget.checked_sub(1).ok_or(Obstacle::TooLarge)?;
-        if let Some(clause) = region.independence(x, y, LOOP) {
+        let clause = region.independence(x, y, LOOP);
+        if clause.as_ref().is_some_and(|clause| clause.iter().any(Vec::is_empty)) {
+            return Ok(());
+        }
+        let in_no_inner_loop = region.loop_of(x.scope) == LOOP && region.loop_of(y.scope) == LOOP;
+        let forward_distance = match in_no_inner_loop.then(|| region.meeting(x, LOOP, y, LOOP)) {
+            Some(Meeting::Apart(distance)) => {
+                distance.as_constant().filter(|&later| if later > 0 { a.last < b.first } else { b.last < a.first })
+            }
+            _ => None,
+        };
+        if let Some(clause) = clause.filter(|_| forward_distance.is_none_or(|it| it.abs() > NEAR)) {
             self.condition.and(clause);
             return Ok(());
         }
         let (write, other) = if x.writes { (x, y) } else { (y, x) };
         let obstacle = Obstacle::Memory { write: write.span, other: other.span, object: write.object };
-        let in_no_inner_loop = region.loop_of(x.scope) == LOOP && region.loop_of(y.scope) == LOOP;
-        let runs_forward = match region.meeting(x, LOOP, y, LOOP) {
-            Meeting::Apart(distance) if in_no_inner_loop => {
-                distance.as_constant().is_some_and(|later| if later > 0 { a.last < b.first } else { b.last < a.first })
-            }
-            _ => false,
-        };
-        if !runs_forward {
+        if forward_distance.is_none() {
             return Err(obstacle);
         }
         self.lockstep.get_or_insert(obstacle);

@@ -73,6 +73,8 @@ pub const RULE_APART: i32 = 2;
 pub const ROWS_MIRRORED: i64 = 1;
 /// No cell of a pipeline needs the one above it.
 pub const ROWS_INDEPENDENT: i64 = 2;
+/// The rows of a pipeline take about as long as each other.
+pub const ROWS_EVEN: i64 = 4;
 
 /// The most tasks in one graph.
 pub const MOST_TASKS: usize = 32;

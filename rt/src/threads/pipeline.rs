@@ -8,7 +8,7 @@ use super::bell::{self, Bell};
 use super::share::Job;
 use super::team::{JOIN_PATIENCE, Team};
 use crossbeam::utils::CachePadded;
-use farro_abi::threads::{ROWS_INDEPENDENT, ROWS_MIRRORED};
+use farro_abi::threads::{ROWS_EVEN, ROWS_INDEPENDENT, ROWS_MIRRORED};
 use std::sync::atomic::{AtomicI64, AtomicUsize, Ordering, fence};
 use std::time::Duration;
 
@@ -39,6 +39,12 @@ pub fn run(team: &'static Team, rows: i64, columns: i64, manner: i64, cell: &dyn
     }
     if width < 2 {
         return run_alone(rows, columns, cell);
+    }
+    if manner & ROWS_EVEN != 0 && rows > width && rows % width == 0 {
+        // Each thread takes neighbouring rows as one, so that it borders on only two others.
+        let each = rows / width;
+        let together = |group: i64, column| (group * each..(group + 1) * each).for_each(|row| cell(row, column));
+        return run(team, width, columns, manner, &together);
     }
     let pipeline = Pipeline {
         cell,

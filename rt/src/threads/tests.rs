@@ -4,6 +4,7 @@ use super::share::Job;
 use super::size::Size;
 use super::team::Team;
 use super::{float_state, pipeline};
+use farro_abi::threads::{ROWS_EVEN, ROWS_MIRRORED};
 use std::hint::black_box;
 use std::sync::Barrier;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
@@ -98,9 +99,9 @@ fn workers_adopt_the_mode_and_return_their_flags() {
 fn pipeline_cells_follow_their_neighbours() {
     for team in [team(1, 1), team(2, 2), team(5, 5), team(7, 2)] {
         for (rows, columns) in [(0, 3), (3, 0), (1, 9), (9, 1), (2, 2), (300, 7), (40, 200)] {
-            let runs = counters(rows * columns);
+            let (runs, manner) = (counters(rows * columns), if rows == 40 { ROWS_EVEN | ROWS_MIRRORED } else { 0 });
             let count = |row: i64, column: i64| &runs[(row * columns + column) as usize];
-            pipeline::run(team, rows, columns, rows % 2 * farro_abi::threads::ROWS_MIRRORED, &|row, column| {
+            pipeline::run(team, rows, columns, manner, &|row, column| {
                 assert!(row == 0 || count(row - 1, column).load(Relaxed) == 1);
                 assert!(column == 0 || count(row, column - 1).load(Relaxed) == 1);
                 if (row + column) % 97 == 0 {

@@ -8,7 +8,7 @@ use crate::Context;
 use crate::loops::jam::ROW_MULTIPLE;
 use crate::loops::{Writer, as_loop, divide_up, has_inner_loop, restrict, substitute};
 use crate::outline::{Interface, outline};
-use farro_abi::threads::{ROWS_INDEPENDENT, ROWS_MIRRORED, team_pipeline, team_size};
+use farro_abi::threads::{ROWS_EVEN, ROWS_INDEPENDENT, ROWS_MIRRORED, team_pipeline, team_size};
 use farro_ir::high::{Block, Call, Expr, Loop, Partials, Ref, StmtKind, Var};
 use farro_ir::{Cond, Op, Scalar, Symbol};
 
@@ -40,9 +40,9 @@ pub struct Wavefront {
 }
 
 impl Wavefront {
-    /// Whether each thread has one strip of `outer`, which stays in its place.
-    pub fn has_settled_strips(&self, outer: &Loop) -> bool {
-        self.skew == 0 && self.partials.vars().next().is_none() && outer.body.iter().filter_map(as_loop).count() == 1
+    /// Whether each thread has one part of every row, which stays in its place.
+    pub fn has_settled_strips(&self) -> bool {
+        self.skew == 0 && self.partials.vars().next().is_none()
     }
 }
 
@@ -101,7 +101,7 @@ pub fn run_as_wavefront(
     context: &mut Context,
     finish: impl FnOnce(&mut Block, &mut Writer, &mut Context),
 ) {
-    let is_settled = wavefront.has_settled_strips(&outer);
+    let has_several_rows = outer.body.iter().filter_map(as_loop).count() > 1;
     let Wavefront { skew, width, work, partials, is_mirrored, is_independent } = wavefront;
     let [length, width, work] = [outer.count.clone(), width, work].map(|value| writer.fix(value));
     let is_deep = outer.body.iter().find_map(as_loop).is_some_and(has_inner_loop);
@@ -121,7 +121,7 @@ pub fn run_as_wavefront(
             writer.push(StmtKind::Call(Call::runtime(team_size::ENTRY, Vec::new(), Some(threads))));
             // Leaning strips differ in length, which more of them even out. Narrow ones keep in cache what one loop
             // leaves for the next.
-            Expr::from(threads) * if is_settled { 1 } else { 4 }
+            Expr::from(threads) * if skew > 0 || has_several_rows { 4 } else { 1 }
         };
         let cells = writer.fix(work / (threshold / CELLS_AT_THRESHOLD));
         let most = (width.clone() / narrowest).binary(Op::Min, length.clone() / FEWEST_CELLS_A_STRIP);
@@ -173,7 +173,8 @@ pub fn run_as_wavefront(
     });
     let interface = Interface { kind: "cell", params: &[strip, cell], outputs: &[] };
     let task = outline(writer.proc, body, interface, writer.span, context);
-    let manner = i64::from(is_mirrored) * ROWS_MIRRORED + i64::from(is_independent) * ROWS_INDEPENDENT;
+    let manner = [(is_mirrored, ROWS_MIRRORED), (is_independent, ROWS_INDEPENDENT), (skew == 0, ROWS_EVEN)];
+    let manner: i64 = manner.iter().map(|&(holds, bit)| i64::from(holds) * bit).sum();
     let cells = divide_up(length, depth.into());
     let args = vec![Expr::Function(task.name.clone()), task.context(), strips.into(), cells, manner.into()];
     let on_team = task.call(Symbol::new(team_pipeline::ENTRY.symbol), args).at(writer.span);
