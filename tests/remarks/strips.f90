@@ -3,7 +3,7 @@ program strips
   implicit none
   integer, allocatable :: u(:,:,:), f(:,:,:)
   integer, pointer :: old(:,:), new(:,:), whole(:,:)
-  real, allocatable :: plane(:,:)
+  real, allocatable :: plane(:,:), line(:), shifted(:)
   integer :: n, i, j, k, step, shift
 
   n = 70 + command_argument_count()
@@ -46,6 +46,17 @@ program strips
     end do
   end do
   print *, sum(int(plane, 8))
+
+  line = pack(plane, .true.)
+  shifted = cshift(line, 1) - line   !~ threaded, split
+  print *, sum(int(shifted, 8) * [(mod(i, 5), i = 1, size(line))])
+  do i = 1, size(line) - 8   !~ vectorized: run forward
+    line(i) = line(i + 8) - shifted(i)
+  end do
+  do i = 1, size(line) - 8   !~ not vectorized
+    line(i + 2) = abs(line(i) - shifted(i))
+  end do
+  print *, sum(int(line, 8))
 
   allocate (whole(0:2*n+2,0:3*n))
   do shift = 0, 3

@@ -76,13 +76,11 @@ impl Surveyor<'_> {
         (has_only_threads && is_plain && is_free(stmt) && is_free(row)).then_some(())?;
         let settled = block.iter().filter_map(|other| {
             let (wavefront, outer) = (self.candidate(other)?.wavefront.as_ref()?, as_loop(other)?);
-            (wavefront.has_settled_strips() && loop_depth(&outer.body) == loop_depth(&lp.body))
-                .then_some(wavefront)
+            (wavefront.has_settled_strips() && loop_depth(&outer.body) == loop_depth(&lp.body)).then_some(wavefront)
         });
         let (widths, nest) = (settled.map(|it| &it.width).collect_vec(), std::slice::from_ref(stmt));
         let region = (!widths.is_empty()).then(|| Region::of(nest, &self.proc.objects))?;
         let own = self.wavefront(nest, &region, &self.frame.around(lp, true))?;
-        (own.has_settled_strips() && widths.contains(&&own.width))
-            .then_some(Wavefront { is_independent: true, ..own })
+        (own.has_settled_strips() && widths.contains(&&own.width)).then_some(Wavefront { is_independent: true, ..own })
     }
 }

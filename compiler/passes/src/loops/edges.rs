@@ -125,7 +125,7 @@ impl Decider<'_> {
             StmtKind::Store(place, _) => self.line(&place.dims.first()?.index),
             _ => None,
         })?;
-        (step == 1 && matches!(unclamped(&first).to_expr(), Expr::Var(_))).then_some(first)
+        (step == 1 && matches!(first.to_expr(), Expr::Var(_))).then_some(first)
     }
 
     /// `formulas` has the variables that are known in terms of the index and of what holds throughout.

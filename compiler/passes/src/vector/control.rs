@@ -44,7 +44,7 @@ impl Widener<'_> {
                 run.iter().for_each(|stmt| self.stmt(stmt));
             } else {
                 let mask = self.without_waiting(&pending);
-                self.masked(mask, run, |widener| run.iter().for_each(|stmt| widener.stmt(stmt)));
+                self.masked(mask, self.needs_guard(run), |widener| run.iter().for_each(|stmt| widener.stmt(stmt)));
             }
             pending.extend(escaping_labels(run));
         }
@@ -96,9 +96,9 @@ impl Widener<'_> {
         self.out.continue_in(join);
     }
 
-    /// Emits `block`, through `emit`, for the lanes of `mask`.
-    fn masked(&mut self, mask: Parts, block: &[Stmt], emit: impl FnOnce(&mut Self)) {
-        let guard = self.needs_guard(block).then(|| self.any(&mask));
+    /// Emits code for the lanes of `mask`. With a guard, it is skipped if there are none.
+    fn masked(&mut self, mask: Parts, is_guarded: bool, emit: impl FnOnce(&mut Self)) {
+        let guard = is_guarded.then(|| self.any(&mask));
         let outer = (self.mask.replace(mask), std::mem::replace(&mut self.divergent, true));
         match guard {
             Some(any) => self.when(any, emit),
@@ -176,6 +176,11 @@ impl Widener<'_> {
     }
 
     fn branch(&mut self, condition: &Expr, then: &[Stmt], otherwise: &[Stmt]) {
+        // Such a branch is easy to predict, and the way not taken may lie outside its array, as the far end of a shift does.
+        // A load from an unmapped page takes hundreds of cycles even with no lane active.
+        let is_linear = |side: &Expr| self.shapes.of_expr(side, Role::Address) != Shape::Varying;
+        let tests_index = matches!(condition, Expr::Op(Op::Cmp(_), _, sides) if sides.iter().all(is_linear));
+        let loads = |stmt: &Stmt| stmt.exprs().iter().any(|expr| expr.any(|node| matches!(node, Expr::Load(..))));
         let condition = self.expr(condition, Role::Value);
         if let Some(condition) = condition.first() {
             let [then_block, else_block, join] = [(); 3].map(|()| self.out.code.new_block());
@@ -190,7 +195,8 @@ impl Widener<'_> {
         let condition = self.vectors(&condition);
         for (body, keep) in [(then, true), (otherwise, false)].into_iter().filter(|(body, _)| !body.is_empty()) {
             let mask = self.restricted(self.mask.clone(), condition.clone(), keep);
-            self.masked(mask, body, |widener| widener.block(body));
+            let is_guarded = self.needs_guard(body) || tests_index && body.iter().any(loads);
+            self.masked(mask, is_guarded, |widener| widener.block(body));
         }
     }
 
