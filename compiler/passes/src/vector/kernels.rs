@@ -16,6 +16,8 @@ use farro_targets::Kernels;
 /// entered less often, but is compiled once for each family.
 const SCALAR_SHARE: usize = 2;
 const SCALAR_ALLOWANCE: usize = 40;
+/// Cranelift copies a factor of most multiply-adds, and takes three instructions to negate one.
+const MANY_MULTIPLY_ADDS: usize = 16;
 
 pub const PASS: Pass<Proc> =
     Pass { name: "kernels", needs: &[], invalidates: &[HighAnalysis::Liveness], after: &[], run };
@@ -36,7 +38,8 @@ fn run(proc: &mut Proc, _: &HighFacts, context: &mut Context) -> bool {
         proc.body = body;
     }
     // What lies round kernels and regions is mostly short loops and rare ways, which Cranelift lays out poorly.
-    let is_better_wide = census.on_lanes > 0 || census.has_regions || census.has_weak_spot && !census.has_transfers;
+    let has_weak_spot = census.has_weak_spot && !census.has_transfers || census.multiply_adds >= MANY_MULTIPLY_ADDS;
+    let is_better_wide = census.on_lanes > 0 || census.has_regions || has_weak_spot;
     if is_better_wide && is_plain && machine.fused_multiply_add {
         proc.isa = Isa::Avx2;
     }
@@ -94,6 +97,7 @@ struct Census {
     rare: usize,
     /// Whether a scalar loop does what Cranelift is poor at.
     has_weak_spot: bool,
+    multiply_adds: usize,
     has_regions: bool,
     /// Input and output dwarf the cost of entering a kernel.
     has_transfers: bool,
@@ -106,6 +110,9 @@ impl Census {
         let mut census = Census::default();
         walk(block, &mut |stmt| {
             census.statements += 1;
+            for expr in stmt.exprs() {
+                expr.walk(&mut |node| census.multiply_adds += usize::from(matches!(node, Expr::Op(Op::Fma, ..))));
+            }
             census.has_long_values |= stmt.assigned().iter().any(|var| var.ty.bytes() > 8)
                 || stmt.exprs().iter().any(|expr| expr.any(|expr| expr.ty().bytes() > 8));
             match &stmt.kind {
