@@ -105,7 +105,7 @@ impl Network {
         }
         let transport = Some(SHARED_MEMORY).filter(|_| needs_no_network()).into_iter().flatten();
         for (name, value) in transport.map(|(name, value)| (name, value.into())).chain([(TAKEN, identity)]) {
-            // SAFETY: the program has not started, so there is no other thread.
+            // SAFETY: the program has not started, so no other thread reads the environment.
             unsafe { std::env::set_var(name, value) };
         }
         let inherited = open_sockets();

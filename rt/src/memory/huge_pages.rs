@@ -1,12 +1,11 @@
 //! Asks for transparent huge pages, which spare big arrays most of their page faults and TLB misses.
 
-use super::advise;
+use super::{HUGE_PAGE, advise, late_pages};
 use farro_abi::implements;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 /// A smaller block does not repay the clearing of a huge page.
 const BLOCK_FROM: usize = 512 << 10;
-const HUGE_PAGE: usize = 2 << 20;
 const STATICS_FROM: usize = 4 << 20;
 
 /// Where the last block that asked for huge pages ends.
@@ -23,9 +22,12 @@ fn heap_end() -> usize {
 /// Covers a new heap block, if it is big.
 pub fn advise_block(block: *mut u8, bytes: usize) {
     if bytes >= BLOCK_FROM {
-        // A page that `malloc` has written a header to stays small, so cover the heap's unused top ahead of time.
-        advise(block.addr()..heap_end().max(block.addr() + bytes), libc::MADV_HUGEPAGE);
-        LAST_END.store(block.addr() + bytes, Ordering::Relaxed);
+        let end = block.addr() + bytes;
+        if !late_pages::put_off(block.addr()..end) {
+            // A page that `malloc` has written a header to stays small, so cover the heap's unused top ahead of time.
+            advise(block.addr()..heap_end().max(end), libc::MADV_HUGEPAGE);
+        }
+        LAST_END.store(end, Ordering::Relaxed);
         TAKEN_BACK.iter().for_each(|slot| slot.store(0, Ordering::Relaxed));
     }
 }
@@ -42,7 +44,7 @@ pub fn prepare_statics() {
     // SAFETY: `END` is an ordinary static.
     let end = std::ptr::from_ref(unsafe { (&raw const END).read_volatile() });
     let statics = (&raw const __bss_start).addr()..end.addr();
-    if statics.len() >= STATICS_FROM {
+    if statics.len() >= STATICS_FROM && !late_pages::put_off(statics.clone()) {
         advise(statics, libc::MADV_HUGEPAGE);
     }
 }

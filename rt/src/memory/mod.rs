@@ -2,6 +2,7 @@
 
 mod heap;
 mod huge_pages;
+mod late_pages;
 mod scratch;
 mod spares;
 
@@ -11,6 +12,7 @@ pub use huge_pages::prepare_statics;
 use farro_abi::implements;
 
 const ALIGNMENT: usize = farro_abi::memory::ALIGNMENT as usize;
+const HUGE_PAGE: usize = 2 << 20;
 
 /// Gives the kernel `advice`, which must change no contents, about the pages that hold `addresses`. It may be refused.
 pub fn advise(addresses: std::ops::Range<usize>, advice: i32) -> bool {
