@@ -13,6 +13,7 @@ pub mod last_stores;
 pub mod layout;
 pub mod packing;
 pub mod refill;
+mod row_ends;
 mod runs;
 pub mod stops;
 mod updates;

@@ -5,18 +5,17 @@
 
 use super::checks::Failures;
 use super::layout::Layout;
+use super::row_ends::{may_end_before_unused_page, updates_in_place};
 use super::stops::has_checks;
 use super::values::{Lanewise, Parts, Wide};
 use crate::flatten::{Flattener, address_arithmetic, emit_loop};
-use crate::loops::{has_inner_loop, reads};
-use crate::normalize::places::{Access, for_each_access};
 use crate::normalize::tree::{assigned_vars, is_steady};
 use farro_analysis::reductions;
 use farro_analysis::region::cannot_trap;
 use farro_analysis::shapes::{Role, Shape, Shapes};
-use farro_ir::high::{Expr, Label, Lanes, Loop, Partials, Reduction, Ref, StmtKind, Var, walk};
+use farro_ir::high::{Expr, Label, Lanes, Loop, Partials, Reduction, StmtKind, Var, walk};
 use farro_ir::low::{ANY_LANE, InstKind, Value, Variable};
-use farro_ir::{Cond, Const, Isa, ObjectId, Objects, Op, Scalar};
+use farro_ir::{Cond, Const, Isa, ObjectId, Op, Scalar};
 use indexmap::IndexMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -108,26 +107,6 @@ pub(crate) fn widen(out: &mut Flattener, lp: &Loop, plan: &Lanes) {
         emit_loop(widener.out, |out| out, index, count, 1, |out| out.block(&lp.body));
     }
     widener.out.continue_in(join);
-}
-
-/// Whether `lp` reads an array that it writes, and its groups may run in any order.
-fn updates_in_place(lp: &Loop, objects: &Objects) -> bool {
-    let (mut stores, mut loads) = (Vec::new(), Vec::new());
-    walk(&lp.body, &mut |stmt| {
-        for_each_access(stmt, &mut |access| match access {
-            Access::Store(place, _) => stores.push(place),
-            Access::Load(place, _) => loads.push(place),
-            _ => {}
-        });
-    });
-    let along = |place: &Ref| place.dims.first().filter(|dim| reads(&dim.index, lp.index)).cloned();
-    let keeps_abreast = |store: &&Ref| {
-        let mut rivals = stores.iter().chain(&loads).filter(|it| objects.may_overlap(it.object, store.object));
-        along(store).is_some()
-            && rivals.all(|it| (&it.base, it.offset, along(it)) == (&store.base, store.offset, along(store)))
-    };
-    let has_rows = |store: &&Ref| store.dims.len() > 1 && loads.contains(store);
-    lp.assertions.is_empty() && !has_inner_loop(lp) && stores.iter().all(keeps_abreast) && stores.iter().any(has_rows)
 }
 
 impl Widener<'_> {
@@ -249,31 +228,48 @@ impl Widener<'_> {
     /// Runs the iterations below `end`, `parts` registers at a time.
     fn masked_groups(&mut self, lp: &Loop, end: Value, parts: usize, plan: &Lanes) {
         let (index, all_parts) = (self.out.variable(lp.index), std::mem::replace(&mut self.parts, parts));
+        let width = parts as i64 * i64::from(self.lanes);
+        // Fixed groups tie each iteration to its lane, and checks count on the first lane.
+        let steps_back = plan.group.is_none()
+            && !has_checks(&lp.body)
+            && lp.count.as_int().is_none_or(|count| count > width)
+            && may_end_before_unused_page(lp, self.shapes);
         let step = |widener: &mut Self| {
-            widener.mask = Some(widener.lanes_below(index, end));
+            let at = widener.out.code.get(index);
+            let first = if steps_back { widener.stepped_back(at, end, width) } else { at };
+            widener.mask = Some(widener.lanes_between(first, at, end));
+            widener.out.code.set(index, first);
             widener.iteration(lp);
+            widener.out.code.set(index, at);
             // Only where the grouping is fixed does it matter which register an iteration goes to.
             plan.partials.vars().filter(|_| plan.group.is_some()).for_each(|var| widener.rotate(var));
         };
-        emit_loop(self, |widener| widener.out, index, end, parts as i64 * i64::from(self.lanes), step);
+        emit_loop(self, |widener| widener.out, index, end, width, step);
         (self.parts, self.mask) = (all_parts, None);
     }
 
-    /// The mask of the lanes, from `index` on, that lie below `end`.
-    fn lanes_below(&mut self, index: Variable, end: Value) -> Parts {
-        let at = self.out.code.get(index);
-        let mut left = self.out.binary(Op::Sub, end, at);
-        let ty = self.lane_integer();
-        if ty != Scalar::I64 {
-            if self.is_always_masked {
-                let most = self.out.int(self.group);
-                left = self.out.binary(Op::Min, left, most);
-            }
-            left = self.out.code.op(Op::Narrow, ty, &[left]);
+    /// Where `width` lanes start if the idle ones go to iterations before `at`, and not to those from `end` on.
+    fn stepped_back(&mut self, at: Value, end: Value, width: i64) -> Value {
+        let [width, zero] = [width, 0].map(|count| self.out.int(count));
+        let last = self.out.binary(Op::Sub, end, width);
+        let last = self.out.binary(Op::Max, last, zero);
+        self.out.binary(Op::Min, at, last)
+    }
+
+    /// The mask of the iterations from `at` and below `end`, where the first lane has iteration `first`.
+    fn lanes_between(&mut self, first: Value, at: Value, end: Value) -> Parts {
+        let (mut left, ty) = (self.out.binary(Op::Sub, end, at), self.lane_integer());
+        if ty != Scalar::I64 && self.is_always_masked {
+            let most = self.out.int(self.group);
+            left = self.out.binary(Op::Min, left, most);
         }
-        let lane = Wide { shape: Shape::INDEX, ..Wide::uniform(self.out.code.constant(Const::int(ty, 0), 1)) };
-        let is_below = self.op(Op::Cmp(Cond::Gt), Scalar::Bool, &[Wide::uniform(left), lane], Role::Value);
-        self.vectors(&is_below)
+        let (behind, cond) =
+            if first == at { (self.out.int(0), Cond::Gt) } else { (self.out.binary(Op::Sub, first, at), Cond::Ugt) };
+        let [left, behind] = [left, behind]
+            .map(|count| if ty == Scalar::I64 { count } else { self.out.code.op(Op::Narrow, ty, &[count]) });
+        let lane = Wide { shape: Shape::INDEX, ..Wide::uniform(behind) };
+        let is_inside = self.op(Op::Cmp(cond), Scalar::Bool, &[Wide::uniform(left), lane], Role::Value);
+        self.vectors(&is_inside)
     }
 
     /// Brings the next registers of partial results to the front. The tree that combines them ignores such turns.
