@@ -34,6 +34,7 @@ pub fn normalize(module: &mut Module, settings: &Settings) -> Vec<Remark> {
     remarks.par_extend(module.procs.par_iter_mut().flat_map_iter(|proc| without_saves(proc, settings)));
 
     if !settings.cluster {
+        farro_passes::loops::planes::separate(module);
         farro_passes::threads::placement::add_hints(module, settings.threads);
     }
     let explained: BTreeSet<Span> = remarks.iter().map(|remark| remark.span).chain(user_loops(&module.procs)).collect();

@@ -4,6 +4,7 @@
 //! element, so nothing can tell.
 
 use super::fuse::is_plainly_parallel;
+use super::points::Points;
 use super::{as_loop, has_inner_loop, reads};
 use crate::normalize::call_of;
 use crate::normalize::places::{Access, for_each_access};
@@ -19,27 +20,17 @@ use farro_source::{Span, Verdict};
 use itertools::Itertools;
 use std::collections::BTreeMap;
 
-const MOST_COMPONENTS: i64 = 27;
 /// A sweep lies in a loop over rows, and that in one over time.
 const SWEEP_DEPTH: usize = 2;
 
 pub const PASS: Pass<Proc> =
     Pass { name: "components", needs: &[], invalidates: &[HighAnalysis::Liveness], after: &[], run };
 
-/// How an array is made of points.
-struct Points {
-    /// The dimension that runs along a row. Those before it choose a component.
-    along: usize,
-    component_bytes: i64,
-    /// How far apart the components of a point will lie.
-    distance: Expr,
-    row_bytes: Poly,
-}
-
 fn run(proc: &mut Proc, _: &HighFacts, context: &mut Context) -> bool {
     let mut changed = BTreeMap::new();
     for (object, accesses) in elements(proc) {
-        let Some((points, base)) = accesses.and_then(|all| Some((points(&all)?, &all[0].0.base))) else { continue };
+        let accesses = accesses.filter(|all| all.iter().map(|(place, _)| &place.base).all_equal());
+        let Some((points, base)) = accesses.and_then(|all| Some((Points::of(&all)?, &all[0].0.base))) else { continue };
         let mut sweeps = Vec::new();
         let has_lanes = !IrregularLabels::of(&proc.body).any_in(&proc.body)
             && find_sweeps(&proc.body, 0, (object, points.along), proc, &mut sweeps)
@@ -54,7 +45,7 @@ fn run(proc: &mut Proc, _: &HighFacts, context: &mut Context) -> bool {
         changed.insert(object, points);
     }
     walk_mut(&mut proc.body, &mut |stmt| {
-        stmt.for_each_ref_mut(&mut |place| changed.get(&place.object).into_iter().for_each(|it| it.redirect(place)));
+        stmt.for_each_ref_mut(&mut |place| changed.get(&place.object).into_iter().for_each(|it| redirect(place, it)));
     });
     !changed.is_empty()
 }
@@ -79,31 +70,6 @@ fn elements(proc: &Proc) -> BTreeMap<ObjectId, Option<Vec<(&Ref, Scalar)>>> {
             && !objects[id].volatile
     });
     all
-}
-
-fn points(accesses: &[(&Ref, Scalar)]) -> Option<Points> {
-    let (model, ty) = accesses[0];
-    let moves =
-        |at: usize| accesses.iter().any(|(it, _)| it.dims.get(at).is_some_and(|dim| dim.index.as_int().is_none()));
-    let along = (0..model.dims.len()).find(|&at| moves(at))?;
-    let (point_bytes, row_bytes) = (model.dims[along].stride.as_int()?, &model.dims.get(along + 1)?.stride);
-    (2..=MOST_COMPONENTS).contains(&(point_bytes / ty.bytes())).then_some(())?;
-    // The subscript of an array component, as in `p(i,j)%v(k)`, comes last and yet stays within the point.
-    let leaves_point = |dim: &Dim| dim.stride.as_int().is_none_or(|stride| stride.abs() >= point_bytes);
-    model.dims[along..].iter().all(leaves_point).then_some(())?;
-    let strides = |place: &Ref| place.dims.iter().map(|dim| Poly::of(&dim.stride)).collect_vec();
-    let is_alike = |&(place, own): &(&Ref, Scalar)| {
-        let is_component = |at: i64| (0..point_bytes).contains(&at) && at % ty.bytes() == 0;
-        (own.bytes(), &place.base, strides(place)) == (ty.bytes(), &model.base, strides(model))
-            && position_in_point(place, along).is_some_and(is_component)
-    };
-    (point_bytes % ty.bytes() == 0 && accesses.iter().all(is_alike)).then_some(())?;
-    let distance = Poly::of(row_bytes).divide_exactly(point_bytes)? * ty.bytes();
-    Some(Points { along, component_bytes: ty.bytes(), distance: distance.to_expr(), row_bytes: Poly::of(row_bytes) })
-}
-
-fn position_in_point(place: &Ref, along: usize) -> Option<i64> {
-    place.dims[..along].iter().try_fold(place.offset, |sum, dim| Some(sum + dim.index.as_int()? * dim.stride.as_int()?))
 }
 
 /// Whether `base` is memory that this procedure sets aside, and whose address goes nowhere but into references to `object`.
@@ -171,14 +137,9 @@ fn goes_along(body: &[Stmt], index: Var, (object, along): (ObjectId, usize)) -> 
     found
 }
 
-impl Points {
-    fn redirect(&self, place: &mut Ref) {
-        // The address that is freed has no subscripts.
-        let Some(position) = place.dims.get(self.along).and_then(|_| position_in_point(place, self.along)) else {
-            return;
-        };
-        place.dims.drain(..self.along);
-        (place.offset, place.dims[0].stride) = (0, self.component_bytes.into());
-        place.dims.insert(1, Dim { index: (position / self.component_bytes).into(), stride: self.distance.clone() });
-    }
+fn redirect(place: &mut Ref, points: &Points) {
+    let Some(component) = points.take_component(place) else { return };
+    let distance = points.row_bytes.divide_exactly(points.components).expect("a row holds whole points");
+    place.dims[0].stride = points.component_bytes.into();
+    place.dims.insert(1, Dim { index: component, stride: distance.to_expr() });
 }

@@ -14,6 +14,7 @@ pub mod long_rows;
 pub mod lookahead;
 pub mod overlap_tests;
 pub mod panels;
+pub mod planes;
 pub mod precompute;
 pub mod privatize;
 pub mod products;
@@ -30,6 +31,7 @@ pub mod unswitch;
 
 mod caches;
 pub(crate) mod distribute;
+mod points;
 mod triangles;
 
 use crate::normalize::tree::{any_stmt, assigned_vars, edit_body, is_cycle, rewrite_upwards, walk_exprs_mut};

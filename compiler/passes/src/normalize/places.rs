@@ -1,6 +1,6 @@
 //! How statements use memory, and which references name a fixed part of their object.
 
-use farro_ir::high::{Expr, Proc, Ref, Stmt, StmtKind};
+use farro_ir::high::{Call, Callee, Expr, Proc, Ref, Stmt, StmtKind};
 use farro_ir::{ObjectId, Scalar, Storage};
 
 pub enum Access<'a> {
@@ -40,19 +40,29 @@ pub fn for_each_access<'a>(stmt: &'a Stmt, visit: &mut impl FnMut(Access<'a>)) {
             scan(byte, visit);
             scan(bytes, visit);
         }
-        StmtKind::Call(_) => {
-            for value in stmt.exprs() {
-                match value {
-                    Expr::Base(object) => visit(Access::Passed(*object)),
-                    Expr::Address(place) => {
-                        scan_operands(place, visit);
-                        visit(Access::Passed(place.object));
-                    }
-                    _ => scan(value, visit),
-                }
-            }
-        }
+        StmtKind::Call(_) => stmt.exprs().into_iter().for_each(|value| scan_argument(value, visit)),
         _ => stmt.exprs().into_iter().for_each(|expr| scan(expr, visit)),
+    }
+}
+
+/// Like `for_each_access`, but for those in a digest, which the program does not make.
+pub fn for_each_made_access<'a>(stmt: &'a Stmt, visit: &mut impl FnMut(Access<'a>)) {
+    match &stmt.kind {
+        StmtKind::Call(Call { callee: Callee::Direct(_), args, .. }) => {
+            args.iter().for_each(|arg| scan_argument(&arg.value, visit))
+        }
+        _ => for_each_access(stmt, visit),
+    }
+}
+
+fn scan_argument<'a>(value: &'a Expr, visit: &mut impl FnMut(Access<'a>)) {
+    match value {
+        Expr::Base(object) => visit(Access::Passed(*object)),
+        Expr::Address(place) => {
+            scan_operands(place, visit);
+            visit(Access::Passed(place.object));
+        }
+        _ => scan(value, visit),
     }
 }
 
