@@ -9,6 +9,7 @@ use mpi::request::multiple_scope;
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::*;
 use std::cell::Cell;
+use std::ffi::CString;
 use std::mem::ManuallyDrop;
 use std::net::TcpStream;
 use std::os::fd::{FromRawFd, RawFd};
@@ -93,6 +94,16 @@ fn send_at_once(socket: RawFd) {
     _ = socket.set_nodelay(true);
 }
 
+/// Open MPI unloads its plug-ins as it ends, now and then while a thread of its own is still in one, which then crashes.
+fn keep_libraries_loaded() {
+    let maps = std::fs::read_to_string("/proc/self/maps").unwrap_or_default();
+    let code = maps.lines().filter(|line| line.contains(" r-xp "));
+    for path in code.filter_map(|line| CString::new(&line[line.find('/')?..]).ok()) {
+        // SAFETY: this loads nothing, and only adds a reference to what is loaded.
+        unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) };
+    }
+}
+
 impl Network {
     pub fn join() -> Network {
         Network::launched().unwrap_or(Network { rank: 0, ranks: 1, universe: None })
@@ -111,6 +122,7 @@ impl Network {
         let inherited = open_sockets();
         let (universe, _) = mpi::initialize_with_threading(mpi::Threading::Funneled)?;
         open_sockets().into_iter().filter(|it| !inherited.contains(it)).for_each(send_at_once);
+        keep_libraries_loaded();
         let world = universe.world();
         let (rank, ranks) = (world.rank() as usize, world.size() as usize);
         crate::profile::join_cluster(rank, ranks);
