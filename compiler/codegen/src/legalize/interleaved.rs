@@ -103,6 +103,8 @@ impl Legalizer<'_> {
             let bytes = i64::from(access.offset) - i64::from(own.offset);
             (Pattern { mask: pattern.mask, ..other } == pattern && bytes % size == 0).then_some(bytes / size)
         };
+        let shares_element = |apart: i64| apart % step == 0 && (apart / step).abs() < pattern.ty.lanes.into();
+        let meets = |others: &[i64], at: i64| others.iter().any(|other| shares_element(at - other));
         let (mut places, mut taken, mut spoiled) = (Vec::new(), vec![0], Vec::new());
         for (place, inst) in later.iter().enumerate().take(REACH) {
             if taken.len() as i64 == width || matches!(inst.kind, InstKind::Call { .. }) {
@@ -113,7 +115,6 @@ impl Legalizer<'_> {
                 && access.object == own.object
                 && self.pattern(inst).is_some_and(|(other, _)| other == pattern);
             let conflicts = is_store(inst) || is_store(first);
-            let meets = |others: &[i64], at: i64| others.iter().any(|other| (at - other) % step == 0);
             match distance(inst) {
                 Some(at)
                     if is_alike

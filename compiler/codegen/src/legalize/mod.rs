@@ -5,6 +5,7 @@
 
 mod abi;
 mod interleaved;
+mod lane_order;
 mod memory;
 mod scalar;
 mod shuffles;
@@ -62,7 +63,11 @@ pub fn legalize(function: &Function, machine: &Machine) -> Legal {
         block.insts = std::mem::take(&mut legalizer.out);
         legalizer.function.blocks[id] = block;
     }
-    Legal { function: legalizer.function, definitions: legalizer.definitions, cfg }
+    let Legalizer { mut function, mut definitions, .. } = legalizer;
+    if function.isa == Isa::Avx2 {
+        lane_order::exchange_quarters(&mut function, &cfg, &mut definitions);
+    }
+    Legal { function, definitions, cfg }
 }
 
 struct Legalizer<'a> {

@@ -139,6 +139,13 @@ fn add_groups(suite: &mut Suite, ty: Type) {
             add_group(suite, ty, step, masked, &whole);
             let scattered = [0, 9, 1, 8, 2, 7, 10, 3].map(|at| (true, at % step));
             add_group(suite, ty, step, masked, &scattered);
+            // Two groups take turns. One lane apart, they share elements; a vector apart, they do not.
+            for apart in [i64::from(ty.lanes) - 1, ty.lanes.into()].map(|lanes| -lanes * step) {
+                let turns = [false, true].map(|is_store| [0, apart, 1, apart + 1].map(|at| (is_store, at)));
+                if apart.abs() < MIDDLE - 1 {
+                    add_group(suite, ty, step, masked, turns.as_flattened());
+                }
+            }
             for _ in 0..3 {
                 let steps = [(); 7].map(|()| (random.pick(&[false, true]), random.pick(&[-1, 0, 1, 2])));
                 add_group(suite, ty, step, masked, &steps);

@@ -7,6 +7,7 @@ mod bytes;
 mod constants;
 mod control;
 mod float;
+mod halves;
 mod integer;
 mod lanes;
 mod masks;

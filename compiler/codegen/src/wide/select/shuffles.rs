@@ -38,6 +38,9 @@ impl Selector<'_> {
             let both = self.make(blend, ty, &inputs);
             return self.permute(ty, order, Arg::Use(both));
         }
+        if let Some(shuffled) = self.shuffle_by_halves(ty, order, [a, b]) {
+            return shuffled;
+        }
         let [first, second] = [a, b].map(|value| {
             let source = self.source(value);
             Arg::Use(self.permute(ty, order, source))
