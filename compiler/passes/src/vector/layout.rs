@@ -38,6 +38,10 @@ pub struct Layout {
     /// Whether a store has a constant step of several elements.
     stores_apart: bool,
     is_bytewise: bool,
+    /// Whether it loads or stores elements of one or two bytes.
+    is_narrow: bool,
+    /// Whether the instruction set must mask those a lane at a time.
+    masks_each_lane: bool,
     /// The accesses outside branches that a mask would turn into a gather or a scatter.
     scattered: usize,
     /// Whether the order in which lanes update a shared element shows in its bits.
@@ -57,6 +61,8 @@ impl Layout {
             is_strided: false,
             stores_apart: false,
             is_bytewise: partials.vars().next().is_none() && is_bytewise(&lp.body, shapes),
+            is_narrow: false,
+            masks_each_lane: false,
             scattered: 0,
             has_shared_floats: false,
         };
@@ -68,6 +74,10 @@ impl Layout {
         walk(&lp.body, &mut |stmt| survey.stmt(stmt));
         survey.layout.scattered = count_scattered(&lp.body, shapes);
         survey.refusal.map_or(Ok(survey.layout), Err)
+    }
+
+    pub fn on(self, isa: Isa) -> Layout {
+        Layout { masks_each_lane: self.is_narrow && isa != Isa::Avx512, ..self }
     }
 
     pub fn register_lanes(self, isa: Isa) -> u32 {
@@ -116,8 +126,8 @@ impl Layout {
 
     /// Whether scalar code finishes what whole groups leave sooner than the gathers, scatters or shuffled masks that lanes would need.
     pub fn has_costly_masks(self, partials: &Partials) -> bool {
-        let shuffles_masks = self.stores_apart && self.inner_loops == 0 && self.operations <= SMALL_BODY;
-        (self.is_strided && self.is_streaming() || shuffles_masks)
+        let is_light = self.inner_loops == 0 && self.operations <= SMALL_BODY;
+        (self.is_strided && self.is_streaming() || is_light && (self.stores_apart || self.masks_each_lane))
             && !self.has_checks
             && partials.vars().next().is_none()
     }
@@ -250,6 +260,7 @@ impl Survey<'_> {
 
     fn access(&mut self, place: &Ref, ty: Scalar) {
         self.layout.operations += 1;
+        self.layout.is_narrow |= ty.bytes() < 4;
         self.layout.is_strided |= matches!(self.shapes.of_address(place), Shape::Linear { step: None, .. });
         self.hold(ty);
         if matches!(self.shapes.of_address(place), Shape::Varying)

@@ -62,6 +62,7 @@ pub(crate) fn widen(out: &mut Flattener, lp: &Loop, plan: &Lanes) {
     let shapes = Shapes::of(lp, plan.partials.vars(), std::iter::empty());
     let function = &out.code.function;
     let layout = Layout::of(lp, &shapes, &plan.partials, &function.objects).expect("the loop was planned for lanes");
+    let layout = layout.on(function.isa);
     let (lanes, group) = (layout.register_lanes(function.isa), plan.group.unwrap_or(layout.group(function.isa)));
     let mut widener = Widener {
         out,
