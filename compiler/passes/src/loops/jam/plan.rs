@@ -23,6 +23,8 @@ const LARGEST_JAMMED: usize = 1200;
 const COPIES: [i64; 4] = [6, 4, 3, 2];
 /// Each row that the copies walk along takes a general register. So many more rows may spill.
 const SPILLED_STREAMS: usize = 2;
+/// The stack pointer and the loop's index.
+const TAKEN_REGISTERS: usize = 2;
 /// Each doubling of vector code must save this share of its accesses.
 const LEAST_SAVING: f64 = 0.12;
 const MOST_SKEW: i64 = 2;
@@ -49,14 +51,16 @@ pub fn of(stmt: &Stmt, is_live: &dyn Fn(Var) -> bool, objects: &Objects, setting
 
     let most_copies = (LARGEST_JAMMED / size(&lp.body)) as i64;
     let overlap = lp.body.iter().map(|inner| idle_factor(inner, objects, &settings.machine.costs)).fold(0.0, f64::max);
-    let most_streams = settings.machine.registers.general as usize + SPILLED_STREAMS;
+    let registers = settings.machine.registers.general as usize;
     let demand = settings.plan.demand(stmt.span, Verdict::Unrolled);
     let is_vector = inner.iter().all(|inner| inner.lanes.is_some());
     let pays = |&copies: &i64| {
         let (accesses, streams) = count_accesses(&region, lp.index, copies);
-        let saving = 1.0 - accesses as f64 / (copies as f64 * count_accesses(&region, lp.index, 1).0 as f64);
+        let reloads = (streams + TAKEN_REGISTERS).saturating_sub(registers);
+        let saving =
+            1.0 - (accesses + reloads) as f64 / (copies as f64 * count_accesses(&region, lp.index, 1).0 as f64);
         let shares_enough = is_vector && matches!(copies, 2 | 4) && saving >= LEAST_SAVING * (copies as f64).log2();
-        streams <= most_streams && (overlap > 1.0 && copies as f64 <= overlap.ceil() || shares_enough)
+        streams <= registers + SPILLED_STREAMS && (overlap > 1.0 && copies as f64 <= overlap.ceil() || shares_enough)
     };
     let copies = COPIES.into_iter().filter(|&copies| copies <= most_copies).find(pays);
     let copies = demand.map_or(copies, |is_forced| is_forced.then(|| copies.unwrap_or(2)));
