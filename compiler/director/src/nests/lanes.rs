@@ -9,7 +9,7 @@ use farro_analysis::poly::Poly;
 use farro_analysis::region::{Access, Region};
 use farro_analysis::shapes::{Role, Shape, Shapes};
 use farro_ir::high::{Dim, Expr, Loop, Partials, Pick, Stmt, StmtKind, Var, walk, walk_mut};
-use farro_ir::{ObjectId, Scalar};
+use farro_ir::{Isa, ObjectId, Scalar};
 use farro_passes::Settings;
 use farro_passes::loops::{Writer, arithmetic, has_inner_loop};
 use farro_passes::normalize::tree::any_stmt;
@@ -79,11 +79,11 @@ pub fn consider(
     let (lp, shapes) = (&*lp, Shapes::of(lp, partials.vars(), private));
     let layout = Layout::of(lp, &shapes, &partials, region.objects)?;
 
+    // One plan serves every kernel, so the one with the cheapest masks decides.
+    let most_scalar = layout.most_scalar_iterations(&partials, Isa::Avx512);
     // A load soon after a masked store of the same memory stalls, so short loops are better unrolled.
-    let is_short = |count| {
-        count <= layout.most_scalar_iterations(&partials) || layout.is_streaming() && count < 16 && count % 8 != 0
-    };
-    let is_always_short = lp.most_iterations().is_some_and(|most| most <= layout.most_scalar_iterations(&partials));
+    let is_short = |count| count <= most_scalar || layout.is_streaming() && count < 16 && count % 8 != 0;
+    let is_always_short = lp.most_iterations().is_some_and(|most| most <= most_scalar);
     if (is_always_short || lp.count.as_int().is_some_and(is_short)) && !is_forced {
         return Err(explain::LANES_DO_NOT_PAY);
     }

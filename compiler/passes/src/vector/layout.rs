@@ -40,8 +40,6 @@ pub struct Layout {
     is_bytewise: bool,
     /// Whether it loads or stores elements of one or two bytes.
     is_narrow: bool,
-    /// Whether the instruction set must mask those a lane at a time.
-    masks_each_lane: bool,
     /// The accesses outside branches that a mask would turn into a gather or a scatter.
     scattered: usize,
     /// Whether the order in which lanes update a shared element shows in its bits.
@@ -62,7 +60,6 @@ impl Layout {
             stores_apart: false,
             is_bytewise: partials.vars().next().is_none() && is_bytewise(&lp.body, shapes),
             is_narrow: false,
-            masks_each_lane: false,
             scattered: 0,
             has_shared_floats: false,
         };
@@ -74,10 +71,6 @@ impl Layout {
         walk(&lp.body, &mut |stmt| survey.stmt(stmt));
         survey.layout.scattered = count_scattered(&lp.body, shapes);
         survey.refusal.map_or(Ok(survey.layout), Err)
-    }
-
-    pub fn on(self, isa: Isa) -> Layout {
-        Layout { masks_each_lane: self.is_narrow && isa != Isa::Avx512, ..self }
     }
 
     pub fn register_lanes(self, isa: Isa) -> u32 {
@@ -111,9 +104,9 @@ impl Layout {
     }
 
     /// Up to how many iterations scalar code is quicker, since masks, stalled loads and combining lanes take their time.
-    pub fn most_scalar_iterations(self, partials: &Partials) -> i64 {
+    pub fn most_scalar_iterations(self, partials: &Partials, isa: Isa) -> i64 {
         match partials.vars().count() {
-            0 if self.has_costly_masks(partials) => 4,
+            0 if self.has_costly_masks(partials, isa) => 4,
             // Masks make gathers and scatters of strided accesses.
             0 if self.is_strided && self.operations <= 2 * SMALL_BODY && !self.is_always_masked() => 4,
             _ if self.inner_loops > 0 => 0,
@@ -125,9 +118,10 @@ impl Layout {
     }
 
     /// Whether scalar code finishes what whole groups leave sooner than the gathers, scatters or shuffled masks that lanes would need.
-    pub fn has_costly_masks(self, partials: &Partials) -> bool {
+    pub fn has_costly_masks(self, partials: &Partials, isa: Isa) -> bool {
+        let masks_each_lane = self.is_narrow && isa != Isa::Avx512;
         let is_light = self.inner_loops == 0 && self.operations <= SMALL_BODY;
-        (self.is_strided && self.is_streaming() || is_light && (self.stores_apart || self.masks_each_lane))
+        (self.is_strided && self.is_streaming() || is_light && (self.stores_apart || masks_each_lane))
             && !self.has_checks
             && partials.vars().next().is_none()
     }

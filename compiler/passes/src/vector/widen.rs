@@ -62,8 +62,8 @@ pub(crate) fn widen(out: &mut Flattener, lp: &Loop, plan: &Lanes) {
     let shapes = Shapes::of(lp, plan.partials.vars(), std::iter::empty());
     let function = &out.code.function;
     let layout = Layout::of(lp, &shapes, &plan.partials, &function.objects).expect("the loop was planned for lanes");
-    let layout = layout.on(function.isa);
-    let (lanes, group) = (layout.register_lanes(function.isa), plan.group.unwrap_or(layout.group(function.isa)));
+    let isa = function.isa;
+    let (lanes, group) = (layout.register_lanes(isa), plan.group.unwrap_or(layout.group(isa)));
     let mut widener = Widener {
         out,
         shapes: &shapes,
@@ -81,12 +81,12 @@ pub(crate) fn widen(out: &mut Flattener, lp: &Loop, plan: &Lanes) {
         listed: Default::default(),
     };
     let count = widener.out.expr(&lp.count);
-    let short = if lp.count.as_int().is_some() { 0 } else { layout.most_scalar_iterations(&plan.partials) };
+    let short = if lp.count.as_int().is_some() { 0 } else { layout.most_scalar_iterations(&plan.partials, isa) };
     let [limit, zero] = [short, 0].map(|count| widener.out.int(count));
     let is_long = widener.out.binary(Op::Cmp(Cond::Gt), count, limit);
     let [on_lanes, plain, join] = [(); 3].map(|()| widener.out.code.new_block());
     let (index, has_plain_tail) =
-        (widener.out.variable(lp.index), short > 0 && layout.has_costly_masks(&plan.partials));
+        (widener.out.variable(lp.index), short > 0 && layout.has_costly_masks(&plan.partials, isa));
     widener.out.code.set(index, zero);
     widener.out.code.branch(is_long, on_lanes, plain);
     widener.out.code.switch_to(on_lanes);
