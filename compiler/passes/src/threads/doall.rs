@@ -7,7 +7,7 @@ use super::copies::{self, Known};
 use super::watch::Watch;
 use super::{restrict_to_piece, run_pieces, shares};
 use crate::Context;
-use crate::loops::{Writer, as_loop, divide_up, has_inner_loop};
+use crate::loops::{Writer, as_loop, divide_up, has_inner_loop, jam};
 use crate::outline::{Interface, Outlined, outline};
 use farro_abi::memory::ALIGNMENT;
 use farro_abi::threads::{team_run, team_run_guessing, team_run_in_turn, team_run_watched};
@@ -30,6 +30,8 @@ const REGIONS_FOR_WINDOWS: i64 = 16;
 const CYCLES_FOR_WHOLE_COPIES: i64 = 32;
 /// How many pieces the least work that is worth a region makes.
 const PIECES_AT_THRESHOLD: i64 = 2;
+/// Pieces hold whole groups of jammed iterations if there are at least so many.
+const FEWEST_GROUPS: i64 = 12;
 /// The memory that the pieces' copies of reduction arrays may take.
 const MOST_REDUCTION_BYTES: i64 = 64 << 20;
 /// Up to this many statements, an innermost loop keeps a copy in line for when it is too short for threads.
@@ -202,8 +204,14 @@ fn cut(
             let affordable = (doall.work.clone() / 4).binary(Op::Min, MOST_REDUCTION_BYTES);
             most_pieces = most_pieces.binary(Op::Min, affordable / results.bytes_a_piece.clone()).binary(Op::Max, 1);
         }
-        let granules = divide_up(divide_up(count.clone(), doall.granule.into()), writer.fix(most_pieces));
-        writer.assign(size, granules * doall.granule);
+        let granule = match jam::likely_copies(&lp, writer, context) {
+            1 => doall.granule.into(),
+            copies => {
+                writer.fix(count.clone().compare(Cond::Ge, FEWEST_GROUPS * copies).select(copies.into(), 1.into()))
+            }
+        };
+        let granules = divide_up(divide_up(count.clone(), granule.clone()), writer.fix(most_pieces));
+        writer.assign(size, granules * granule);
         writer.assign(pieces, divide_up(count.clone(), size.into()));
     });
     let has_results = doall.partials.vars().next().is_some() || !results.arrays.is_empty();

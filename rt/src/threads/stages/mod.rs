@@ -19,7 +19,9 @@ use std::sync::LazyLock;
 const MOST_STAGES: usize = 8192;
 /// A queue is flushed before the seam takes more than this part of a stage.
 const SEAM_SHARE: i64 = 5;
-const MOST_PIECES: i64 = 512;
+const PIECES_A_THREAD: i64 = 16;
+/// A kernel may run so many rows in step, and is slower on those left over.
+const JAMMED_ROWS: i64 = 4;
 
 struct Caches {
     /// Of one core.
@@ -136,9 +138,12 @@ fn submit(queue: Option<Box<Queue>>, stage: &Stage, touches: &[Touch]) -> Option
 }
 
 fn run_now(stage: &Stage) {
-    let pieces = (2 * stage.work / stage.threshold).clamp(1, stage.count.min(MOST_PIECES));
+    let most_pieces = PIECES_A_THREAD * TEAM.simultaneous_threads() as i64;
+    let granule = if stage.count >= JAMMED_ROWS * most_pieces { JAMMED_ROWS } else { 1 };
+    let granules = (stage.count + granule - 1) / granule;
+    let pieces = (2 * stage.work / stage.threshold).clamp(1, granules.min(most_pieces));
     in_parallel(Some(stage.kernel), pieces, &|piece| {
-        let [first, end] = [piece, piece + 1].map(|piece| piece * stage.count / pieces);
+        let [first, end] = [piece, piece + 1].map(|piece| (piece * granules / pieces * granule).min(stage.count));
         // SAFETY: the iterations of a stage are independent, and all that it depends on has run.
         unsafe { (stage.kernel)(stage.context, first, end - first) }
     });
@@ -166,6 +171,7 @@ impl Queue {
         let threads = if stage.threshold == NO_THREADS { 1 } else { TEAM.simultaneous_threads() as i64 };
         (stage.count.saturating_mul(stage.row_bytes) > 2 * threads * CACHES.second_level).then(|| {
             let tile_rows = (CACHES.second_level / 2 / stage.row_bytes).max(2);
+            let tile_rows = tile_rows - tile_rows % if tile_rows > JAMMED_ROWS { JAMMED_ROWS } else { 2 };
             Box::new(Queue {
                 stages: Vec::new(),
                 slices: Vec::new(),

@@ -66,6 +66,14 @@ fn run(proc: &mut Proc, facts: &HighFacts, context: &mut Context) -> bool {
     changed
 }
 
+/// How many iterations of `lp`, whose inner loops have been planned, are likely to run in step.
+pub fn likely_copies(lp: &Loop, writer: &Writer, context: &Context) -> i64 {
+    let plan = |lp: &Loop| {
+        plan::of(&StmtKind::Loop(lp.clone()).at(writer.span), &|_| false, &writer.proc.objects, context.settings)
+    };
+    Some(lp).filter(|lp| lp.lanes.is_none() && plan::has_plain_form(lp)).and_then(plan).map_or(1, |plan| plan.copies)
+}
+
 fn refusal(nest: &Stmt, objects: &Objects) -> Remark {
     let region = Region::of(std::slice::from_ref(nest), objects);
     let mut inner = nest.blocks()[0].iter().filter_map(|stmt| region.scope_of(as_loop(stmt)?.index));

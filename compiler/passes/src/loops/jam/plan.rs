@@ -102,7 +102,7 @@ pub fn of(stmt: &Stmt, is_live: &dyn Fn(Var) -> bool, objects: &Objects, setting
 }
 
 /// Whether `lp` holds innermost loops and simple statements, with no jump from one to another.
-fn has_plain_form(lp: &Loop) -> bool {
+pub fn has_plain_form(lp: &Loop) -> bool {
     use StmtKind::{Call, Copy, Fill, Repeat, Reserve};
     let is_foreign =
         |stmt: &Stmt| matches!(stmt.kind, Call(_) | Copy { .. } | Fill { .. } | Reserve { .. } | Repeat(_));
