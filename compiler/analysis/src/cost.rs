@@ -236,7 +236,7 @@ impl Pricer<'_> {
                 continue;
             };
             let Some(inner) = region.scope_of(lp.index) else { continue };
-            let (times, weight) = match typical_count(region, inner) {
+            let (times, weight) = match typical_count(region, inner).or_else(|| first_count(region, inner)) {
                 Some(count) => (&times * count, weight / speedup(lp)),
                 None => (times.clone(), weight * self.repeats(stmt) / speedup(lp)),
             };
@@ -256,6 +256,24 @@ pub fn typical_count(region: &Region, scope: ScopeId) -> Option<Poly> {
     let sum = &least + &most;
     let middle = if least == most { least.to_expr() } else { sum.to_expr().binary(Op::ShrArithmetic, 1) };
     region.is_known_at_entry(&sum).then(|| Poly::of(&middle.binary(Op::Max, 0)))
+}
+
+/// A guess at a count that has no bounds, such as that of a row of one colour: its value the first time.
+fn first_count(region: &Region, scope: ScopeId) -> Option<Poly> {
+    let (_, count) = region.scopes[scope].counted().filter(|_| !region.scopes[scope].has_exit)?;
+    let mut first = count.to_expr();
+    first.walk_mut(&mut |node| {
+        if let Some(formula) = region.unknown(node).and_then(|unknown| unknown.formula.clone()) {
+            *node = formula.convert(node.ty());
+        }
+    });
+    first.walk_mut(&mut |node| match *node {
+        Expr::Var(var) if region.scope_of(var).is_some() => *node = Expr::int(var.ty, 0),
+        _ => {}
+    });
+    let first = Poly::atom(first.binary(Op::Max, ASSUMED_SHORT_COUNT as i64));
+    let is_steady = !first.to_expr().any(|node| region.home(node).is_some() || matches!(node, Expr::Load(..)));
+    (is_steady && region.is_known_at_entry(&first)).then_some(first)
 }
 
 /// Whether each step of `index` takes `place` to a distant cache line.
