@@ -66,6 +66,8 @@ pub struct Costs {
     pub call: f64,
     /// From the start of a floating-point operation to its result.
     pub latency: f64,
+    /// For each byte that a loop streams from beyond the second-level cache, or back there.
+    pub memory_byte: f64,
     /// The least work for which starting the thread team pays.
     pub parallel_region: f64,
     /// A short message from one rank to another, and each further byte of a long one.

@@ -59,6 +59,7 @@ fn check(machine: &Machine) -> Result<(), BadDescription> {
         ("costs.branch", costs.branch, 0.01, 1e4),
         ("costs.call", costs.call, 0.01, 1e4),
         ("costs.latency", costs.latency, 0.01, 1e4),
+        ("costs.memory_byte", costs.memory_byte, 0.0, 1e4),
         ("costs.parallel_region", costs.parallel_region, 100.0, 1e9),
         ("costs.message", costs.message, 1.0, 1e9),
         ("costs.message_byte", costs.message_byte, 0.0, 1e4),

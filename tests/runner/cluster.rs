@@ -13,6 +13,7 @@ tests![
     inquiries_report_the_directives,
     directives_are_comments_in_a_serial_program,
     rehearsal_counts_the_messages,
+    estimates_follow_the_machine_and_not_the_clock,
     opposite_faces_need_no_messages,
     unequal_ranks_agree,
     messages_cross_tcp,
@@ -136,6 +137,22 @@ fn rehearsal_counts_the_messages(sandbox: &Sandbox) -> Result<()> {
     // Two columns a step, and the element that is printed.
     outcome.saying("predicted for 256 ranks")?.saying("11 with 80008 bytes")?;
     job(sandbox, "FARRO_PREDICT_RANKS=many ./a.out")?.with_status(2)?.saying("FARRO_PREDICT_RANKS").map(drop)
+}
+
+fn estimates_follow_the_machine_and_not_the_clock(sandbox: &Sandbox) -> Result<()> {
+    // A nest that writes the 8 MiB moves them twice. The 20 steps run in tiles, which halves that.
+    let source = "real(8) u(1024, 1024)\nu = 1\ndo k = 1, 20\nu = u + k\nprint *, k\nend do\nprint *, sum(u)\nend\n";
+    sandbox.write("p.f90", source)?;
+    let megabytes = 16.0 + 20.0 * 8.0 + 8.0;
+    for (gigahertz, memory_byte, ranks) in [(1.0, 10.0, 1), (1.0, 10.0, 4), (0.5, 30.0, 4)] {
+        let machine = format!("name = 'm'\nlike = 'x86-64-v3'\ngigahertz = {gigahertz:?}\n");
+        sandbox.write("m.toml", &format!("{machine}costs.memory_byte = {memory_byte:?}\n"))?;
+        let script =
+            format!("farro --cluster -march=m.toml p.f90; OMP_NUM_THREADS=1 FARRO_PREDICT_RANKS={ranks} ./a.out");
+        let seconds = megabytes * 1048576.0 * memory_byte / f64::from(ranks) / (gigahertz * 1e9);
+        job(sandbox, &script)?.with_status(0)?.saying(&format!("with shared loops {seconds:.3} s"))?;
+    }
+    Ok(())
 }
 
 fn opposite_faces_need_no_messages(sandbox: &Sandbox) -> Result<()> {

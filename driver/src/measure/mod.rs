@@ -71,6 +71,7 @@ fn measure(name: String, launcher: &[OsString]) -> Result<Machine> {
         math_function: cycles("math_function"),
         call: cycles("call"),
         latency: cycles("latency"),
+        memory_byte: rounded(10.0 * seconds["memory_byte"] / seconds["cycle"]) / 10.0,
         parallel_region: (ROUND_TRIPS_A_REGION * cycles("round_trip")).round().clamp(REGION_CYCLES.0, REGION_CYCLES.1),
         message: seconds.get("message").map_or(usual.costs.message, |_| cycles("message").round()),
         message_byte: seconds.get("message_byte").map_or(usual.costs.message_byte, |_| cycles("message_byte")),

@@ -5,6 +5,8 @@ module kernels
   integer, parameter :: steps = 100000
   real(8), volatile :: seed = 1.0000001d0, sink, cells(8) = 1
   integer(8), volatile :: bits = 12345
+  ! Together larger than most last-level caches.
+  real(8) :: source(40 * steps) = 0, target(40 * steps) = 0
 contains
   ! Two operations a step, each of one cycle, and each waiting for the other.
   subroutine cycle()
@@ -95,6 +97,11 @@ contains
     sink = 0
   end subroutine
 
+  ! Forty elements a step, each read twice and written once.
+  subroutine memory_byte()
+    target = target + source
+  end subroutine
+
   ! One in a thousand steps: every thread is woken, and waited for.
   subroutine round_trip()
     integer :: i
@@ -133,5 +140,7 @@ program probe
   call time('store', store, 8d0)
   call time('math_function', math_function, 2d0)
   call time('call', call, 1d0)
+  source = seed
+  call time('memory_byte', memory_byte, 40 * 24d0)
   call time('round_trip', round_trip, 1d-3)
 end program

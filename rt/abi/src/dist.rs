@@ -89,10 +89,25 @@ pub struct Subscript {
     pub room: i64,
 }
 
+/// What the target's description says. Times are in cycles.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Machine {
+    pub message: i64,
+    /// For each further kilobyte of a message.
+    pub message_kilobyte: i64,
+    /// For each kilobyte that a nest streams from beyond `cache_bytes`.
+    pub memory_kilobyte: i64,
+    pub cache_bytes: i64,
+    /// The least for which sharing a nest pays.
+    pub least_work: i64,
+    pub hertz: i64,
+}
+
 entry_points! {
-    /// Joins the other ranks, given the cycles that a message, a kilobyte of it, a nest worth sharing and a second take.
-    /// Returns whether there is a job, which even one rank has if the program `sees_mappings`.
-    Ordered fn dist_start(message: i64, kilobyte: i64, least_work: i64, hertz: i64, sees_mappings: i64) -> i32;
+    /// Joins the other ranks, given a [`Machine`]. Returns whether there is a job, which even one rank has if the
+    /// program `sees_mappings`.
+    Ordered fn dist_start(machine: *const Machine, sees_mappings: i64) -> i32;
     /// Parts from the other ranks. Only the leader returns.
     Ordered fn dist_finish();
     /// Comes before an error that other ranks may not have, and gives the leader time to report it first.

@@ -1,9 +1,10 @@
 //! Predicts a job's run time from a rehearsal: one process runs everything, and plans as one of many ranks would.
 //!
-//! The plans give each nest's balance and messages, and the machine's costs price those. The clock says only how long
-//! the computation takes when it is not shared.
+//! The run supplies the sizes and the order of the nests. The plans give each one's balance and messages, and the static
+//! estimator prices them. The first figure scales those prices to the time that the nests took here; the second does not.
 
 use super::Costs;
+use super::costs::Load;
 use super::network::Move;
 use super::plan::Plan;
 use std::collections::BTreeMap;
@@ -15,6 +16,8 @@ const RANKS: &str = "FARRO_PREDICT_RANKS";
 const MOST_RANKS: usize = 1 << 16;
 /// Messages to different ranks overlap, so each further one costs only this share of the first.
 const FURTHER_MESSAGE: f64 = 0.25;
+/// Sweeps that run in tiles find their rows in the last-level cache, which is about this much faster than memory.
+const GAIN_OF_TILES: i64 = 2;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Activity {
@@ -30,7 +33,7 @@ pub struct Forecast {
     since: Instant,
     /// By activity.
     times: [Duration; 3],
-    /// The estimated cycles of all nests, and of the slowest rank's part in them.
+    /// The estimated cycles of all nests on one thread, and of the slowest rank's part in them.
     work: f64,
     longest_work: f64,
     /// In cycles.
@@ -70,9 +73,11 @@ impl Forecast {
         self.times[std::mem::replace(&mut self.activity, activity) as usize] += self.since - since;
     }
 
-    pub fn note_nest(&mut self, plan: &Plan, work: i64) {
-        self.work += work.max(1) as f64;
-        self.longest_work += work.max(1) as f64 * plan.longest_share;
+    pub fn note_nest(&mut self, plan: &Plan, costs: &Costs) {
+        let tiles = if super::deferral::is_lent() { GAIN_OF_TILES } else { 1 };
+        let load = Load { work: plan.load.work.max(1), bytes: plan.load.bytes / tiles };
+        self.work += costs.of_share(load, 1.0);
+        self.longest_work += costs.of_share(load, plan.longest_share);
     }
 
     /// In each round, what comes in or what goes out counts, whichever is more.
@@ -82,6 +87,8 @@ impl Forecast {
             *rounds.entry(it.round).or_default()[usize::from(it.is_outgoing)].entry(it.peer).or_default() +=
                 it.section.bytes();
         }
+        let scattered = moves.iter().filter(|it| it.is_outgoing && it.section.only_run().is_none());
+        self.waiting += costs.of_packing(scattered.map(|it| it.section.bytes()).sum());
         let mut done = 0;
         for (round, ways) in rounds {
             let (messages, bytes) = ways.iter().map(|way| (way.len(), way.values().sum())).max().unwrap_or_default();
@@ -99,20 +106,24 @@ impl Forecast {
     }
 
     fn note(&mut self, messages: usize, bytes: i64, costs: &Costs) {
-        self.waiting += costs.of_message(bytes) as f64 + FURTHER_MESSAGE * (messages - 1) as f64 * costs.message as f64;
+        self.waiting +=
+            costs.of_message(bytes) as f64 + FURTHER_MESSAGE * (messages - 1) as f64 * costs.machine.message as f64;
         (self.messages, self.bytes) = (self.messages + messages as u64, self.bytes + bytes);
     }
 
     pub fn report(mut self, costs: &Costs) -> String {
         self.turn_to(Activity::Planning);
         let [replicated, nests, planning] = self.times.map(|time| time.as_secs_f64());
-        let shared = nests * self.longest_work / self.work.max(1.0);
-        let waiting = self.waiting / costs.hertz as f64;
+        let (hertz, threads) = (costs.machine.hertz as f64, super::entry::farro_team_size() as f64);
+        let (estimated, waiting) = (self.longest_work / threads / hertz, self.waiting / hertz);
+        let (shared, rest) = (nests * self.longest_work / self.work.max(1.0), replicated + planning + waiting);
         let Forecast { ranks, messages, bytes, .. } = self;
         format!(
             "predicted for {ranks} ranks: {:.3} s\n  shared loops {shared:.3} s, other code {replicated:.3} s, \
-             planning {planning:.3} s, messages {waiting:.3} s ({messages} with {bytes} bytes, on one rank)",
-            shared + replicated + planning + waiting,
+             planning {planning:.3} s, messages {waiting:.3} s ({messages} with {bytes} bytes, on one rank)\n  \
+             by the machine's description alone: {:.3} s, with shared loops {estimated:.3} s",
+            shared + rest,
+            estimated + rest,
         )
     }
 }

@@ -60,8 +60,9 @@ impl Job {
             let section = |used: &Set| Section { start: 0, dims: vec![(1, used.clipped(&tract.span))] };
             let sections: Vec<_> = used.iter().map(|used| Some(section(used)).filter(|it| !it.is_empty())).collect();
             let moves = self.bring(block, tract, &sections);
+            let bytes = sections.iter().flatten().map(Section::bytes).max().unwrap_or(0);
             let copies = Rc::new(Copies { sections, span: tract.span.clone(), is_compact: false });
-            Fetch { tract: tract.clone(), copies, moves, edges: None }
+            Fetch { tract: tract.clone(), copies, moves, bytes, edges: None }
         };
         let (fetches, place) = (block.tracts.borrow().iter().map(fetch).collect(), place(block, anchor));
         let token = self.inspections.get(&site).map_or(0, |old| old.token) + 1;

@@ -31,7 +31,8 @@ struct Running {
     plan: Rc<Plan>,
     is_new: bool,
     runners: i64,
-    work: i64,
+    /// What its first step had to bring.
+    fetched: i64,
     result_bytes: usize,
     step: usize,
     /// The piece that was handed out last.
@@ -114,19 +115,22 @@ impl Job {
     }
 
     pub fn begin(&mut self, nest: &Nest, (plan, is_new): (Rc<Plan>, bool)) {
-        let (runners, work, result_bytes) = (nest.runners, nest.work, nest.result_bytes as usize);
+        let (runners, result_bytes) = (nest.runners, nest.result_bytes as usize);
         self.foresee(|forecast| {
             forecast.turn_to(if runners == ANY_RANK { Activity::Nest } else { Activity::between_nests() })
         });
-        self.fetch(&plan, 0);
+        let fetched = self.fetch(&plan, 0);
         let all = super::schedule::all(nest);
         match runners {
-            EVERY_RANK => self.account(&plan, work, is_new),
-            _ => self.running = Some(Running { plan, is_new, runners, work, result_bytes, step: 0, piece: None, all }),
+            EVERY_RANK => self.account(&plan, fetched, is_new),
+            _ => {
+                self.running = Some(Running { plan, is_new, runners, fetched, result_bytes, step: 0, piece: None, all })
+            }
         }
     }
 
-    fn fetch(&self, plan: &Plan, step: usize) {
+    /// Returns about how many bytes the rank that lacked most got, apart from whole tracts.
+    fn fetch(&self, plan: &Plan, step: usize) -> i64 {
         let Step { uses, fetches, transposition, .. } = &plan.steps[step];
         transposition.iter().for_each(|it| self.transpose(it));
         let (mut moves, mut edges) = (Vec::new(), (plan.steps.len() == 1).then(Thickness::default));
@@ -138,7 +142,9 @@ impl Job {
                 self.note_gathered(&it.block, &it.tract);
             }
         }
+        let bytes = fetches.iter().filter(|it| !it.tract.has(&it.copies)).map(|it| it.bytes).sum();
         self.fetch_copies(fetches, moves, edges);
+        bytes
     }
 
     /// Makes `moves` too. `edges` is set if they may wait.
@@ -205,9 +211,9 @@ impl Job {
             self.tidy(&it.block, &it.tract, LITTERED_PLACES);
         }
         if running.runners == ANY_RANK {
-            self.account(plan, running.work, running.is_new);
+            self.account(plan, running.fetched, running.is_new);
             self.foresee(|forecast| {
-                forecast.note_nest(plan, running.work);
+                forecast.note_nest(plan, &self.costs);
                 forecast.turn_to(Activity::between_nests());
             });
         }

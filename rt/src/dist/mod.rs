@@ -7,6 +7,7 @@
 mod adopt;
 mod agreement;
 mod block;
+mod costs;
 mod deferral;
 mod entry;
 mod forecast;
@@ -30,28 +31,11 @@ mod tract;
 mod transpose;
 mod view;
 
+use costs::Costs;
 pub use entry::subject;
 use job::Job;
 use std::cell::RefCell;
 use std::mem::ManuallyDrop;
-
-/// In cycles.
-pub struct Costs {
-    message: i64,
-    kilobyte: i64,
-    /// The least for which sharing a nest pays.
-    least_work: i64,
-    /// In a second.
-    hertz: i64,
-    /// By rank, with a mean of one.
-    speeds: Vec<f64>,
-}
-
-impl Costs {
-    fn of_message(&self, bytes: i64) -> i64 {
-        if bytes > 0 { self.message + (bytes >> 10).saturating_mul(self.kilobyte) } else { 0 }
-    }
-}
 
 thread_local! {
     /// Never dropped: a rank that fails must not wait for the others.

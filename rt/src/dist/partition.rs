@@ -5,6 +5,7 @@
 
 use super::Costs;
 use super::adopt::may_adopt;
+use super::costs::Load;
 use super::grid::{Deal, Grid};
 use super::schedule::{Partition, Schedule, is_ordered, share_of};
 use super::set::{Line, Range, length};
@@ -25,6 +26,7 @@ pub struct Chooser<'a> {
     pub nest: &'a Nest,
     pub pieces: &'a [Piece],
     pub costs: &'a Costs,
+    pub load: Load,
 }
 
 impl Dim {
@@ -132,7 +134,7 @@ impl Chooser<'_> {
 
     /// The cycles that the slowest rank takes.
     fn price(&self, partition: &Partition) -> f64 {
-        let Chooser { nest, pieces, costs } = *self;
+        let Chooser { nest, pieces, costs, load } = *self;
         let ranks = costs.speeds.len();
         let Some(schedule) = Schedule::of(partition, nest, costs) else { return f64::INFINITY };
         let waiting = schedule.steps as f64 / schedule.strips as f64;
@@ -154,12 +156,12 @@ impl Chooser<'_> {
                     None => piece.hull.bytes() - section.map_or(0, |section| section.bytes()),
                 };
             }
-            waiting * share * nest.work as f64 / costs.speeds[rank] + costs.of_message(bytes) as f64
+            waiting * costs.of_share(load, share) / costs.speeds[rank] + costs.of_message(bytes) as f64
         };
-        let planning = if partition.is_some() { costs.message as f64 / 4.0 } else { 0.0 };
+        let planning = if partition.is_some() { costs.machine.message as f64 / 4.0 } else { 0.0 };
         schedule.shares.iter().enumerate().map(of_rank).fold(0.0, f64::max)
             + planning
-            + ((schedule.steps - 1) * costs.message) as f64
+            + ((schedule.steps - 1) * costs.machine.message) as f64
     }
 }
 

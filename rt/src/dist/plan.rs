@@ -2,6 +2,7 @@
 
 use super::adopt;
 use super::block::Block;
+use super::costs::Load;
 use super::deferral::Thickness;
 use super::grid::Grid;
 use super::job::Job;
@@ -23,6 +24,8 @@ pub struct Fetch {
     pub tract: Rc<Tract>,
     pub copies: Rc<Copies>,
     pub moves: Vec<Rc<Move>>,
+    /// What the rank that lacks most gets.
+    pub bytes: i64,
     /// Set if the tract is cut into slabs, so that the copies may be just the edges of those.
     pub edges: Option<Thickness>,
 }
@@ -62,6 +65,7 @@ pub struct Plan {
     pub shares: Rc<[Option<Iterations>]>,
     /// Of all iterations, those that the busiest rank of each step runs.
     pub longest_share: f64,
+    pub load: Load,
     /// How many it was made from.
     pub pieces: usize,
     /// Each tract, and whether it was whole.
@@ -79,6 +83,7 @@ impl Plan {
             steps: vec![step],
             shares: Rc::new([]),
             longest_share: 1.0,
+            load: Load::of(nest.work, &[]),
             pieces: 0,
             states: Vec::new(),
             versions: Vec::new(),
@@ -117,6 +122,7 @@ impl Job {
         let may_share = !is_empty && views.iter().all(|it| it.is_bounded || !it.writes);
         views.retain(|view| view.is_bounded);
 
+        let load = Load::of(nest.work, &views);
         let is_shared = if nest.runners == ANY_RANK { may_share } else { nest.runners != EVERY_RANK };
         let mut pieces = cut(&views);
         while let Some(misfit) = pieces.iter().find(|piece| is_shared && piece.view.writes && piece.is_blurred) {
@@ -125,7 +131,7 @@ impl Job {
         }
         let partition = match nest.runners {
             _ if !is_shared => None,
-            ANY_RANK => Chooser { nest, pieces: &pieces, costs: &self.costs }.choose(),
+            ANY_RANK => Chooser { nest, pieces: &pieces, costs: &self.costs, load }.choose(),
             _ => Some(Grid::on_rank(0)),
         };
         while self.adopt_one(&pieces, &partition, nest) {
@@ -142,6 +148,7 @@ impl Job {
                 steps,
                 shares: Rc::new([]),
                 longest_share,
+                load,
                 pieces: 2,
                 states,
                 versions,
@@ -176,7 +183,7 @@ impl Job {
         };
         let longest_share = shared.as_ref().map_or(1.0, |steps| steps.iter().map(busiest).sum());
         let steps = shared.or_else(|| schedule(&None)).into_iter().flatten().map(step).collect();
-        Plan { runners, steps, shares, longest_share, pieces: pieces.len(), states, versions }
+        Plan { runners, steps, shares, longest_share, load, pieces: pieces.len(), states, versions }
     }
 
     fn transposing_step(&self, nest: &Nest, pieces: &[Piece]) -> Option<Step> {
@@ -233,7 +240,7 @@ impl Job {
         let share = (bytes * self.ranks as i64) as f64 / length(&tract.span) as f64;
         let (copies, edges) =
             (Rc::new(Copies { sections, span, is_compact }), is_sliced.then_some(Thickness { bytes, share }));
-        step.fetches.push(Fetch { tract: tract.clone(), copies, moves, edges });
+        step.fetches.push(Fetch { tract: tract.clone(), copies, moves, bytes, edges });
     }
 }
 

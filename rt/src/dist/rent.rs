@@ -23,12 +23,15 @@ const IDLE_CALL: i64 = 60;
 const IDLE_CALLS: u32 = 1 << 12;
 
 impl Job {
-    /// Settles up after a nest of `work` cycles.
-    pub fn account(&self, plan: &Plan, work: i64, is_new: bool) {
+    /// Settles up after a nest for which a rank has `fetched` so many bytes.
+    pub fn account(&self, plan: &Plan, fetched: i64, is_new: bool) {
         let planning = i64::from(is_new) * PLANNING * (plan.pieces * (self.ranks + plan.steps.len())) as i64;
-        let gain = if plan.runners == Runners::Several { work - work / self.ranks as i64 } else { 0 };
+        let saved = (self.costs.of_share(plan.load, 1.0) * (1.0 - 1.0 / self.ranks as f64)) as i64;
+        // The price of a partition counts what it fetches, and it won.
+        let gain = if plan.runners == Runners::Several { saved } else { -self.costs.of_message(fetched) };
         let uses = &plan.steps[0].uses;
-        let balance = (gain - planning - self.costs.message * plan.steps.len() as i64) / uses.len().max(1) as i64;
+        let balance =
+            (gain - planning - self.costs.machine.message * plan.steps.len() as i64) / uses.len().max(1) as i64;
         for it in uses.iter().filter(|it| !it.tract.is_whole.get()) {
             it.tract.savings.set(it.tract.savings.get().saturating_add(balance));
             self.charge(&it.block, &it.tract, -balance);
@@ -49,7 +52,7 @@ impl Job {
         tract.rent.set(tract.rent.get().saturating_add(cycles).max(0));
         // However fast the network, the bytes must be copied.
         let bytes = length(&tract.span);
-        let credit = self.costs.of_message(bytes).max(bytes / 2).max(LEAST_CREDIT * self.costs.message);
+        let credit = self.costs.of_message(bytes).max(bytes / 2).max(LEAST_CREDIT * self.costs.machine.message);
         if tract.rent.get() > credit * if tract.is_mapped { CREDIT_FOR_MAPPED } else { 1 } {
             self.make_whole(block, tract);
             self.note_gathered(block, tract);

@@ -65,7 +65,7 @@ impl Schedule {
         let delay = shares.iter().flatten().map(|(_, delay)| *delay).max().unwrap_or(0);
         let free = (0..MOST_AXES).find(|&axis| !is_cut(axis) && counts[axis] >= 2 * NARROWEST_STRIP);
         // More strips shorten the wait of the last rank, and each costs a message.
-        let best = (nest.work as f64 * delay as f64 / ranks as f64 / (4 * costs.message) as f64).sqrt() as i64;
+        let best = (nest.work as f64 * delay as f64 / ranks as f64 / (4 * costs.machine.message) as f64).sqrt() as i64;
         let axis = free.unwrap_or(0);
         let width = match free.filter(|_| best > 1) {
             Some(_) => (counts[axis] / best / NARROWEST_STRIP + 1) * NARROWEST_STRIP,

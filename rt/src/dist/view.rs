@@ -121,7 +121,7 @@ impl View {
         Some(view)
     }
 
-    fn hull(&self) -> Section {
+    pub fn hull(&self) -> Section {
         Section {
             start: self.start,
             dims: self.dims.iter().map(|dim| (dim.stride, dim.range.clone().into())).collect(),

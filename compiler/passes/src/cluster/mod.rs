@@ -7,6 +7,7 @@ mod assertions;
 mod classes;
 mod copies;
 mod emit;
+mod estimate;
 mod explain;
 mod faces;
 mod inspect;
@@ -34,6 +35,7 @@ use crate::Settings;
 use crate::loops::Writer;
 use crate::normalize::tree::{rewrite_upwards, walk_exprs_mut};
 use emit::{Emitter, call};
+use estimate::least_work;
 use farro_abi::dist;
 use farro_abi::threads::vector_level;
 use farro_analysis::call_graph::CallGraph;
@@ -45,15 +47,8 @@ use program::{Decisions, Program};
 use roles::Role;
 use rustc_hash::FxHashMap;
 
-/// How many messages' time a nest must take before the runtime is asked whether to share it.
-const MESSAGES_FOR_SHARING: f64 = 16.0;
-
 fn twin_name(name: &Symbol) -> Symbol {
     Symbol::new(format!("{name}.ranks"))
-}
-
-fn least_work(settings: &Settings) -> i64 {
-    (settings.machine.costs.message * MESSAGES_FOR_SHARING) as i64
 }
 
 /// The twins are made from `prepared`, a copy of `module`. Returns what became of each loop. Unless the module is
@@ -207,13 +202,8 @@ fn start(module: &mut Module, main: usize, enrolment: Option<Proc>, sees_mapping
     let name = std::mem::replace(&mut old.name, alone.clone());
     let mut proc = shell(old, name.clone(), old.linkage);
     old.linkage = Linkage::Internal;
-    let (mut writer, costs) = (Writer::new(&mut proc, old.span), &settings.machine.costs);
-    let costs = [costs.message as i64, (costs.message_byte * 1024.0) as i64, least_work(settings)];
-    let args = costs
-        .into_iter()
-        .chain([(settings.machine.gigahertz * 1e9) as i64, sees_mappings.into()])
-        .map(Expr::from)
-        .collect();
+    let mut writer = Writer::new(&mut proc, old.span);
+    let args = vec![estimate::describe_machine(settings, &mut writer), i64::from(sees_mappings).into()];
     let has_job = call(&mut writer, dist::dist_start::ENTRY, args, &[]);
     writer.when(has_job.compare(Cond::Ne, Expr::int(Scalar::I32, 0)), |writer| match &enrolment {
         Some(statics) => {

@@ -12,7 +12,6 @@ use crate::loops::{as_loop, has_inner_loop, substitute};
 use crate::normalize::tree::{any_stmt, assigned_vars, is_cycle};
 use farro_abi::dist::MOST_AXES;
 use farro_analysis::condition::Condition;
-use farro_analysis::cost::Pricer;
 use farro_analysis::liveness::Liveness;
 use farro_analysis::parallel::{self, LOOP, Parallel};
 use farro_analysis::poly::Poly;
@@ -28,8 +27,6 @@ use rustc_hash::FxHashMap;
 const FEWEST_ITERATIONS: i64 = 2;
 /// A nest that can be cut only along fewer iterations leaves that to the loops inside it, if it has any.
 const FEWEST_AROUND_LOOPS: i64 = 8;
-/// About how much faster an innermost loop runs than its scalar operations would.
-const LANES_SPEEDUP: f64 = 3.0;
 
 pub struct Nest {
     /// Outer loops first.
@@ -182,8 +179,8 @@ impl<'a> Finder<'a> {
         let is_best = |axis: &&Axis| !axis.is_ordered || axes.iter().all(|it| it.is_ordered);
         let is_short = axes.iter().filter(is_best).all(|axis| !has_enough(&axis.count, FEWEST_AROUND_LOOPS));
         (!is_short || !has_inner_loop(lp) && !has_calls).then_some(())?;
-        let speedup = |inner: &Loop| if has_inner_loop(inner) { 1.0 } else { LANES_SPEEDUP };
-        let work = Pricer::scalar(&self.settings.machine.costs).work(&region, alone, &speedup) + region.work_of_calls();
+        let is_parallel = |region: &Region, inner: &Loop| self.analyze(region, inner, inner).is_some();
+        let work = super::estimate::work(alone, &region, is_parallel, self.settings);
         let (mut needs, anchors) = self.describe(alone, &axes, &parallel)?;
         let may_inspect = matches!(axes[..], [Axis { is_ordered: false, .. }]) && self.frame.irregular.is_empty();
         let inspectors = if may_inspect { inspect::plan(lp, &region, &self.cycles, &mut needs) } else { Vec::new() };

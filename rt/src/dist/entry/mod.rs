@@ -14,7 +14,7 @@ use super::plan::Plan;
 use super::stream::Items;
 use super::{Costs, JOB, agreement, with_job};
 use crate::program::fail;
-use farro_abi::dist::{ANY_RANK, EVERY_RANK, Nest, READS, Subscript, Touch};
+use farro_abi::dist::{ANY_RANK, EVERY_RANK, Machine, Nest, READS, Subscript, Touch};
 use farro_abi::ieee::{FIELD, FLAGS_AT};
 use farro_abi::implements;
 use std::sync::atomic::{AtomicBool, AtomicI32, Ordering};
@@ -33,7 +33,7 @@ static VECTOR_LEVEL: AtomicI32 = AtomicI32::new(i32::MAX);
 
 unsafe extern "C" {
     safe fn farro_float_state() -> i64;
-    safe fn farro_team_size() -> i64;
+    pub safe fn farro_team_size() -> i64;
     safe fn farro_vector_level() -> i32;
 }
 implements!(ieee::float_state, farro_float_state);
@@ -50,7 +50,7 @@ extern "C" fn at_exit() {
 
 implements!(dist::dist_start, farro_dist_start);
 #[unsafe(no_mangle)]
-extern "C" fn farro_dist_start(message: i64, kilobyte: i64, least_work: i64, hertz: i64, sees_mappings: i64) -> i32 {
+unsafe extern "C" fn farro_dist_start(machine: *const Machine, sees_mappings: i64) -> i32 {
     let (network, forecast) = (Network::join(), Forecast::requested().unwrap_or_else(|message| fail(message)));
     if forecast.is_some() && (network.ranks > 1 || sees_mappings != 0) {
         fail("a prediction needs one process, and a program with no local procedures or mapping inquiries");
@@ -63,7 +63,8 @@ extern "C" fn farro_dist_start(message: i64, kilobyte: i64, least_work: i64, her
     let is_alike = agreement::computes_alike(&network);
     let speeds =
         forecast.as_ref().map_or_else(|| agreement::speeds(&network, farro_team_size()), |it| Ok(vec![1.0; it.ranks]));
-    let costs = Costs { message, kilobyte, least_work, hertz, speeds: speeds.clone().unwrap_or_default() };
+    // SAFETY: see the top of the file.
+    let costs = Costs { machine: unsafe { *machine }, speeds: speeds.clone().unwrap_or_default() };
     let job = Job::new(network, costs, forecast);
     RANKS.store(job.ranks as i32, Ordering::Relaxed);
     JOB.with(|slot| slot.replace(Some(job)));
@@ -190,7 +191,8 @@ unsafe extern "C" fn farro_dist_begin(nest: *const Nest, words: i64) {
     with_job(|job| {
         job.foresee(|forecast| forecast.turn_to(Activity::Planning));
         let touches: Vec<_> = (0..nest.touches).map(touch).collect();
-        let is_small = nest.runners == EVERY_RANK || nest.runners == ANY_RANK && nest.work < job.costs.least_work;
+        let is_small = nest.runners == EVERY_RANK
+            || nest.runners == ANY_RANK && (nest.work < job.costs.machine.least_work || job.memo.is_futile(nest));
         let plan = match nest.runners {
             _ if is_small && !job.is_any_scattered(touches.iter().map(|(touch, _)| touch.anchor)) => {
                 (Plan::unshared(nest).into(), false)
