@@ -10,8 +10,12 @@ use farro_analysis::natural_loops::{LoopId, NaturalLoop};
 use farro_ir::low::{self, BlockId, Cfg, InstKind, Value};
 use farro_ir::{Const, Op, Scalar, Type};
 use iced_x86::Mnemonic::*;
+use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
+
+/// For operations that take several instructions.
+const SCRATCH_REGISTERS: usize = 2;
 
 pub type Bytes = SmallVec<[u8; 64]>;
 
@@ -44,7 +48,7 @@ impl Selector<'_> {
         }
     }
 
-    /// A guess: what is left by the values that last the whole loop, and by temporaries in proportion to its size.
+    /// A guess: what is left by the values that last the whole loop, and by its temporaries.
     fn spare_registers(&self, id: LoopId, natural: &NaturalLoop) -> usize {
         let hot =
             natural.blocks.iter().filter(|&&block| !self.is_cold(block)).map(|&block| &self.function.blocks[block]);
@@ -56,10 +60,30 @@ impl Selector<'_> {
                 && self.definitions.constant(value).is_none()
         };
         let carried = self.function.blocks[natural.header].params.iter().copied();
-        let lasting = hot.flat_map(|block| block.uses()).filter(is_invariant).chain(carried);
+        let lasting = hot.clone().flat_map(|block| block.uses()).filter(is_invariant).chain(carried);
         let lasting: FxHashSet<Value> = lasting.filter(|&value| self.class(self.ty(value)) == Class::Vector).collect();
         let registers: usize = if self.has_avx512 { 32 } else { 16 };
-        registers.saturating_sub(lasting.len() + 4 + natural.size(self.function) / 12)
+        let temporaries = match hot.exactly_one() {
+            Ok(only) => self.most_temporaries(only) + SCRATCH_REGISTERS,
+            Err(_) => 4 + natural.size(self.function) / 12,
+        };
+        registers.saturating_sub(lasting.len() + temporaries)
+    }
+
+    /// The most vector registers that the results of `block` take at one time.
+    fn most_temporaries(&self, block: &low::Block) -> usize {
+        let is_held = |value: &&Value| {
+            self.class(self.ty(**value)) == Class::Vector && self.definitions.constant(**value).is_none()
+        };
+        let results: FxHashSet<Value> =
+            block.insts.iter().flat_map(|inst| &inst.results).filter(is_held).copied().collect();
+        let (mut live, mut most) = (FxHashSet::<Value>::default(), 0);
+        for inst in block.insts.iter().rev() {
+            inst.results.iter().for_each(|result| _ = live.remove(result));
+            live.extend(inst.args.iter().filter(|arg| results.contains(arg)));
+            most = most.max(live.len());
+        }
+        most
     }
 
     /// Emits the loads that belong on the edge from here to `block`.
