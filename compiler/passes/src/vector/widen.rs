@@ -147,6 +147,8 @@ impl Widener<'_> {
             self.out.binary(Op::And, count, whole)
         });
         let head = (plan.group.is_none() && layout.is_streaming()).then(|| self.misaligned_head(lp)).flatten();
+        // The end of a long row is not yet in cache, and going there first would upset the prefetcher.
+        let head = head.or(tail.filter(|_| known.is_none_or(|count| count >= SHORTEST_ALIGNED)).map(|_| zero));
         match (head, tail) {
             (None, None) => {
                 self.whole_groups(lp, count);
