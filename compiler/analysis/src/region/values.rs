@@ -83,7 +83,7 @@ impl Scanner<'_> {
             _ => {}
         });
         formula.walk_mut(&mut |node| match region.unknown(node).map(|unknown| &unknown.formula) {
-            Some(Some(inner)) if is_known => *node = inner.clone(),
+            Some(Some(inner)) if is_known => *node = inner.clone().convert(node.ty()),
             Some(_) => is_known = false,
             None => {}
         });
