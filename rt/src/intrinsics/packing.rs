@@ -38,13 +38,21 @@ unsafe fn pack<const BYTES: usize>(to: *mut [u8; BYTES], from: *const [u8; BYTES
 unsafe fn unpack<const BYTES: usize>(to: *mut [u8; BYTES], from: *const [u8; BYTES], mask: &[i32]) {
     // SAFETY: the caller's promise.
     let (done, mut taken) = unsafe { whole_vectors::<BYTES, false>(to, from, mask) };
-    for (at, &is_wanted) in mask.iter().enumerate().skip(done) {
-        let place = to.wrapping_add(at);
-        let source = std::hint::select_unpredictable(is_wanted != 0, from.wrapping_add(taken), place.cast_const());
-        // SAFETY: the caller's promise.
-        unsafe { place.write(source.read()) };
-        taken += usize::from(is_wanted != 0);
+    let mut fill = |at: usize| {
+        // SAFETY: the caller's promise, since only places that the mask wants come here, in order.
+        unsafe { to.add(at).write(from.add(taken).read()) };
+        taken += 1;
+    };
+    // Going through the set bits of a word mispredicts one branch for all its elements.
+    let (words, rest) = mask[done..].as_chunks::<{ u32::BITS as usize }>();
+    for (start, word) in (done..).step_by(u32::BITS as usize).zip(words) {
+        let mut bits = (0..).zip(word).fold(0u32, |bits, (at, &it)| bits | if it != 0 { 1 << at } else { 0 });
+        while bits != 0 {
+            fill(start + bits.trailing_zeros() as usize);
+            bits &= bits - 1;
+        }
     }
+    (mask.len() - rest.len()..).zip(rest).filter(|(_, it)| **it != 0).for_each(|(at, _)| fill(at));
 }
 
 /// Does as much as vector instructions can. Gives how many elements of the mask that is, and how many of those are true.
