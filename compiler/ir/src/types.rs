@@ -75,8 +75,10 @@ pub struct Type {
 }
 
 impl Type {
-    /// An AVX-512 register may also hold so many `I8`, for the simplest operations.
-    pub const BYTE_LANES: u8 = 64;
+    /// Whether it fills a wide register with one byte for each lane, which only the simplest operations allow.
+    pub fn has_byte_lanes(self) -> bool {
+        self.lanes >= 32
+    }
 
     pub fn is_vector(self) -> bool {
         self.lanes > 1

@@ -1,5 +1,5 @@
 //! Vectors of 8-bit and 16-bit integers. Each lane takes 32 bits of a register, whose upper bits may be anything.
-//! Vectors of 64 bytes are not among them.
+//! Vectors with a byte for each lane are not among them.
 //!
 //! The back ends only load and store them, and `Bitcast` them to and from `I32` lanes at no cost. A load extends signs.
 
@@ -8,7 +8,7 @@ use farro_ir::low::{InstKind, Value, Values};
 use farro_ir::{Const, Op, Scalar, Type};
 
 pub fn is_small_vector(ty: Type) -> bool {
-    ty.is_vector() && ty.lanes != Type::BYTE_LANES && matches!(ty.scalar, Scalar::I8 | Scalar::I16)
+    ty.is_vector() && !ty.has_byte_lanes() && matches!(ty.scalar, Scalar::I8 | Scalar::I16)
 }
 
 impl Legalizer<'_> {

@@ -114,8 +114,8 @@ impl Legalizer<'_> {
             let (a, b) = (self.binary(Op::And, condition, a), self.binary(Op::And, opposite, b));
             return self.binary(Op::Or, a, b);
         }
-        let scalar = match ty.lanes {
-            Type::BYTE_LANES => Scalar::I8,
+        let scalar = match () {
+            _ if ty.has_byte_lanes() => Scalar::I8,
             _ if self.has_long_lanes(ty) => Scalar::I64,
             _ => Scalar::I32,
         };

@@ -68,7 +68,8 @@ fn fits_registers(function: &Function, ty: Type) -> bool {
     let wide_lanes = function.isa.vector_bytes() / 8;
     match ty.scalar {
         _ if ty.lanes == 1 => true,
-        Scalar::Bool | Scalar::I8 if ty.lanes == Type::BYTE_LANES => function.isa == crate::Isa::Avx512,
+        Scalar::I8 if ty.has_byte_lanes() => i64::from(ty.lanes) == function.isa.vector_bytes(),
+        Scalar::Bool if ty.has_byte_lanes() => ty.lanes == 64 && function.isa == crate::Isa::Avx512,
         Scalar::F32 | Scalar::F64 if ty.scalar.bytes() * i64::from(ty.lanes) == 16 => true,
         Scalar::I64 | Scalar::F64 => i64::from(ty.lanes) == wide_lanes,
         Scalar::Bool | Scalar::I8 | Scalar::I16 | Scalar::I32 | Scalar::F32 => {

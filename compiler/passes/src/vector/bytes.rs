@@ -1,5 +1,6 @@
-//! Loops over characters and other bytes. Where nothing wider varies, AVX-512 gives each iteration a single byte.
+//! Loops over characters and other bytes. Where nothing wider varies, wide kernels give each iteration a single byte.
 
+use crate::normalize::tree::any_stmt;
 use farro_analysis::shapes::{Role, Shape, Shapes};
 use farro_ir::high::{Expr, Ref, Stmt, StmtKind};
 use farro_ir::{Cond, Const, Op, Scalar};
@@ -17,6 +18,13 @@ pub(super) fn is_bytewise(block: &[Stmt], shapes: &Shapes) -> bool {
         }
         _ => false,
     })
+}
+
+/// Whether `block`, which is bytewise, has no use for a mask.
+pub(super) fn needs_no_masks(block: &[Stmt], shapes: &Shapes) -> bool {
+    let is_mask = |node: &Expr| node.ty() == Scalar::Bool && shapes.of_expr(node, Role::Value) != Shape::Uniform;
+    let selects = |node: &Expr| is_mask(node) || matches!(node, Expr::Op(Op::Select, Scalar::I8, _));
+    !any_stmt(block, &|stmt| stmt.exprs().iter().any(|expr| expr.any(selects)))
 }
 
 fn is_narrow(ty: Scalar) -> bool {

@@ -2,9 +2,10 @@
 //! until its label, and an inner loop goes on while any lane is in it.
 
 use super::stops::{complaint, has_checks};
-use super::values::{Parts, Wide};
+use super::values::{Lanewise, Parts, Wide};
 use super::widen::Widener;
 use crate::flatten::emit_loop;
+use crate::normalize::tree::{any_stmt, is_cycle, size};
 use farro_analysis::shapes::{Role, Shape, escaping_labels};
 use farro_ir::high::{Case, Expr, Label, Loop, Stmt, StmtKind, walk};
 use farro_ir::low::Value;
@@ -12,6 +13,16 @@ use farro_ir::{Cond, Const, Op, Scalar};
 
 /// Masked code of up to this many operations costs less than the branch that would skip it.
 const WORTH_SKIPPING: usize = 24;
+/// The most nodes in the ways of a branch that get a second copy with no masks.
+const LARGEST_COPIED: usize = 1000;
+
+fn loads(stmt: &Stmt) -> bool {
+    stmt.exprs().iter().any(|expr| expr.any(|node| matches!(node, Expr::Load(..))))
+}
+
+fn touches_memory(stmt: &Stmt) -> bool {
+    loads(stmt) || matches!(stmt.kind, StmtKind::Store(..))
+}
 
 impl Widener<'_> {
     /// Runs `block` for the active lanes, of which there is at least one unless `block` is harmless without.
@@ -176,24 +187,99 @@ impl Widener<'_> {
     }
 
     fn branch(&mut self, condition: &Expr, then: &[Stmt], otherwise: &[Stmt]) {
+        let ways = [then, otherwise];
+        let is_plain = |way: &&[Stmt]| escaping_labels(way).is_empty() && !any_stmt(way, &is_cycle);
+        let is_dear = |way: &&[Stmt]| self.needs_guard(way) || any_stmt(way, &touches_memory);
+        let may_copy = self.mask.is_none()
+            && self.shapes.of_expr(condition, Role::Value) != Shape::Uniform
+            && self.failures.is_none()
+            && ways.iter().all(is_plain)
+            && ways.iter().any(is_dear)
+            && size(then) + size(otherwise) <= LARGEST_COPIED;
+        let Some([lanes_agree, holds]) = may_copy.then(|| self.test_of_index(condition)).flatten() else {
+            return self.branch_by_lane(condition, ways);
+        };
+        let [alike, mixed, join] = [(); 3].map(|()| self.out.code.new_block());
+        self.out.code.branch(lanes_agree, alike, mixed);
+        self.out.code.switch_to(alike);
+        self.uniform_branch(holds, ways);
+        self.out.code.jump(join);
+        self.out.code.switch_to(mixed);
+        self.out.code.function.blocks[mixed].cold = true;
+        self.branch_by_lane(condition, ways);
+        self.out.continue_in(join);
+    }
+
+    /// Where `condition` compares the index, as at the edge of a triangle or in `i /= j`, all but one group of lanes go
+    /// one way together. Returns whether these do, and the condition in the first lane.
+    fn test_of_index(&mut self, condition: &Expr) -> Option<[Value; 2]> {
+        match condition {
+            Expr::Op(Op::Cmp(cond), _, sides) if let Some(found) = self.comparison_of_index(*cond, sides) => {
+                Some(found)
+            }
+            _ if self.shapes.of_expr(condition, Role::Value) == Shape::Uniform => {
+                Some([self.out.code.constant(Const::bool(true), 1), self.expr(condition, Role::Value).first()?])
+            }
+            Expr::Op(Op::Not, _, args) => {
+                let [lanes_agree, holds] = self.test_of_index(&args[0])?;
+                Some([lanes_agree, self.out.code.op(Op::Not, Scalar::Bool, &[holds])])
+            }
+            Expr::Op(op @ (Op::And | Op::Or), _, args) => {
+                let (a, b) = (self.test_of_index(&args[0])?, self.test_of_index(&args[1])?);
+                Some([self.out.binary(Op::And, a[0], b[0]), self.out.binary(*op, a[1], b[1])])
+            }
+            _ => None,
+        }
+    }
+
+    fn comparison_of_index(&mut self, cond: Cond, sides: &[Expr]) -> Option<[Value; 2]> {
+        let ty = Some(sides[0].ty()).filter(|ty| matches!(ty, Scalar::I32 | Scalar::I64))?;
+        let shapes = [0, 1].map(|side| self.shapes.of_expr(&sides[side], Role::Value));
+        let moving = shapes.iter().position(|shape| *shape != Shape::Uniform)?;
+        let (step, is_ordering) = (shapes[moving].step()?, matches!(cond, Cond::Lt | Cond::Le | Cond::Gt | Cond::Ge));
+        let is_fit = step.abs() == 1 && shapes[1 - moving] == Shape::Uniform;
+        (is_fit && (is_ordering || matches!(cond, Cond::Eq | Cond::Ne))).then_some(())?;
+        let firsts = [0, 1].map(|side| match self.expr(&sides[side], Role::Value).lanewise {
+            Lanewise::Affine { first, .. } => Some(first),
+            _ => None,
+        });
+        let (firsts, lanes) = ([firsts[0]?, firsts[1]?], self.parts as i64 * i64::from(self.lanes));
+        let (first, fixed) = (firsts[moving], firsts[1 - moving]);
+        let [lanes, travel] = [lanes, (lanes - 1) * step].map(|count| self.out.code.constant(Const::int(ty, count), 1));
+        // The lane in which the sides are equal.
+        let meeting =
+            if step > 0 { self.out.binary(Op::Sub, fixed, first) } else { self.out.binary(Op::Sub, first, fixed) };
+        let mut lanes_agree = self.out.binary(Op::Cmp(Cond::Uge), meeting, lanes);
+        if is_ordering && matches!(shapes[moving], Shape::Linear { wraps: true, .. }) {
+            let last = self.out.binary(Op::Add, first, travel);
+            let is_monotone = self.out.binary(Op::Cmp(if step > 0 { Cond::Gt } else { Cond::Lt }), last, first);
+            lanes_agree = self.out.binary(Op::And, lanes_agree, is_monotone);
+        }
+        Some([lanes_agree, self.out.binary(Op::Cmp(cond), firsts[0], firsts[1])])
+    }
+
+    fn uniform_branch(&mut self, condition: Value, ways: [&[Stmt]; 2]) {
+        let [then, otherwise, join] = [(); 3].map(|()| self.out.code.new_block());
+        self.out.code.branch(condition, then, otherwise);
+        for (block, way) in [then, otherwise].into_iter().zip(ways) {
+            self.out.code.switch_to(block);
+            self.block(way);
+            self.out.code.jump(join);
+        }
+        self.out.code.switch_to(join);
+    }
+
+    fn branch_by_lane(&mut self, condition: &Expr, ways: [&[Stmt]; 2]) {
         // Such a branch is easy to predict, and the way not taken may lie outside its array, as the far end of a shift does.
         // A load from an unmapped page takes hundreds of cycles even with no lane active.
         let is_linear = |side: &Expr| self.shapes.of_expr(side, Role::Address) != Shape::Varying;
         let tests_index = matches!(condition, Expr::Op(Op::Cmp(_), _, sides) if sides.iter().all(is_linear));
-        let loads = |stmt: &Stmt| stmt.exprs().iter().any(|expr| expr.any(|node| matches!(node, Expr::Load(..))));
         let condition = self.expr(condition, Role::Value);
         if let Some(condition) = condition.first() {
-            let [then_block, else_block, join] = [(); 3].map(|()| self.out.code.new_block());
-            self.out.code.branch(condition, then_block, else_block);
-            for (block, body) in [(then_block, then), (else_block, otherwise)] {
-                self.out.code.switch_to(block);
-                self.block(body);
-                self.out.code.jump(join);
-            }
-            return self.out.code.switch_to(join);
+            return self.uniform_branch(condition, ways);
         }
         let condition = self.vectors(&condition);
-        for (body, keep) in [(then, true), (otherwise, false)].into_iter().filter(|(body, _)| !body.is_empty()) {
+        for (body, keep) in ways.into_iter().zip([true, false]).filter(|(body, _)| !body.is_empty()) {
             let mask = self.restricted(self.mask.clone(), condition.clone(), keep);
             let is_guarded = self.needs_guard(body) || tests_index && body.iter().any(loads);
             self.masked(mask, is_guarded, |widener| widener.block(body));

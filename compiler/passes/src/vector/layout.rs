@@ -1,6 +1,6 @@
 //! Whether a loop's statements can run on lanes, and how many iterations then run together.
 
-use super::bytes::is_bytewise;
+use super::bytes::{is_bytewise, needs_no_masks};
 use super::stops::{are_all_checks, has_checks};
 use crate::normalize::places::{Access, for_each_access};
 use farro_analysis::shapes::{Role, Shape, Shapes, escaping_labels};
@@ -38,6 +38,7 @@ pub struct Layout {
     /// Whether a store has a constant step of several elements.
     stores_apart: bool,
     is_bytewise: bool,
+    needs_no_masks: bool,
     /// Whether it loads or stores elements of one or two bytes.
     is_narrow: bool,
     /// The accesses outside branches that a mask would turn into a gather or a scatter.
@@ -59,6 +60,7 @@ impl Layout {
             is_strided: false,
             stores_apart: false,
             is_bytewise: partials.vars().next().is_none() && is_bytewise(&lp.body, shapes),
+            needs_no_masks: needs_no_masks(&lp.body, shapes),
             is_narrow: false,
             scattered: 0,
             has_shared_floats: false,
@@ -74,15 +76,21 @@ impl Layout {
     }
 
     pub fn register_lanes(self, isa: Isa) -> u32 {
-        // Only AVX-512 can mask single bytes.
-        (isa.vector_bytes() / if self.is_bytewise && isa == Isa::Avx512 { 1 } else { self.widest }) as u32
+        (isa.vector_bytes() / if self.has_byte_lanes(isa) { 1 } else { self.widest }) as u32
+    }
+
+    /// Only AVX-512 can mask single bytes, so on AVX2 scalar code must finish the loop.
+    fn has_byte_lanes(self, isa: Isa) -> bool {
+        let is_maskless = self.needs_no_masks && self.is_narrow && self.is_streaming();
+        self.is_bytewise && (isa == Isa::Avx512 || isa == Isa::Avx2 && is_maskless)
     }
 
     /// How many iterations run together on `isa`, where that is free to choose.
     pub fn group(self, isa: Isa) -> u32 {
         let is_one_chain = self.depth >= LONG_CHAIN && 3 * self.depth >= self.operations;
         // A strided access takes an instruction for each lane.
-        let is_tiny = self.operations <= TINY_BODY && !self.is_strided;
+        let is_tiny =
+            self.operations <= TINY_BODY && !self.is_strided && (isa == Isa::Avx512 || !self.has_byte_lanes(isa));
         let registers = if self.has_long_chains() || is_one_chain || is_tiny { 2 } else { 1 };
         registers * self.register_lanes(isa)
     }
@@ -119,11 +127,13 @@ impl Layout {
 
     /// Whether scalar code finishes what whole groups leave sooner than the gathers, scatters or shuffled masks that lanes would need.
     pub fn has_costly_masks(self, partials: &Partials, isa: Isa) -> bool {
-        let masks_each_lane = self.is_narrow && isa != Isa::Avx512;
+        // Before AVX-512, a masked store takes as long as several iterations of a tiny loop, and a byte has no mask at all.
+        let has_slow_masks = (self.is_narrow || self.is_streaming()) && isa != Isa::Avx512;
         let is_light = self.inner_loops == 0 && self.operations <= SMALL_BODY;
-        (self.is_strided && self.is_streaming() || is_light && (self.stores_apart || masks_each_lane))
+        (self.is_strided && self.is_streaming() || is_light && (self.stores_apart || has_slow_masks))
             && !self.has_checks
-            && partials.vars().next().is_none()
+            && partials.picks.is_empty()
+            && partials.reductions.iter().all(|it| self.is_narrow && has_slow_masks && !it.var.ty.is_float())
     }
 
     /// Whether the loop does so little that memory sets its pace.

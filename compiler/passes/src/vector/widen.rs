@@ -85,8 +85,11 @@ pub(crate) fn widen(out: &mut Flattener, lp: &Loop, plan: &Lanes) {
     let [limit, zero] = [short, 0].map(|count| widener.out.int(count));
     let is_long = widener.out.binary(Op::Cmp(Cond::Gt), count, limit);
     let [on_lanes, plain, join] = [(); 3].map(|()| widener.out.code.new_block());
-    let (index, has_plain_tail) =
-        (widener.out.variable(lp.index), short > 0 && layout.has_costly_masks(&plan.partials, isa));
+    let (index, has_plain_tail) = (
+        widener.out.variable(lp.index),
+        layout.has_costly_masks(&plan.partials, isa)
+            && lp.count.as_int().is_none_or(|count| count % i64::from(group) != 0),
+    );
     widener.out.code.set(index, zero);
     widener.out.code.branch(is_long, on_lanes, plain);
     widener.out.code.switch_to(on_lanes);
@@ -104,7 +107,7 @@ pub(crate) fn widen(out: &mut Flattener, lp: &Loop, plan: &Lanes) {
     widener.private.values().rev().for_each(|private| widener.out.release(private.object));
     widener.out.code.jump(if has_plain_tail { plain } else { join });
     widener.out.code.switch_to(plain);
-    if short > 0 {
+    if short > 0 || has_plain_tail {
         emit_loop(widener.out, |out| out, index, count, 1, |out| out.block(&lp.body));
     }
     widener.out.continue_in(join);

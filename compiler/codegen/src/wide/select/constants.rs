@@ -148,7 +148,7 @@ impl Selector<'_> {
 
     pub(super) fn mask_constant(&mut self, ty: Type, bits: i64) -> Reg {
         let bits = self.integer(bits);
-        let (mnemonic, bits) = if ty.lanes == Type::BYTE_LANES { (Kmovq, bits.sized(8)) } else { (Kmovw, bits) };
+        let (mnemonic, bits) = if ty.has_byte_lanes() { (Kmovq, bits.sized(8)) } else { (Kmovw, bits) };
         self.make(mnemonic, ty.with_scalar(Scalar::Bool), &[Arg::Use(bits)])
     }
 

@@ -1,6 +1,5 @@
 //! Addresses, loads and stores.
 
-use super::bytes::BYTES;
 use super::constants::lanes;
 use super::{Selector, by_float, by_lane};
 use crate::code::Place;
@@ -177,7 +176,7 @@ impl Selector<'_> {
     fn move_mnemonic(&self, ty: Type) -> Mnemonic {
         match self.class(ty) {
             Class::General => Mov,
-            _ if ty == BYTES => Vmovdqu8,
+            _ if ty.has_byte_lanes() && self.has_avx512 => Vmovdqu8,
             _ => by_float(ty, [Vmovss, Vmovsd, Vmovups, Vmovupd]),
         }
     }
