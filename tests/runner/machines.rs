@@ -10,6 +10,7 @@ tests![
     a_measured_machine_compiles,
     ranks_share_the_cpus_of_a_node,
     all_kernels_print_the_same_digits,
+    sse2_compares_unaligned_vectors,
     missing_tools_are_named,
 ];
 
@@ -72,6 +73,11 @@ fn all_kernels_print_the_same_digits(sandbox: &Sandbox) -> Result<()> {
         sandbox.prints(&script, "1\n1\n")?;
     }
     sandbox.refuses("farro -march=x86-64-v3 a.f90; qemu-x86_64 -cpu core2duo ./a.out", "again with -march=x86-64")
+}
+
+fn sse2_compares_unaligned_vectors(sandbox: &Sandbox) -> Result<()> {
+    sandbox.write("a.f90", include_str!("../remarks/index_tests.f90"))?;
+    sandbox.prints("farro -march=x86-64 a.f90; FARRO_VECTOR=sse2 ./a.out", include_str!("../remarks/index_tests.out"))
 }
 
 fn missing_tools_are_named(sandbox: &Sandbox) -> Result<()> {

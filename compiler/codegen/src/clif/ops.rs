@@ -178,8 +178,18 @@ impl Translator<'_> {
         } else if a == b && cond == Cond::Ne && !self.builder.func.dfg.value_type(a).is_vector() {
             self.builder.ins().fcmp(FloatCC::Unordered, a, a)
         } else {
+            let [a, b] = [a, b].map(|value| self.kept_in_register(value));
             self.builder.ins().fcmp(float_condition(cond), a, b)
         }
+    }
+
+    /// Cranelift 0.135 folds an unaligned load into SSE's `cmpps` and `cmppd`, which then fault. A cast keeps them apart.
+    fn kept_in_register(&mut self, value: ir::Value) -> ir::Value {
+        let ty = self.builder.func.dfg.value_type(value);
+        if !self.is_x86 || !ty.is_vector() {
+            return value;
+        }
+        self.builder.ins().bitcast(ty, MemFlagsData::new(), value)
     }
 
     /// A scalar condition or its opposite, in a form that Cranelift can fuse with a branch.
