@@ -10,6 +10,10 @@ use farro_ir::Cond;
 use farro_ir::high::{Block, Call, Expr, Loop, Stmt, StmtKind, Var};
 use itertools::Itertools;
 
+/// In bytes. A grid with smaller planes most likely stays in cache.
+const LEAST_COLD_PLANE: i64 = 16 << 10;
+const LINE_ELEMENTS: i64 = 8;
+
 /// Appends `lp` with each value that an iteration stores for the next handed on in a variable.
 pub fn hand_on_stores(mut lp: Loop, writer: &mut Writer) {
     let is_plain = |stmt: &Stmt| match stmt.kind {
@@ -92,9 +96,15 @@ pub fn prefetches(outer: &Loop, inner: Var, copies: i64) -> Block {
         matches!(node, Expr::Var(var) if *var != inner && changing.contains(var)) || matches!(node, Expr::Load(..))
     };
     let planes = planes.into_iter().filter(|place| !place.operands().any(|operand| operand.any(is_foreign)));
-    let planes = planes.unique_by(|place| (&place.base, &place.dims[2..]));
-    let mut block = planes.map(|place| StmtKind::Call(Call::prefetch((**place).clone())).at(stmt.span)).collect_vec();
+    let planes = planes.unique_by(|place| (&place.base, &place.dims[2..])).collect_vec();
+    let Some(first) = planes.first() else { return Block::new() };
+    let is_cold = first.dims[2].stride.clone().compare(Cond::Ge, LEAST_COLD_PLANE);
+    let mut block =
+        planes.iter().map(|&place| StmtKind::Call(Call::prefetch((**place).clone())).at(stmt.span)).collect_vec();
     substitute(&mut block, outer.index, &(Expr::from(outer.index) + 2 * copies));
     substitute(&mut block, inner, &(Expr::from(inner) * copies));
-    block
+    // Once a cache line is enough, and never where the arrays are small.
+    let turns = 1 << (LINE_ELEMENTS / copies).max(1).ilog2();
+    let condition = (Expr::from(inner) & (turns - 1)).compare(Cond::Eq, is_cold.select(0.into(), turns.into()));
+    vec![StmtKind::If { condition, then: block, otherwise: Block::new() }.at(stmt.span)]
 }
