@@ -51,8 +51,8 @@ struct Deferred {
     context: Box<[u128]>,
 }
 
-/// Neighbouring iterations of one stage in one tile. Slices sort into the order in which they run.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+/// Neighbouring iterations of one stage in one tile.
+#[derive(Clone, Copy)]
 struct Slice {
     tile: Tile,
     stage: u32,
@@ -262,7 +262,8 @@ impl Queue {
 
     /// Runs all that it holds, and leaves it empty.
     fn flush(&mut self) {
-        self.slices.sort_unstable();
+        // They came in the order of the stages.
+        self.slices.sort_by_key(|slice| slice.tile);
         let (tiled, seam) = self.slices.split_at(self.slices.partition_point(|slice| slice.tile != Tile::SEAM));
         let blocks: Vec<&[Slice]> = tiled.chunk_by(|a, b| a.tile.block() == b.tile.block()).collect();
         in_parallel(None, blocks.len() as i64, &|block| self.run(blocks[block as usize]));
