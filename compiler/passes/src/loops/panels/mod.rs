@@ -6,6 +6,7 @@
 
 mod log;
 mod shape;
+mod strays;
 mod update;
 
 use super::products::VERDICTS;
@@ -87,7 +88,7 @@ fn has_plain_exits(lp: &Loop) -> bool {
     })
 }
 
-fn write(mut lp: Loop, shape: Factorization, update: Option<Update>, is_marked: bool, writer: &mut Writer) {
+fn write(mut lp: Loop, shape: Factorization, mut update: Option<Update>, is_marked: bool, writer: &mut Writer) {
     let count = writer.fix(lp.count.take());
     let width = (count.clone() / FEWEST_PANELS).binary(Op::Max, PANEL_WIDTHS[0]).binary(Op::Min, PANEL_WIDTHS[1]);
     let fewest =
@@ -97,6 +98,7 @@ fn write(mut lp: Loop, shape: Factorization, update: Option<Update>, is_marked: 
     let log = Log { pivot: lp.index, first_pivot, done, first_column, end_column, slots };
     let changing = assigned_vars(&lp.body);
     let entries = shape.sweeps.iter().map(|sweep| Entry::reserve(sweep, &changing, &log, writer)).collect();
+    update.iter_mut().for_each(|update| update.reserve(&log, writer));
     let blocker = Blocker { shape, update, log, entries };
     let (replay, finished) = (writer.proc.new_label(), writer.proc.new_label());
     let exits = divert_exits(&mut lp.body, exit, replay);
@@ -129,7 +131,8 @@ fn write(mut lp: Loop, shape: Factorization, update: Option<Update>, is_marked: 
         writer.when(has_left, |writer| writer.push(StmtKind::Goto(finished)));
     });
     writer.push(StmtKind::Label(finished));
-    blocker.entries.iter().flat_map(Entry::tables).rev().for_each(|table| writer.push(StmtKind::Release(table.object)));
+    let tables = blocker.entries.iter().flat_map(Entry::tables).chain(blocker.update.iter().flat_map(Update::table));
+    tables.rev().for_each(|table| writer.push(StmtKind::Release(table.object)));
     for (number, stmt) in (1..).zip(exits) {
         writer.when(Expr::from(exit).compare(Cond::Eq, number), |writer| writer.block.push(stmt));
     }

@@ -5,12 +5,13 @@
 
 use super::log::{Log, Table};
 use super::shape::Factorization;
+use super::strays::Strays;
 use crate::loops::{Writer, as_loop, reads, substitute, tidy_subscripts};
 use crate::normalize::tree::assigned_vars;
 use farro_analysis::parallel::LOOP;
 use farro_analysis::poly::Poly;
 use farro_analysis::region::Region;
-use farro_ir::high::{Block, Expr, Loop, Stmt, StmtKind, Var};
+use farro_ir::high::{Block, Expr, Loop, LoopKind, Stmt, StmtKind, Var};
 use farro_ir::{Cond, ObjectId, Op};
 use rustc_hash::FxHashSet;
 
@@ -20,8 +21,10 @@ pub struct Update {
     column: Var,
     first_row: Poly,
     end_row: Poly,
-    /// For each sweep, the rows just past those that are not quiet.
+    /// For each sweep, the rows that it touches apart from the update.
     other_rows: Vec<Vec<Expr>>,
+    /// Without a list of those, the quiet rows start below them all.
+    strays: Option<Strays>,
     /// The product covers these columns, and the rows from `first_quiet_row` on.
     columns: [Var; 2],
     first_quiet_row: Var,
@@ -60,7 +63,7 @@ impl Update {
                     let first_updated = || alone.least(&updated?.as_ref()?.indices[0], access.scope, LOOP);
                     let is_above = |first: Poly| alone.is_nonnegative(&(first - &subscripts[0] - 1), access.scope);
                     (!is_target || !in_update(access.scope) || first_updated().is_some_and(is_above)).then_some(())?;
-                    rows.extend(is_target.then(|| (&subscripts[0] + 1).to_expr()));
+                    rows.extend(is_target.then(|| subscripts[0].to_expr()));
                 }
             }
             other_rows.push(rows);
@@ -68,7 +71,6 @@ impl Update {
         let is_fixed = |poly: &Poly, but: Var| region.is_known_at_entry(&poly.substitute(&but.into(), &0.into()));
         let follows_pivot = is_fixed(&first_row, lp.index) && !first_row.mentions(column);
         let is_triangle = is_fixed(&first_row, column) && other_rows.iter().all(Vec::is_empty);
-        other_rows.last_mut()?.extend(follows_pivot.then(|| first_row.to_expr()));
         let changes = |node: &Expr| matches!(node, Expr::Var(var) if region.assigned.contains_key(var) && region.scope_of(*var).is_none());
         let is_computed = |node: &Expr| match node {
             Expr::Var(var) => !var.ty.is_float() && changes(node),
@@ -83,10 +85,24 @@ impl Update {
                 first_row,
                 end_row,
                 other_rows,
+                strays: None,
                 columns,
                 first_quiet_row,
                 has_changing_factor: store.exprs().iter().any(|expr| expr.any(changes)),
             })
+    }
+
+    pub fn reserve(&mut self, log: &Log, writer: &mut Writer) {
+        // The row just above the update is the pivot's own.
+        let is_far = |row: &Expr| (Poly::of(row) - &self.first_row).as_constant().is_none();
+        if self.other_rows.iter().flatten().any(is_far) && !self.end_row.mentions(self.column) {
+            self.strays = Some(Strays::reserve(self.other_rows.iter().flatten().count(), log, writer));
+        }
+    }
+
+    /// What `reserve` has reserved.
+    pub fn table(&self) -> Option<&Table> {
+        self.strays.as_ref().map(|strays| &strays.rows)
     }
 
     /// Whether the product does all the work on its columns.
@@ -101,14 +117,24 @@ impl Update {
 
     pub fn start_panel(&self, log: &Log, writer: &mut Writer) {
         writer.assign(self.first_quiet_row, 0.into());
+        self.strays.iter().for_each(|strays| strays.clear(writer));
         writer.assign(self.columns[0], log.end_column.into());
         writer.assign(self.columns[1], i64::MAX.into());
     }
 
     /// Runs before sweep number `sweep`.
     pub fn note_rows(&self, sweep: usize, writer: &mut Writer) {
-        for row in &self.other_rows[sweep] {
-            writer.assign(self.first_quiet_row, row.clone().binary(Op::Max, self.first_quiet_row));
+        let start_at = |row: Expr, writer: &mut Writer| {
+            writer.assign(self.first_quiet_row, row.binary(Op::Max, self.first_quiet_row))
+        };
+        for row in self.other_rows[sweep].iter().cloned() {
+            match &self.strays {
+                Some(strays) => strays.note(row, writer),
+                None => start_at(row + 1, writer),
+            }
+        }
+        if sweep + 1 == self.other_rows.len() && !self.first_row.mentions(self.column) {
+            start_at(self.first_row.to_expr(), writer);
         }
     }
 
@@ -140,6 +166,7 @@ impl Update {
         let is_triangle = self.first_row.mentions(self.column);
         let first_quiet_row = if is_triangle { first_row.clone() } else { self.first_quiet_row.into() };
 
+        self.strays.iter().for_each(|strays| strays.sift([first_quiet_row.clone(), end_row.clone()], writer));
         let (mut update, mut records, changing) = (inner.body.clone(), Block::new(), assigned_vars(body));
         let varies = |node: &Expr| match node {
             Expr::Var(var) => changing.contains(var),
@@ -159,11 +186,32 @@ impl Update {
             let count = writer.variable(inner.count.take());
             writer.when(self.covers(column) & Expr::from(count).compare(Cond::Gt, 0), |writer| {
                 writer.block.extend(records);
+                self.strays.iter().for_each(|it| it.for_each(row_index, &first_row, writer, |_| inner.body.clone()));
                 writer.assign(count, (first_quiet_row.clone() - first_row.clone()).binary(Op::Min, count));
             });
-            writer.push(StmtKind::Loop(Loop { count: count.into(), ..inner }));
+            writer.push(StmtKind::Loop(Loop { count: count.into(), ..inner.clone() }));
         }));
-        writer.nested(|writer| {
+        let [save, restore] = self.strays.as_ref().map_or(Default::default(), |strays| {
+            let StmtKind::Store(target, value) = &inner.body[0].kind else { unreachable!("an update is a store") };
+            let (ty, copy) = (value.ty(), strays.reserve_copy(value.ty(), width.clone(), writer));
+            let moves = [true, false].map(|saves| {
+                let mut nest = writer.nested(|writer| {
+                    writer.repeat_as(LoopKind::Independent, width.clone(), |writer, across| {
+                        strays.for_each(row_index, &first_row, writer, |position| {
+                            let (kept, target) = (copy.at(position, across.clone()), target.clone());
+                            let (to, from) = if saves { (kept, target) } else { (target, kept) };
+                            vec![StmtKind::Store(to, from.load(ty)).at(span)]
+                        });
+                        substitute(&mut writer.block, column, &(first_column.clone() + across));
+                    });
+                });
+                substitute(&mut nest, slot, &0.into());
+                writer.nested(|writer| writer.branch(strays.are_any(), nest, Block::new()))
+            });
+            tables.push(copy);
+            moves
+        });
+        let product = writer.nested(|writer| {
             writer.repeat(width, |writer, across| {
                 writer.repeat(log.done.into(), |writer, term| {
                     writer.repeat(end_row - first_quiet_row.clone(), |writer, row| {
@@ -175,7 +223,8 @@ impl Update {
                 substitute(&mut writer.block, column, &(first_column + across));
             });
             tidy_subscripts(&mut writer.block);
-        })
+        });
+        [save, product, restore].concat()
     }
 }
 
