@@ -128,7 +128,8 @@ impl Layout {
     /// Whether scalar code finishes what whole groups leave sooner than the gathers, scatters or shuffled masks that lanes would need.
     pub fn has_costly_masks(self, partials: &Partials, isa: Isa) -> bool {
         // Before AVX-512, a masked store takes as long as several iterations of a tiny loop, and a byte has no mask at all.
-        let has_slow_masks = (self.is_narrow || self.is_streaming()) && isa != Isa::Avx512;
+        // But shared elements must take their updates in one order on every instruction set.
+        let has_slow_masks = (self.is_narrow || self.is_streaming()) && isa != Isa::Avx512 && !self.has_shared_floats;
         let is_light = self.inner_loops == 0 && self.operations <= SMALL_BODY;
         (self.is_strided && self.is_streaming() || is_light && (self.stores_apart || has_slow_masks))
             && !self.has_checks

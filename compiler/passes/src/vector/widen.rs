@@ -93,7 +93,7 @@ pub(crate) fn widen(out: &mut Flattener, lp: &Loop, plan: &Lanes) {
     widener.out.code.set(index, zero);
     widener.out.code.branch(is_long, on_lanes, plain);
     widener.out.code.switch_to(on_lanes);
-    if has_plain_tail && layout.is_streaming() && plan.partials.vars().next().is_none() {
+    if has_plain_tail && layout.is_streaming() && plan.group.is_none() && plan.partials.vars().next().is_none() {
         widener.plain_head(lp, count);
     }
     widener.reserve_private(lp);

@@ -93,7 +93,7 @@ impl Update {
     }
 
     pub fn reserve(&mut self, log: &Log, writer: &mut Writer) {
-        // The row just above the update is the pivot's own.
+        // Rows that keep their distance from the update, as the pivot's own does, need no list.
         let is_far = |row: &Expr| (Poly::of(row) - &self.first_row).as_constant().is_none();
         if self.other_rows.iter().flatten().any(is_far) && !self.end_row.mentions(self.column) {
             self.strays = Some(Strays::reserve(self.other_rows.iter().flatten().count(), log, writer));
