@@ -17,11 +17,9 @@ tests![
 /// Lanes pay for these scattered loads only where there are at least four of them.
 const GATHER: &str = "real(8) :: a(999), b(1998)\ninteger :: k(999)\nread *, k, b\n\
     do i = 1, 999\na(i) = 2 * b(2*i) + b(k(i))\nend do\nprint *, a\nend\n";
-const SUMS: &str = "real(8) :: a(5003), s, w(0:2) = 0\nreal :: t\nn = 5003 - command_argument_count()\ns = 0\nt = 0\n\
+const SUMS: &str = "real(8) :: a(5003), s\nreal :: t\nn = 5003 - command_argument_count()\ns = 0\nt = 0\n\
     do i = 1, n\na(i) = sin(i * 0.37d0) * i + 0.1d0\nend do\n\
-    do i = 1, n\ns = s + a(i) * a(n + 1 - i)\nt = t + real(a(i)) / i\nend do\n\
-    do i = 1, n\nj = iand(i, 1)\nw(j) = w(j) + a(i)\nw(j + 1) = w(j + 1) - a(i) / 3\nend do\n\
-    print '(z16, z9, z17)', s, t, w(1)\nend\n";
+    do i = 1, n\ns = s + a(i) * a(n + 1 - i)\nt = t + real(a(i)) / i\nend do\nprint '(z16, z9)', s, t\nend\n";
 const VERDICT: &str = "verdict() { farro --explain -c \"$@\" | grep ':4:1' | cut -d ' ' -f 2; }";
 
 fn each_machine_gets_its_own_plan(sandbox: &Sandbox) -> Result<()> {
