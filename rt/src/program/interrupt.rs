@@ -57,6 +57,14 @@ pub fn end_if_asked() {
     }
 }
 
+static LINGER_MILLISECONDS: AtomicI32 = AtomicI32::new(0);
+
+/// Leaves another process time to flush its files, since a launcher may kill the rest as soon as one has ended.
+#[cfg(feature = "mpi")]
+pub fn die_late() {
+    LINGER_MILLISECONDS.store(300, SeqCst);
+}
+
 #[cold]
 extern "C" fn die(_: c_int) {
     static IS_REPORTED: AtomicBool = AtomicBool::new(false);
@@ -67,6 +75,7 @@ extern "C" fn die(_: c_int) {
         if !IS_REPORTED.swap(true, SeqCst) {
             libc::write(libc::STDERR_FILENO, message.as_ptr().cast(), message.len());
         }
+        libc::poll(null_mut(), 0, LINGER_MILLISECONDS.load(SeqCst));
         libc::signal(signal, libc::SIG_DFL);
         libc::raise(signal);
     }

@@ -58,6 +58,9 @@ unsafe extern "C" fn farro_dist_start(machine: *const Machine, sees_mappings: i6
     if network.ranks == 1 && sees_mappings == 0 && forecast.is_none() {
         return 0;
     }
+    if network.rank != 0 {
+        crate::program::interrupt::die_late();
+    }
     SEES_MAPPINGS.store(sees_mappings != 0, Ordering::Relaxed);
     VECTOR_LEVEL.store(network.gather(&[farro_vector_level()]).into_iter().fold(i32::MAX, i32::min), Ordering::Relaxed);
     let is_alike = agreement::computes_alike(&network);
