@@ -93,9 +93,6 @@ pub(crate) fn widen(out: &mut Flattener, lp: &Loop, plan: &Lanes) {
     widener.out.code.set(index, zero);
     widener.out.code.branch(is_long, on_lanes, plain);
     widener.out.code.switch_to(on_lanes);
-    if has_plain_tail && layout.is_streaming() && plan.group.is_none() && plan.partials.vars().next().is_none() {
-        widener.plain_head(lp, count);
-    }
     widener.reserve_private(lp);
     for (var, start) in plan.partials.vars().zip(reductions::starts(&plan.partials)) {
         let start = Wide::uniform(widener.out.expr(&start));
@@ -203,17 +200,6 @@ impl Widener<'_> {
         [stop, resume].into_iter().for_each(|var| self.out.code.set(var, end));
         self.out.code.jump(masked);
         self.out.code.switch_to(exit);
-    }
-
-    /// In a long loop, runs scalar iterations until the first store is aligned.
-    fn plain_head(&mut self, lp: &Loop, count: Value) {
-        let (index, shortest) = (self.out.variable(lp.index), self.out.int(SHORTEST_ALIGNED));
-        let is_long = self.out.binary(Op::Cmp(Cond::Ge), count, shortest);
-        self.when(is_long, |widener| {
-            if let Some(head) = widener.misaligned_head(lp) {
-                emit_loop(widener.out, |out| out, index, head, 1, |out| out.block(&lp.body));
-            }
-        });
     }
 
     /// How many iterations a long loop takes to bring its first store to the start of a register's width in memory.
