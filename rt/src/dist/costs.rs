@@ -24,14 +24,15 @@ pub struct Load {
 impl Load {
     pub fn of(work: i64, views: &[Rc<View>]) -> Load {
         let extent = |view: &Rc<View>| {
-            let (hull, address) = (view.hull(), view.address);
-            (address + hull.span().start, address + hull.span().end, hull.bytes(), view.writes)
+            let hull = view.hull();
+            ((view.address, hull.span().start), hull.span().end, hull.bytes(), view.writes)
         };
         let mut extents: Vec<_> = views.iter().map(extent).collect();
         extents.sort_unstable();
-        // References that overlap, as those of a stencil do, share their traffic.
+        // References that overlap, as those of a stencil do, share their traffic. Only those in one block count, since
+        // blocks lie differently on each rank.
         extents.dedup_by(|later, earlier| {
-            let overlaps = later.0 < earlier.1;
+            let overlaps = later.0.0 == earlier.0.0 && later.0.1 < earlier.1;
             if overlaps {
                 *earlier = (earlier.0, earlier.1.max(later.1), earlier.2.max(later.2), earlier.3 || later.3);
             }
